@@ -1,0 +1,1 @@
+"""Entry points: each validates, plans, builds and labels."""
