@@ -111,7 +111,7 @@ class PointSet:
     def weights(self) -> MaybeLazy:
         """Each point's share of the set."""
         if self.raw_weights is None:
-            return np.full_like(self.points[:, 0], 1 / len(self), dtype=np.float64)
+            return equal_weights(self.points) / len(self)
         scaled = self.raw_weights / self.raw_weights.max()  # so that the sum cannot overflow
         return scaled / scaled.sum()
 
@@ -243,9 +243,22 @@ def column_order(these: Any, those: Any, these_title: str, those_title: str) -> 
     return [position[column] for column in those.columns]
 
 
+def equal_weights(points: MaybeLazy) -> MaybeLazy:
+    """A weight of 1 for each point, lazy if the points are."""
+    if not is_lazy(points):
+        return np.ones(len(points))
+    import dask.array as da
+
+    return da.ones(len(points), chunks=points.chunks[:1])
+
+
 def is_lazy(array: MaybeLazy | None) -> bool:
     """Whether an array that has passed the gate is a Dask array."""
     return array is not None and type(array) is not np.ndarray
+
+
+def is_zarr(value: Any) -> bool:
+    return hasattr(value, "store_path") and hasattr(value, "shape")
 
 
 def title(name: Any) -> str:
@@ -260,7 +273,7 @@ def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:
         value = value.to_dask_array()
     if hasattr(value, "__dask_graph__") and hasattr(value, "chunks"):
         return value.copy().compute_chunk_sizes() if np.isnan(value.shape).any() else value
-    if hasattr(value, "store_path") and hasattr(value, "shape"):  # Zarr
+    if is_zarr(value):
         import dask.array as da
 
         # A random name: a Zarr array's token stays the same when its data is rewritten.

@@ -1,0 +1,15 @@
+"""Collections of point sets: making, selecting, transforming and storing them."""
+
+from dasksim.collection.build import as_collection, from_arrays, from_block, from_ragged
+from dasksim.collection.core import Collection, align
+from dasksim.collection.images import from_images
+
+__all__ = [
+    "Collection",
+    "align",
+    "as_collection",
+    "from_arrays",
+    "from_block",
+    "from_images",
+    "from_ragged",
+]

@@ -1,0 +1,137 @@
+"""Sources over the arrays that users bring: NumPy, Zarr and Dask."""
+
+import uuid
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from dask.core import flatten
+from dask.optimization import cull
+from dask.task_spec import DataNode, Task, TaskRef
+
+from dasksim.block import Array, Block, offsets_of
+from dasksim.pointset import PointSet, as_numbers
+from dasksim.source import (
+    Fields,
+    Graph,
+    Lazy,
+    RaggedSource,
+    checked_block,
+    chunks_holding,
+    overlap,
+    pointset_of,
+    rows_of,
+)
+
+
+class ArraySource(RaggedSource):
+    """Flat arrays, cut into sets by ``counts``."""
+
+    def __init__(self, fields: Fields, counts: Array, names: Array) -> None:
+        self.fields, self.counts, self.names = fields, counts, names
+        self.token = uuid.uuid4().hex  # we cannot see the arrays change, so no name is reused
+
+    @cached_property
+    def meta(self) -> Fields:
+        return {
+            field: np.empty((0, *array.shape[1:]), array.dtype)
+            for field, array in self.fields.items()
+        }
+
+
+class MemorySource(ArraySource):
+    """NumPy arrays. Each block goes into a graph once, whatever the number of tiles."""
+
+    in_memory = True
+
+    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
+        return Lazy(Task(None, _take, self.fields, rows_of(starts, stops)), {})
+
+    def settle(self, read: Lazy, which: Any) -> Lazy:
+        key = self.key("sets", which)
+        return Lazy(TaskRef(key), {key: DataNode(key, read.node())})
+
+    def block(self, indices: Sequence[int] | Array) -> Block:
+        indices = np.asarray(indices, np.int64)
+        rows = rows_of(self.offsets[indices], self.offsets[indices + 1])
+        return checked_block(_take(self.fields, rows), self.counts[indices], self.names[indices])
+
+    def pointset(self, index: int) -> PointSet:
+        return pointset_of(_take(self.fields, slice(*self.offsets[index : index + 2])))
+
+
+class ZarrSource(ArraySource):
+    """The user's own Zarr arrays, from which each task reads its slices."""
+
+    @cached_property
+    def meta(self) -> Fields:
+        return _as_fields({field: array[:0] for field, array in self.fields.items()}, None)
+
+    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
+        return Lazy(Task(None, _read_zarr, self.fields, starts, stops, names), {})
+
+
+class DaskSource(ArraySource):
+    """Dask arrays chunked along their rows only. A block refers to the chunks that it needs."""
+
+    local = False
+
+    @cached_property
+    def _chunks(self) -> dict[str, tuple[Graph, list[Any], Array]]:
+        return {
+            field: (
+                dict(array.__dask_graph__()),
+                list(flatten(array.__dask_keys__())),
+                offsets_of(array.chunks[0]),
+            )
+            for field, array in self.fields.items()
+        }
+
+    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
+        reads = []
+        for graph, keys, bounds in self._chunks.values():
+            needed = chunks_holding(bounds, starts, stops)
+            refs = [Lazy(TaskRef(keys[chunk]), {}) for chunk in needed]
+            culled, _ = cull(graph, [ref.node.key for ref in refs])
+            chunks = Lazy(Lazy.all(refs).node, culled)
+            reads.append(chunks.then(_from_chunks, bounds[needed], starts, stops, names))
+        return Lazy.all(reads).then(_named, self.meta)
+
+
+def _take(fields: Fields, rows: Array | slice) -> Fields:
+    return {field: array[rows] for field, array in fields.items()}
+
+
+def _as_fields(arrays: Fields, name: Any) -> Fields:
+    """What the gate would have made of these slices."""
+    points = as_numbers(arrays["points"], name, "coordinates")
+    fields = {"points": points[:, None] if points.ndim == 1 else points}
+    if "weights" in arrays:
+        fields["weights"] = arrays["weights"].astype(np.float64, copy=False)
+    return fields
+
+
+def _read_zarr(arrays: Fields, starts: Array, stops: Array, names: Array) -> Fields:
+    rows = rows_of(starts, stops)
+    return _as_fields({field: array.oindex[rows] for field, array in arrays.items()}, names[0])
+
+
+def _from_chunks(
+    chunks: list[Any], firsts: Array, starts: Array, stops: Array, names: Array
+) -> Array:
+    arrays = [as_numbers(chunk, names[0], "values") for chunk in chunks]
+    out = np.empty(
+        ((stops - starts).sum(), *arrays[0].shape[1:]), np.result_type(*{a.dtype for a in arrays})
+    )
+    for array, first in zip(arrays, firsts, strict=True):
+        target, origin = overlap(starts, stops, first, first + len(array))
+        out[target] = array[origin]
+    return out
+
+
+def _named(arrays: list[Array], meta: Fields) -> Fields:
+    return {
+        field: array.astype(like.dtype, copy=False)
+        for (field, like), array in zip(meta.items(), arrays, strict=True)
+    }

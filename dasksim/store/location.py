@@ -1,0 +1,247 @@
+"""Where a store is, and the rules that all dasksim stores share.
+
+A store is one Zarr v3 group whose attributes say what kind it is. Nothing is written into a
+place that holds anything else, and no message or repr shows a credential.
+"""
+
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from zarr.abc.store import Store
+from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.sync import sync
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
+
+from dasksim.errors import InputError, StoreError
+
+FORMAT_VERSION = 1
+METADATA = "zarr.json"
+#: Zarr's default codec has no checksum, and returns wrong values for a flipped bit.
+COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
+
+_KIND, _VERSION = "dasksim_store", "dasksim_format_version"
+_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_T = TypeVar("_T")
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    """The attributes that mark a group as a dasksim store of some kind."""
+    return {_KIND: kind, _VERSION: FORMAT_VERSION}
+
+
+def locate(store: Any, storage_options: Mapping[str, Any] | None = None) -> "Location":
+    """The location of a path, an fsspec URL or a Zarr store. Nothing is touched yet."""
+    if isinstance(store, Location):
+        return store
+    if isinstance(store, str) and "://" in store and not store.startswith("file://"):
+        return Location(store, dict(storage_options or {}))
+    if storage_options:
+        raise InputError("storage_options apply only to a URL, such as s3://bucket/sets.zarr")
+    if isinstance(store, str | os.PathLike) and os.fspath(store):
+        # Absolute, because a worker has its own working directory.
+        return Location(Path(os.fspath(store).removeprefix("file://")).expanduser().absolute())
+    if type(store) is LocalStore and not store.read_only:
+        return Location(store.root.absolute())
+    if isinstance(store, Store):
+        return Location(store)
+    raise InputError(f"a store is a path, a URL or a Zarr store, not {store!r:.60}")
+
+
+class Location:
+    """A place for a store. It pickles small, and opens its connection on first use."""
+
+    def __init__(self, target: Path | str | Store, options: dict[str, Any] | None = None) -> None:
+        self._target, self._options = target, options or {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Location, (self._target, self._options)
+
+    def __str__(self) -> str:
+        return str(self.path) if self.path else _URL_SECRETS.sub("", str(self._target))
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r})"
+
+    @property
+    def path(self) -> Path | None:
+        """The folder, if the store is on a file system."""
+        return self._target if isinstance(self._target, Path) else None
+
+    @property
+    def shareable(self) -> bool:
+        """Whether another process that is sent this location sees the same store, not a copy."""
+        inner = self._target
+        while isinstance(inner, WrapperStore):
+            inner = inner._store
+        return not (isinstance(inner, MemoryStore) or str(inner).startswith("memory://"))
+
+    @cached_property
+    def reader(self) -> Store:
+        """A store that creates nothing, even at a mistyped path."""
+        return self._open(read_only=True)
+
+    @cached_property
+    def writer(self) -> Store:
+        store = self._open(read_only=False)
+        if store.read_only or not store.supports_deletes:
+            raise StoreError(f"{self} is read-only, or cannot replace what it holds")
+        return store
+
+    @property
+    def strict(self) -> Store:
+        """A reader for which a missing chunk is an error; Zarr would give the fill value."""
+        return _StrictStore(self.reader)
+
+    def get(self, key: str) -> bytes | None:
+        """The bytes under ``key``, or None."""
+
+        async def fetch() -> bytes | None:
+            with suppress(FileNotFoundError):
+                value = await store.get(key, default_buffer_prototype())
+                return None if value is None else value.to_bytes()
+            return None
+
+        store = self.reader
+        return self._run("read", fetch())
+
+    def put(self, key: str, value: bytes) -> None:
+        """Write ``key`` whole or not at all."""
+        buffer = default_buffer_prototype().buffer.from_bytes(value)
+        self._run("write", self.writer.set(key, buffer))
+
+    def delete(self, key: str) -> None:
+        self._run("write", self.writer.delete(key))
+
+    def keys(self, prefix: str = "") -> list[str]:
+        """Every key under a prefix, at any depth."""
+        return self._run("list", _listed(self.reader.list_prefix(prefix)))
+
+    def root(self) -> dict[str, Any] | None:
+        """The root group's metadata document, or None if there is none."""
+        raw = self.get(METADATA)
+        if raw is None:
+            return None
+        with suppress(ValueError, RecursionError):
+            document = json.loads(raw)
+            if isinstance(document, dict) and isinstance(
+                document.setdefault("attributes", {}), dict
+            ):
+                return document
+        raise StoreError(f"{self} is damaged: its {METADATA} is not Zarr metadata")
+
+    def kind(self) -> str | None:
+        """``"collection"`` or ``"result"``; None if no dasksim store is here."""
+        root = self.root()
+        return None if root is None else root["attributes"].get(_KIND)
+
+    def attributes(self, kind: str) -> dict[str, Any]:
+        """The attributes of the store of this kind that must be here."""
+        return self.check(self.root(), kind)
+
+    def check(self, root: Mapping[str, Any] | None, kind: str) -> dict[str, Any]:
+        """The attributes in a root document, if it is of this kind and of a known format."""
+        if root is None and self.is_empty():
+            raise StoreError(f"there is no store at {self}")
+        attributes: dict[str, Any] = root["attributes"] if root else {}
+        if _KIND not in attributes:
+            raise StoreError(f"{self} is not a dasksim store")
+        if attributes[_KIND] != kind:
+            raise StoreError(f"{self} holds a {attributes[_KIND]}, not a {kind}")
+        if (version := attributes.get(_VERSION)) != FORMAT_VERSION:
+            raise StoreError(
+                f"{self} has format version {version!r}, and this dasksim reads version "
+                f"{FORMAT_VERSION}: upgrade dasksim"
+            )
+        return attributes
+
+    def claim(self, kind: str) -> dict[str, Any] | None:
+        """Before writing: None if the place is free, or the attributes of our store in it."""
+        if self.is_empty():
+            return None
+        if self.kind() is None:
+            raise StoreError(
+                f"{self} holds files that dasksim did not write, and is left as it is; "
+                "choose another location"
+            )
+        return self.attributes(kind)
+
+    def is_empty(self) -> bool:
+        """Whether nothing is here, but for the remains of a first write that was killed."""
+        if self.path and not self.path.is_dir():
+            return not self.path.exists()
+        entries = self._run("list", _listed(self.reader.list_dir("")))
+        return all(re.fullmatch(r"(zarr\.\w{32}\.partial)?", entry) for entry in entries)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other writers out of a local store, where the file system has locks.
+
+        This creates the folder. The lock ends with the process, however that ends.
+        """
+        with ExitStack() as stack:
+            try:
+                if self.path:
+                    import fcntl
+
+                    self.path.mkdir(parents=True, exist_ok=True)
+                    stack.callback(os.close, folder := os.open(self.path, os.O_RDONLY))
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise StoreError(f"{self} is being written by another process") from None
+            except (ImportError, OSError):
+                pass  # no locks here; a folder that cannot be written is reported by the write
+            yield
+
+    def _open(self, *, read_only: bool) -> Store:
+        if isinstance(self._target, Path):
+            return LocalStore(self._target, read_only=read_only)
+        if isinstance(self._target, Store):
+            return self._target
+        try:
+            return FsspecStore.from_url(self._target, self._options, read_only=read_only)
+        except ImportError as error:
+            raise self._failure("open", error, "; for S3, pip install 'dasksim[remote]'") from None
+        except Exception as error:
+            raise self._failure("open", error) from None
+
+    def _run(self, verb: str, call: Coroutine[Any, Any, _T]) -> _T:
+        try:
+            return sync(call)
+        except Exception as error:  # each file system has its own, and may quote a credential
+            raise self._failure(verb, error) from None
+
+    def _failure(self, verb: str, error: Exception, advice: str = "") -> StoreError:
+        reason = str(error) or type(error).__name__
+        secrets = [*_strings(self._options), *_URL_SECRETS.findall(str(self._target))]
+        for secret in [] if self.path else sorted(secrets, key=len, reverse=True):
+            reason = reason.replace(secret, "***")
+        return StoreError(f"cannot {verb} {self}: {reason}{advice}")
+
+
+class _StrictStore(WrapperStore[Store]):
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        value = await self._store.get(key, prototype, byte_range)
+        if value is None and re.search(r"(^|/)c([/.]\d+)*$", key):
+            raise StoreError(f"the chunk {key} is missing")
+        return value
+
+
+async def _listed(keys: AsyncIterator[str]) -> list[str]:
+    with suppress(FileNotFoundError):
+        return [key async for key in keys]
+    return []
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value:
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)
