@@ -1,0 +1,66 @@
+"""The steps that the calls on many pairs share: validating their input, and labelling results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+
+from dasksim.collection import Collection, align, as_collection
+from dasksim.engine.job import Job
+from dasksim.engine.tiling import Grid
+from dasksim.errors import InputError
+from dasksim.measures import Measure
+
+DIMS = ("set", "other")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Collections that have been checked against each other and against a measure."""
+
+    sets: Collection
+    others: Collection | None
+    job: Job
+
+    @classmethod
+    def of(cls, sets: Any, others: Any, measure: Measure) -> "Request":
+        """Validate what a user passed. Nothing is read or solved."""
+        rows = as_collection(sets)
+        columns = None if others is None else align(rows, as_collection(others))
+        for side, collection in (("sets", rows), ("others", columns)):
+            if collection is not None and not len(collection):
+                raise InputError(f"{side} holds no sets: there is nothing to compare")
+        other_source = None if columns is None else columns.source
+        measure.check(rows.source, other_source)
+        return cls(rows, columns, Job(rows.source, other_source, measure))
+
+    def grid(self, limit: int, advice: str, *, stored: bool = False) -> Grid:
+        """Choose the tiles, and refuse more of them than a scheduler can be asked to hold."""
+        grid = self.job.planner.grid(stored=stored)
+        if len(grid) > limit:
+            raise InputError(
+                f"{grid.shape[0]:,} x {grid.shape[1]:,} sets make {len(grid):,} tiles, "
+                f"past the limit of {limit:,}; {advice}"
+            )
+        return grid
+
+    @property
+    def coords(self) -> dict[str, tuple[str, Any]]:
+        """Names and labels. A label ``kind`` appears as ``kind`` and ``other_kind``."""
+        columns = self.sets if self.others is None else self.others
+        coords = {"set": ("set", self.sets.names), "other": ("other", columns.names)}
+        labels = [
+            *((name, "set", values) for name, values in self.sets.labels.items()),
+            *((f"other_{name}", "other", values) for name, values in columns.labels.items()),
+        ]
+        for name, dim, values in labels:
+            if name in coords or name in self.job.measure.variables:
+                raise InputError(f"the result already has a {name!r}: rename that label")
+            coords[name] = (dim, values)
+        return coords
+
+    def label(self, matrices: Mapping[str, Any]) -> xr.Dataset:
+        """The Dataset of some (sets, others) arrays."""
+        variables = {name: (DIMS, matrix) for name, matrix in matrices.items()}
+        return xr.Dataset(variables, self.coords, self.job.measure.attrs)

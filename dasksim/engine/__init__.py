@@ -1,0 +1,1 @@
+"""The tile engine: plans a job, builds its Dask graph, and runs it."""

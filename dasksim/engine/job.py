@@ -1,0 +1,67 @@
+"""A job: which sets are compared with which, and by what measure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+from dask.task_spec import TaskRef
+from dask.tokenize import tokenize
+
+from dasksim.block import Array
+from dasksim.config import Settings
+from dasksim.engine.progress import Work
+from dasksim.engine.tiling import Planner, Rect
+from dasksim.measures import Measure
+from dasksim.source import Source
+
+if TYPE_CHECKING:
+    from dasksim.engine.graph import TileGraph
+
+#: Given the rows and columns of a tile's staged pairs, adds the tasks that work them out, and
+#: returns references to `Patch`es that together cover them.
+Ladder: TypeAlias = Callable[["TileGraph", Array, Array], list[TaskRef]]
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Every set of ``rows`` against every set of ``others``, or of ``rows`` if that is None."""
+
+    rows: Source
+    others: Source | None
+    measure: Measure
+    ladder: Ladder | None = None
+    settings: Settings = field(default_factory=Settings.current)
+
+    @property
+    def columns(self) -> Source:
+        return self.rows if self.others is None else self.others
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether one triangle gives the other."""
+        return self.others is None and self.measure.symmetric
+
+    @cached_property
+    def token(self) -> str:
+        others = None if self.others is None else self.others.token
+        return tokenize(self.rows.token, others, self.measure.attrs, self.measure.variables)
+
+    @cached_property
+    def planner(self) -> Planner:
+        dims = self.rows.dims
+        return Planner(
+            (self.rows.counts, self.columns.counts),
+            lambda n, m: self.measure.seconds(n, m, dims),
+            mirrored=self.mirrored,
+            point_bytes=8 * (dims + 1),
+            pair_bytes=8 * len(self.measure.variables),
+            settings=self.settings,
+        )
+
+    def work(self, rect: Rect) -> Work:
+        """The pairs of a rectangle that need solving, and their estimated time."""
+        pairs = self.planner.pairs(rect)
+        if self.others is None and self.measure.zero_diagonal:
+            pairs -= len(rect.diagonal)
+        return Work(pairs, self.planner.seconds(rect))

@@ -1,0 +1,50 @@
+"""Running tasks now, on whichever scheduler is current, and seeing each result as it comes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from dask.callbacks import Callback
+
+from dasksim.source import scheduler
+
+
+def current_client() -> Any:
+    """The `distributed.Client` that computations go to, or None under a local scheduler."""
+    owner = getattr(scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+def run(tasks: Mapping[Any, Any], keys: Sequence[Any], receive: Callable[[Any, Any], None]) -> None:
+    """Compute ``keys``, on which no task depends, passing each and its result to ``receive``."""
+    if not keys:
+        return
+    if (client := current_client()) is not None:
+        _run_on_cluster(client, tasks, keys, receive)
+        return
+    wanted = set(keys)
+
+    def finished(key: Any, result: Any, _graph: Any, state: Any, _worker: Any) -> None:
+        if key in wanted:
+            receive(key, result)
+            state["cache"][key] = None  # or the scheduler would hold every result to the end
+
+    hooks = [*Callback.active, Callback(posttask=finished)._callback]
+    # Without fusion, which would rename the tasks of the process scheduler.
+    scheduler()(tasks, list(keys), callbacks=hooks, optimize_graph=False)
+
+
+def _run_on_cluster(
+    client: Any, tasks: Mapping[Any, Any], keys: Sequence[Any], receive: Callable[[Any, Any], None]
+) -> None:
+    from distributed import as_completed
+
+    futures = client.get(tasks, list(keys), sync=False)
+    try:
+        for batch in as_completed(futures, loop=client.loop).batches():
+            for future, result in zip(batch, client.gather(batch), strict=True):
+                receive(future.key, result)
+                future.release()
+    finally:
+        # Dropping the futures stops the work, unless another client wants the same tasks.
+        for future in futures:
+            future.release()

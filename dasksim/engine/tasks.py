@@ -1,0 +1,63 @@
+"""What workers run. A tile's values are one (variables, rows, columns) float64 array."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim.block import Array, Block
+from dasksim.engine.tiling import Rect
+from dasksim.measures import Measure
+
+
+class Patch(NamedTuple):
+    """The (variables, pairs) values of some pairs, by their places in the whole matrix."""
+
+    rows: Array
+    columns: Array
+    values: Array
+
+
+def solve_part(measure: Measure, a: Block, b: Block | None, part: Rect, is_self: bool) -> Array:
+    """A rectangle's values, except mirror images and staged pairs. None for ``b`` means ``a``."""
+    b = a if b is None else b
+    dims = a.points.shape[1]
+    wanted = None
+    if measure.staged(a.counts.max(), b.counts.max(), dims):
+        wanted = ~measure.staged(a.counts[:, None], b.counts, dims)
+    if not is_self or not part.diagonal:
+        return measure.grid(a, b, wanted)
+
+    rows, columns = np.ogrid[part.within()]
+    wanted = np.ones(part.shape, bool) if wanted is None else wanted
+    if measure.symmetric:
+        wanted &= rows <= columns
+    if not measure.zero_diagonal:
+        return measure.grid(a, b, wanted)
+    i, j = np.nonzero(wanted & (rows == columns))
+    wanted[i, j] = False
+    values = measure.grid(a, b, wanted)
+    if len(i):
+        values[:, i, j] = measure.diagonal(a, i)
+    return values
+
+
+def merge(
+    tile: Rect, depth: int, places: list[Rect], parts: list[Array], patches: list[Patch]
+) -> Array:
+    """One tile from the parts that it was split into, and the patches of its staged pairs."""
+    values = np.full((depth, *tile.shape), np.nan)
+    for place, part in zip(places, parts, strict=True):
+        values[:, *place.within(tile)] = part
+    for rows, columns, patch in patches:
+        values[:, rows - tile.rows.start, columns - tile.columns.start] = patch
+    return values
+
+
+def reflect(values: Array) -> Array:
+    """A tile on the diagonal, with its lower triangle copied from the upper."""
+    return np.where(np.tri(values.shape[1], k=-1, dtype=bool), values.swapaxes(1, 2), values)
+
+
+def pick(values: Array, variable: int, transposed: bool) -> Array:
+    """One variable of a tile, as a copy that does not keep the others in memory."""
+    return np.array(values[variable].T if transposed else values[variable], order="C")

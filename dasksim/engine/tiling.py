@@ -1,0 +1,214 @@
+"""Cutting a matrix of pairs into tiles, and heavy tiles into parts. Arithmetic on counts only."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim.block import Array, offsets_of
+from dasksim.config import Settings
+
+# A short job is still cut into this many tasks, so that a workstation's cores all have some.
+_FEWEST_TASKS = 48
+# Below this many seconds, Dask's own cost for a task would show.
+_SHORTEST_TASK = 0.02
+# A long job gets longer tasks instead of more than this many, to spare the scheduler...
+_MOST_TASKS = 10_000
+# ...until a task holds this many seconds, which is as much as a killed worker should lose.
+_LONGEST_TASK = 120.0
+# A part may overshoot its target by this factor before it is halved.
+_SLACK = 1.5
+
+
+class Rect(NamedTuple):
+    """The pairs of a run of rows with a run of columns."""
+
+    rows: range
+    columns: range
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @property
+    def diagonal(self) -> range:
+        """The indices that are among both its rows and its columns."""
+        rows, columns = self
+        return range(max(rows.start, columns.start), min(rows.stop, columns.stop))
+
+    def within(self, outer: "Rect | None" = None) -> tuple[slice, slice]:
+        """Where it lies in an array that holds ``outer``, or the whole matrix."""
+        top, left = (outer.rows.start, outer.columns.start) if outer else (0, 0)
+        return (
+            slice(self.rows.start - top, self.rows.stop - top),
+            slice(self.columns.start - left, self.columns.stop - left),
+        )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A regular grid of tiles. Of a ``mirrored`` one, only the upper triangle is solved."""
+
+    shape: tuple[int, int]
+    side: tuple[int, int]
+    mirrored: bool
+
+    @property
+    def blocks(self) -> tuple[int, int]:
+        return -(-self.shape[0] // self.side[0]), -(-self.shape[1] // self.side[1])
+
+    @property
+    def chunks(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(
+            tuple(len(self.span(axis, index)) for index in range(self.blocks[axis]))
+            for axis in (0, 1)
+        )
+
+    def __len__(self) -> int:
+        height, width = self.blocks
+        return height * (height + 1) // 2 if self.mirrored else height * width
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        """The tiles that are solved."""
+        height, width = self.blocks
+        return ((i, j) for i in range(height) for j in range(i if self.mirrored else 0, width))
+
+    def span(self, axis: int, index: int) -> range:
+        start = index * self.side[axis]
+        return range(start, min(start + self.side[axis], self.shape[axis]))
+
+    def rect(self, i: int, j: int) -> Rect:
+        return Rect(self.span(0, i), self.span(1, j))
+
+
+class _Axis:
+    """One side's sets in classes of like size, so that work adds up without listing pairs."""
+
+    def __init__(self, counts: Array, point_bytes: int) -> None:
+        octaves = (4 * np.log2(counts)).astype(np.uint8)
+        members = np.bincount(octaves)
+        present = np.flatnonzero(members)
+        self.classes = (np.cumsum(members > 0) - 1).astype(np.uint8)[octaves]
+        self.sizes = np.rint(np.bincount(octaves, counts)[present] / members[present]).astype(int)
+        self._ends = offsets_of(counts) * point_bytes
+        self._census: dict[range, Array] = {}
+
+    def census(self, span: range) -> Array:
+        """How many sets of each class a run holds."""
+        if span not in self._census:
+            members = np.bincount(self.classes[span.start : span.stop], minlength=len(self.sizes))
+            self._census[span] = members.astype(float)
+        return self._census[span]
+
+    def nbytes(self, span: range) -> int:
+        return int(self._ends[span.stop] - self._ends[span.start])
+
+    def halve(self, span: range, class_weights: Array) -> tuple[range, range]:
+        """Two runs, neither empty, of about equal weight."""
+        running = np.cumsum(class_weights[self.classes[span.start : span.stop]])
+        cut = 1 + int(np.abs(running[:-1] - running[-1] / 2).argmin())
+        return span[:cut], span[cut:]
+
+
+class Planner:
+    """Estimates a job's work, chooses its grid and splits its heavy tiles.
+
+    Nothing here depends on the workers, so a stored run resumes on any cluster.
+    """
+
+    def __init__(
+        self,
+        counts: tuple[Array, Array],
+        seconds: Callable[[Array, Array], Array],
+        *,
+        mirrored: bool,
+        point_bytes: int,
+        pair_bytes: int,
+        settings: Settings,
+    ) -> None:
+        self.rows = _Axis(counts[0], point_bytes)
+        self.columns = self.rows if mirrored else _Axis(counts[1], point_bytes)
+        self.whole = Rect(range(len(counts[0])), range(len(counts[1])))
+        self.mirrored, self.pair_bytes, self.settings = mirrored, pair_bytes, settings
+        n, m = np.broadcast_arrays(self.rows.sizes[:, None], self.columns.sizes)
+        self._class_seconds = np.broadcast_to(seconds(n, m), n.shape).astype(float)
+
+    def pairs(self, rect: Rect) -> int:
+        """How many of a rectangle's pairs are solved: for a mirrored job, row <= column."""
+        (rows, columns), (height, width) = rect, rect.shape
+        if not self.mirrored or rows.stop <= columns.start:
+            return height * width
+
+        def triangle(side: int) -> int:
+            return max(side, 0) * (side + 1) // 2
+
+        return (
+            triangle(columns.stop - rows.start)
+            - triangle(columns.stop - rows.stop)
+            - triangle(columns.start - rows.start)
+            + triangle(columns.start - rows.stop)
+        )
+
+    def seconds(self, rect: Rect) -> float:
+        """Rough time on one core for the pairs that are solved."""
+        full = self.rows.census(rect.rows) @ self._class_seconds @ self.columns.census(rect.columns)
+        return float(full) * self.pairs(rect) / math.prod(rect.shape)
+
+    @cached_property
+    def task_seconds(self) -> float:
+        """The work to aim for in one task."""
+        total, usual = self.seconds(self.whole), self.settings.tile_time
+        short = min(usual, max(total / _FEWEST_TASKS, _SHORTEST_TASK))
+        return max(short, min(total / _MOST_TASKS, _LONGEST_TASK))
+
+    def grid(self, *, stored: bool = False) -> Grid:
+        """The grid whose average tile is one task's work, and fits the size setting.
+
+        A store keeps its grid when its collections grow, so that of a short job is not made finer.
+        """
+        shape = self.whole.shape
+        if side := self.settings.tile_side:
+            return Grid(shape, (side, side), self.mirrored)
+        seconds = max(self.task_seconds, self.settings.tile_time / 2 if stored else 0)
+        mean_seconds = self.seconds(self.whole) / self.pairs(self.whole)
+        area = min(seconds / max(mean_seconds, 1e-12), self.settings.tile_size / self.pair_bytes)
+        tallest, widest = (
+            self.settings.tile_size * len(span) / axis.nbytes(span)
+            for axis, span in zip((self.rows, self.columns), self.whole, strict=True)
+        )
+        if self.mirrored:
+            height = width = min(math.sqrt(area), tallest)
+        else:
+            # As square as the matrix allows, since that reads the fewest points for the work.
+            height = min(max(math.sqrt(area), area / min(shape[1], widest)), shape[0], tallest)
+            width = min(area / max(height, 1), widest)
+        return Grid(shape, (_even(height, shape[0]), _even(width, shape[1])), self.mirrored)
+
+    def split(self, rect: Rect) -> Iterator[Rect]:
+        """Halve a rectangle until each part is one task's work and reads blocks of bounded size."""
+        if not self.pairs(rect):
+            return
+        rows, columns = rect
+        row_bytes = self.rows.nbytes(rows) if len(rows) > 1 else 0
+        column_bytes = self.columns.nbytes(columns) if len(columns) > 1 else 0
+        largest = max(row_bytes, column_bytes)
+        fits = largest <= _SLACK * self.settings.tile_size
+        if not largest or (fits and self.seconds(rect) <= _SLACK * self.task_seconds):
+            yield rect
+        elif row_bytes >= column_bytes:
+            work = self._class_seconds @ self.columns.census(columns)
+            for half in self.rows.halve(rows, work if fits else self.rows.sizes):
+                yield from self.split(Rect(half, columns))
+        else:
+            work = self.rows.census(rows) @ self._class_seconds
+            for half in self.columns.halve(columns, work if fits else self.columns.sizes):
+                yield from self.split(Rect(rows, half))
+
+
+def _even(side: float, length: int) -> int:
+    """A whole side near ``side`` that leaves no sliver at the end of ``length``."""
+    side = max(int(side), 1)
+    return side if side >= length else math.ceil(length / math.ceil(length / side))
