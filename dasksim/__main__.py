@@ -1,0 +1,6 @@
+"""``python -m dasksim``."""
+
+from dasksim.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="dasksim")

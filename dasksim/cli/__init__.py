@@ -1,0 +1,71 @@
+"""The command line. Commands are imported when they are run, so that ``--help`` is instant."""
+
+import os
+import signal
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dasksim import __version__
+from dasksim.errors import DasksimError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = {
+    "demo": "Compare handwritten digits on a local cluster.",
+    "pack": "Read files into a stored collection.",
+    "info": "Describe a collection, or tell how far a run is.",
+    "compare": "Compare two sets.",
+    "pairwise": "Compare every set with every other.",
+    "nearest": "Find each set's nearest sets.",
+    "hypercluster": "Reduce each set to a few weighted points.",
+    "verify": "Check a store, and solve some of its pairs again with POT.",
+}
+
+
+class Commands(click.Group):
+    """Loads commands on demand, and turns a user's mistakes into one-line messages."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            hint = "".join(
+                f" Did you mean {c!r}?" for c in get_close_matches(cmd_name, COMMANDS, 1)
+            )
+            ctx.fail(f"No such command {cmd_name!r}.{hint}")
+        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except (DasksimError, OSError, MemoryError) as error:
+            raise click.ClickException(str(error) or "out of memory") from error
+        except KeyboardInterrupt:
+            # Everything is closed by now. Die of the signal, as shells expect; an ordinary exit
+            # would also wait for the threads that are still solving.
+            click.echo("\nInterrupted.", err=True)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            os.kill(os.getpid(), signal.SIGINT)
+
+
+@click.group("sim", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dasksim")
+def main() -> None:
+    """Compare weighted point sets by exact optimal transport, on Dask.
+
+    \b
+    Examples:
+      dasksim compare before.csv after.csv
+      dasksim pack samples/ -o sets.zarr
+      dasksim pairwise sets.zarr -o distances.csv
+    """

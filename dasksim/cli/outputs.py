@@ -1,0 +1,120 @@
+"""Writing results to files: whole or not at all, and never over a file without leave."""
+
+import csv
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dasksim.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+_ROWS_AT_ONCE = 500_000
+# What a spreadsheet would run as a formula. A plain signed number is none.
+_FORMULA = re.compile(r"(?![+-][\d.]+\Z)\s*[=+\-@]")
+
+
+def check_output(output: str | Path, suffixes: Sequence[str], overwrite: bool) -> Path:
+    """Refuse, before any work, an output file that could not be written."""
+    path = Path(output)
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {output}: the name must end in {' or '.join(suffixes)}")
+    if "://" in str(output):
+        raise InputError("only a .zarr output can be a URL")
+    if path.suffix.lower() == ".parquet" and not find_spec("pyarrow"):
+        raise InputError("writing Parquet needs pyarrow: pip install pyarrow")
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} exists; give another name, or --overwrite to replace it")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: {path.parent} is not a folder open to writing")
+    return path
+
+
+@contextmanager
+def atomically(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A temporary name to write to, which becomes ``path`` if all goes well."""
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix.lower()}")
+    try:
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if os.path.lexists(path) and not overwrite:
+            path = draft.replace(path.with_stem(f"{path.stem}-{draft.name[1:7]}"))
+            raise InputError(f"the output appeared while this ran, so the result is in {path}")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_matrix(matrix: "xr.DataArray", path: Path, overwrite: bool) -> None:
+    """Write a matrix as .npy, or as .csv with the names in its first row and column."""
+    import numpy as np
+
+    with atomically(path, overwrite) as draft:
+        if draft.suffix == ".npy":
+            np.save(draft, matrix.values)
+            return
+        names, others = (_as_text(matrix[dim].values.tolist()) for dim in matrix.dims)
+        rows = ([name, *row.tolist()] for name, row in zip(names, matrix.values, strict=True))
+        with _csv_writer(draft) as writer:
+            writer.writerow([matrix.dims[0], *others])
+            writer.writerows(rows)
+
+
+def write_table(result: "xr.Dataset", path: Path, overwrite: bool) -> None:
+    """Write a two-dimensional Dataset as .csv or .parquet, with a row for each of its cells."""
+    with atomically(path, overwrite) as draft:
+        if draft.suffix == ".parquet":
+            _write_parquet(_frames(result), draft, result.attrs)
+            return
+        with _csv_writer(draft) as writer:
+            for number, frame in enumerate(_frames(result)):
+                if not number:
+                    writer.writerow(_as_text(frame.columns))
+                columns = (
+                    column.tolist() if column.dtype.kind in "iuf" else _as_text(column.tolist())
+                    for _, column in frame.items()
+                )
+                writer.writerows(zip(*columns, strict=True))
+
+
+def _frames(result: "xr.Dataset") -> Iterator["pd.DataFrame"]:
+    rows, columns = dims = next(iter(result.data_vars.values())).dims
+    step = max(1, _ROWS_AT_ONCE // result.sizes[columns])
+    for start in range(0, result.sizes[rows], step):
+        yield result.isel({rows: slice(start, start + step)}).to_dataframe(dims).reset_index()
+
+
+def _write_parquet(frames: Iterator["pd.DataFrame"], path: Path, attrs: dict[Any, Any]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    first = pa.Table.from_pandas(next(frames), preserve_index=False)
+    schema = first.schema.with_metadata({"dasksim": json.dumps(attrs)})
+    with pq.ParquetWriter(path, schema) as writer:
+        writer.write_table(first)
+        for frame in frames:
+            writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False))
+
+
+@contextmanager
+def _csv_writer(path: Path) -> Iterator[Any]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        yield csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def _as_text(cells: Iterable[Any]) -> list[Any]:
+    """Mark text that looks like a formula with an apostrophe, as spreadsheets do."""
+    return [
+        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
+    ]
