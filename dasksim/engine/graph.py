@@ -12,7 +12,7 @@ from dask.tokenize import tokenize
 
 from dasksim.engine import tasks
 from dasksim.engine.job import Job
-from dasksim.engine.tiling import Grid, Rect
+from dasksim.grid import Grid, Rect
 from dasksim.source import Source
 
 Node: TypeAlias = GraphNode | TaskRef

@@ -11,7 +11,8 @@ from dask.tokenize import tokenize
 from dasksim.block import Array
 from dasksim.config import Settings
 from dasksim.engine.progress import Work
-from dasksim.engine.tiling import Planner, Rect
+from dasksim.engine.tiling import Planner
+from dasksim.grid import Rect
 from dasksim.measures import Measure
 from dasksim.source import Source
 
@@ -42,6 +43,10 @@ class Job:
         """Whether one triangle gives the other."""
         return self.others is None and self.measure.symmetric
 
+    @property
+    def solves_diagonal(self) -> bool:
+        return self.others is not None or not self.measure.zero_diagonal
+
     @cached_property
     def token(self) -> str:
         others = None if self.others is None else self.others.token
@@ -61,7 +66,5 @@ class Job:
 
     def work(self, rect: Rect) -> Work:
         """The pairs of a rectangle that need solving, and their estimated time."""
-        pairs = self.planner.pairs(rect)
-        if self.others is None and self.measure.zero_diagonal:
-            pairs -= len(rect.diagonal)
+        pairs = rect.pairs(upper=self.mirrored, diagonal=self.solves_diagonal)
         return Work(pairs, self.planner.seconds(rect))

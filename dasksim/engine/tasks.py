@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.block import Array, Block
-from dasksim.engine.tiling import Rect
+from dasksim.grid import Rect
 from dasksim.measures import Measure
 
 

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from dasksim.block import Array, offsets_of
 from dasksim.config import Settings
+from dasksim.grid import Grid, Rect
+
+__all__ = ["Grid", "Planner", "Rect"]
 
 # A short job is still cut into this many tasks, so that a workstation's cores all have some.
 _FEWEST_TASKS = 48
@@ -21,67 +22,6 @@ _MOST_TASKS = 10_000
 _LONGEST_TASK = 120.0
 # A part may overshoot its target by this factor before it is halved.
 _SLACK = 1.5
-
-
-class Rect(NamedTuple):
-    """The pairs of a run of rows with a run of columns."""
-
-    rows: range
-    columns: range
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows), len(self.columns)
-
-    @property
-    def diagonal(self) -> range:
-        """The indices that are among both its rows and its columns."""
-        rows, columns = self
-        return range(max(rows.start, columns.start), min(rows.stop, columns.stop))
-
-    def within(self, outer: "Rect | None" = None) -> tuple[slice, slice]:
-        """Where it lies in an array that holds ``outer``, or the whole matrix."""
-        top, left = (outer.rows.start, outer.columns.start) if outer else (0, 0)
-        return (
-            slice(self.rows.start - top, self.rows.stop - top),
-            slice(self.columns.start - left, self.columns.stop - left),
-        )
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A regular grid of tiles. Of a ``mirrored`` one, only the upper triangle is solved."""
-
-    shape: tuple[int, int]
-    side: tuple[int, int]
-    mirrored: bool
-
-    @property
-    def blocks(self) -> tuple[int, int]:
-        return -(-self.shape[0] // self.side[0]), -(-self.shape[1] // self.side[1])
-
-    @property
-    def chunks(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(
-            tuple(len(self.span(axis, index)) for index in range(self.blocks[axis]))
-            for axis in (0, 1)
-        )
-
-    def __len__(self) -> int:
-        height, width = self.blocks
-        return height * (height + 1) // 2 if self.mirrored else height * width
-
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        """The tiles that are solved."""
-        height, width = self.blocks
-        return ((i, j) for i in range(height) for j in range(i if self.mirrored else 0, width))
-
-    def span(self, axis: int, index: int) -> range:
-        start = index * self.side[axis]
-        return range(start, min(start + self.side[axis], self.shape[axis]))
-
-    def rect(self, i: int, j: int) -> Rect:
-        return Rect(self.span(0, i), self.span(1, j))
 
 
 class _Axis:
@@ -137,20 +77,8 @@ class Planner:
         self._class_seconds = np.broadcast_to(seconds(n, m), n.shape).astype(float)
 
     def pairs(self, rect: Rect) -> int:
-        """How many of a rectangle's pairs are solved: for a mirrored job, row <= column."""
-        (rows, columns), (height, width) = rect, rect.shape
-        if not self.mirrored or rows.stop <= columns.start:
-            return height * width
-
-        def triangle(side: int) -> int:
-            return max(side, 0) * (side + 1) // 2
-
-        return (
-            triangle(columns.stop - rows.start)
-            - triangle(columns.stop - rows.stop)
-            - triangle(columns.start - rows.start)
-            + triangle(columns.start - rows.stop)
-        )
+        """How many of a rectangle's pairs are solved."""
+        return rect.pairs(upper=self.mirrored)
 
     def seconds(self, rect: Rect) -> float:
         """Rough time on one core for the pairs that are solved."""
