@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+#: A tile's row and column in its grid.
+Index: TypeAlias = tuple[int, int]
 
 
 class Rect(NamedTuple):

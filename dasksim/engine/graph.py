@@ -67,21 +67,30 @@ class TileGraph:
             self.tasks.update(needed)
         return self._blocks[id(source), span]
 
-    def tile(self, i: int, j: int, known: tuple[Rect, Node] | None = None) -> Task:
+    def tile(
+        self,
+        i: int,
+        j: int,
+        known: tuple[Rect, Node] | None = None,
+        *,
+        solve: tuple[Any, ...] = (tasks.solve_part,),
+    ) -> Task:
         """A node for one tile's values, to pass to the task that keeps, reduces or writes them.
 
         ``known`` is a top left corner of the tile, and a node for its values, if they are had.
+        ``solve`` is a function like `tasks.solve_part`, followed by any further arguments for it.
         """
+        function, *extra = solve
         tile = self.grid.rect(i, j)
         missing = [tile] if known is None else _beyond(known[0], tile)
         places = [part for rect in missing for part in self.job.planner.split(rect)]
         places = [part for part in places if not self._is_staged(part, np.min)]
         patches = [patch for rect in missing for patch in self._patches(rect)]
         if places == [tile] and not patches:
-            values = Task(None, tasks.solve_part, *self._inputs(tile))
+            values = Task(None, function, *self._inputs(tile), *extra)
         else:
             parts: list[Node] = [
-                self.add("part", (i, j, number), tasks.solve_part, *self._inputs(place))
+                self.add("part", (i, j, number), function, *self._inputs(place), *extra)
                 for number, place in enumerate(places)
             ]
             if known is not None:

@@ -1,5 +1,6 @@
 """A job: which sets are compared with which, and by what measure."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,7 @@ from dasksim.block import Array
 from dasksim.config import Settings
 from dasksim.engine.progress import Work
 from dasksim.engine.tiling import Planner
-from dasksim.grid import Rect
+from dasksim.grid import Grid, Rect
 from dasksim.measures import Measure
 from dasksim.source import Source
 
@@ -68,3 +69,12 @@ class Job:
         """The pairs of a rectangle that need solving, and their estimated time."""
         pairs = rect.pairs(upper=self.mirrored, diagonal=self.solves_diagonal)
         return Work(pairs, self.planner.seconds(rect))
+
+    def task_bytes(self, grid: Grid) -> int:
+        """Rough peak memory of the largest task."""
+        n, m = int(self.rows.counts.max()), int(self.columns.counts.max())
+        cells = math.prod(grid.rect(0, 0).shape)
+        # Points are held as read and as the metric's features; values, as solved and as laid out.
+        points = 2 * self.planner.block_bytes(grid)
+        values = cells * (2 * self.planner.pair_bytes + 16)
+        return points + values + self.measure.workspace(n, m, self.rows.dims)

@@ -17,6 +17,9 @@ class Work(NamedTuple):
     pairs: int
     seconds: float
 
+    def __sub__(self, other: "Work") -> "Work":
+        return Work(self.pairs - other.pairs, self.seconds - other.seconds)
+
 
 class Progress:
     """Counts finished pairs. The time left goes by estimated work, as pairs can differ widely.

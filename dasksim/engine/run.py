@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import dask.local
+import dask.threaded
 from dask.callbacks import Callback
+from dask.system import CPU_COUNT
 
 from dasksim.source import scheduler
 
@@ -12,6 +15,20 @@ def current_client() -> Any:
     """The `distributed.Client` that computations go to, or None under a local scheduler."""
     owner = getattr(scheduler(), "__self__", None)
     return owner if hasattr(owner, "scheduler_info") else None
+
+
+def in_this_process() -> bool:
+    """Whether tasks run here, on the objects themselves and not on pickled copies."""
+    return scheduler() in (dask.threaded.get, dask.local.get_sync)
+
+
+def cores() -> int:
+    """How many tasks the current scheduler runs at once."""
+    if (client := current_client()) is not None:
+        return max(sum(client.nthreads().values()), 1)
+    if scheduler() is dask.local.get_sync:
+        return 1
+    return int(dask.config.get("num_workers", None) or CPU_COUNT)
 
 
 def run(tasks: Mapping[Any, Any], keys: Sequence[Any], receive: Callable[[Any, Any], None]) -> None:

@@ -33,6 +33,7 @@ class _Axis:
         present = np.flatnonzero(members)
         self.classes = (np.cumsum(members > 0) - 1).astype(np.uint8)[octaves]
         self.sizes = np.rint(np.bincount(octaves, counts)[present] / members[present]).astype(int)
+        self.largest_bytes = int(counts.max()) * point_bytes
         self._ends = offsets_of(counts) * point_bytes
         self._census: dict[range, Array] = {}
 
@@ -114,6 +115,14 @@ class Planner:
             height = min(max(math.sqrt(area), area / min(shape[1], widest)), shape[0], tallest)
             width = min(area / max(height, 1), widest)
         return Grid(shape, (_even(height, shape[0]), _even(width, shape[1])), self.mirrored)
+
+    def block_bytes(self, grid: Grid) -> int:
+        """The most bytes of points that one task reads."""
+        total, limit = 0, int(_SLACK * self.settings.tile_size)
+        for number, axis in enumerate((self.rows, self.columns)):
+            blocks = (axis.nbytes(grid.span(number, index)) for index in range(grid.blocks[number]))
+            total += max(min(max(blocks), limit), axis.largest_bytes)
+        return total
 
     def split(self, rect: Rect) -> Iterator[Rect]:
         """Halve a rectangle until each part is one task's work and reads blocks of bounded size."""
