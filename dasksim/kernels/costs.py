@@ -5,11 +5,10 @@ feature by feature, so that one load brings the same feature of eight points.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dasksim.block import Array
-from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.powers import power
+from dasksim.kernels.jit import step
+from dasksim.kernels.powers import arc, power
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,
@@ -18,13 +17,12 @@ from dasksim.kernels.simd import (
     fma,
     load,
     maximum,
-    pointer,
     splat,
     sqrt,
     store,
 )
 
-EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE = range(6)
+EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE, HAVERSINE = range(7)
 ROWS = 4  # rows are filled four at a time
 PANEL = 16
 _CACHED_FEATURES = 16384  # of the panels in use at once: a part of the level-2 cache
@@ -73,23 +71,24 @@ def pack_panels(
 
 
 @step
-def _add_square(so_far: Lanes, gap: Lanes) -> Lanes:
+def _add_square(so_far: Lanes, columns: Lanes, row: float) -> Lanes:
     # Squaring the gap, not expanding into dot products, is exact for near or far-off points.
+    gap = columns - row
     return fma(gap, gap, so_far)
 
 
 @step
-def _add_size(so_far: Lanes, gap: Lanes) -> Lanes:
-    return so_far + absolute(gap)
+def _add_size(so_far: Lanes, columns: Lanes, row: float) -> Lanes:
+    return so_far + absolute(columns - row)
 
 
 @step
-def _keep_largest(so_far: Lanes, gap: Lanes) -> Lanes:
-    return maximum(so_far, absolute(gap))
+def _keep_largest(so_far: Lanes, columns: Lanes, row: float) -> Lanes:
+    return maximum(so_far, absolute(columns - row))
 
 
-def _folding(fold: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., None]:
-    """A step that folds the gaps between four rows and a run of panels, in registers."""
+def folding(fold: Callable[[Lanes, Lanes, Any], Lanes]) -> Callable[..., None]:
+    """A step that folds the features of four rows with those of a run of panels, in registers."""
 
     def fill_four(
         rows: Pointer, panels: Pointer, dims: int, width: int, out: Pointer, stride: int, root: bool
@@ -100,10 +99,10 @@ def _folding(fold: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., None]:
             for k in range(dims):
                 low, high = load(panel, k * PANEL), load(panel, k * PANEL + 8)
                 a, b, c, d = rows[k], rows[dims + k], rows[2 * dims + k], rows[3 * dims + k]
-                a0, a1 = fold(a0, low - a), fold(a1, high - a)
-                b0, b1 = fold(b0, low - b), fold(b1, high - b)
-                c0, c1 = fold(c0, low - c), fold(c1, high - c)
-                d0, d1 = fold(d0, low - d), fold(d1, high - d)
+                a0, a1 = fold(a0, low, a), fold(a1, high, a)
+                b0, b1 = fold(b0, low, b), fold(b1, high, b)
+                c0, c1 = fold(c0, low, c), fold(c1, high, c)
+                d0, d1 = fold(d0, low, d), fold(d1, high, d)
             _store_panel(advance(out, j), a0, a1, root)
             _store_panel(advance(out, j + stride), b0, b1, root)
             _store_panel(advance(out, j + 2 * stride), c0, c1, root)
@@ -121,7 +120,7 @@ def _store_panel(out: Pointer, low: Lanes, high: Lanes, root: bool) -> None:
     store(out, 8, high)
 
 
-_squares, _sizes, _largest = _folding(_add_square), _folding(_add_size), _folding(_keep_largest)
+_squares, _sizes, _largest = folding(_add_square), folding(_add_size), folding(_keep_largest)
 
 
 @step
@@ -137,6 +136,19 @@ def _raise_to_norm(
         for k in range(dims):
             powers += power(absolute(load(panel, k * PANEL) - row[k]) * inverse, p)
         store(out, j, largest * power(powers, 1.0 / p))
+
+
+@step
+def _great_circles(row: Pointer, panels: Pointer, width: int, radius: float, out: Pointer) -> None:
+    """One row of arcs between unit vectors, whose features are their offsets from (0, 0, 1)."""
+    for j in range(0, width, 8):
+        panel = advance(panels, (j & -PANEL) * 3 + (j & 8))
+        chord = antichord = splat(0.0)
+        for k in range(3):
+            columns = load(panel, k * PANEL)
+            chord = _add_square(chord, columns, row[k])
+            antichord = _add_square(antichord, columns + row[k], -2.0 if k == 2 else 0.0)
+        store(out, j, radius * arc(chord, antichord))
 
 
 @step
@@ -159,6 +171,10 @@ def fill(
                     entries = advance(ground.table, int(rows[r]))
                     for c in range(round_up(span, PANEL)):
                         corner[r * stride + c] = entries[int(panels[c])]
+            elif formula == HAVERSINE:
+                for r in range(ROWS):
+                    row, cells = advance(rows, r * dims), advance(corner, r * stride)
+                    _great_circles(row, panels, round_up(span, PANEL), ground.parameter, cells)
             else:
                 _largest(rows, panels, dims, span, corner, stride, False)
                 for r in range(ROWS if formula == MINKOWSKI else 0):
@@ -166,26 +182,3 @@ def fill(
                     _raise_to_norm(
                         row, panels, dims, round_up(span, PANEL), ground.parameter, cells
                     )
-
-
-@kernel
-def fill_matrix(
-    formula: int,
-    parameter: float,
-    x: Array,
-    y: Array,
-    scale: float,
-    picks: Array,
-    packed: Array,
-    out: Array,
-) -> None:
-    """Fill the padded matrix ``out`` with the costs between the rows of x and y, times ``scale``.
-
-    ``picks`` counts 0, 1, 2, ... in int32; ``packed`` has room for both sides' padded features.
-    """
-    (n, dims), (height, width) = x.shape, out.shape
-    panels, rows = pointer(packed), advance(pointer(packed), width * dims)
-    pack_rows(pointer(x), pointer(picks), n, dims, scale, rows)
-    pack_panels(pointer(y), pointer(picks), len(y), dims, scale, panels)
-    ground = Ground(formula, parameter, rows, rows, panels, dims)
-    fill(ground, 0, height, 0, width, pointer(out), width)

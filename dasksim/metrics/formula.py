@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.kernels.costs import PANEL, ROWS, fill_matrix
-from dasksim.kernels.memory import aligned, padded
-from dasksim.metrics.base import Metric
+from dasksim.errors import InputError
+from dasksim.kernels.matrices import formula_matrix, write_matrix
+from dasksim.metrics.base import CompiledMetric, Metric, OnFeatures
 
 
-class FormulaMetric(Metric):
+class FormulaMetric(CompiledMetric):
     """A metric that is one of the formulas of `dasksim.kernels.costs`, applied to features.
 
     Attributes
@@ -23,20 +23,30 @@ class FormulaMetric(Metric):
     parameter = 0.0
     degree = 1
 
-    def costs(self, x: Array, y: Array) -> Array:
-        x, y = (np.require(side, np.float64, ["C", "W"]) for side in (x, y))
-        (n, dims), m = x.shape, len(y)
-        if not n or not m:
-            return np.empty((n, m))
-        height, width = padded(n, ROWS), padded(m, PANEL)
-        shift = self._shift(max(x.max(), -x.min(), y.max(), -y.min()))
-        picks = np.arange(max(n, m), dtype=np.int32)
-        packed, out = aligned((height + width, dims)), aligned((height, width))
-        fill_matrix(self.formula, self.parameter, x, y, 2.0**shift, picks, packed, out)
-        return np.ldexp(out[:n, :m], -shift * self.degree) if shift else out[:n, :m]
+    def write_costs(self, x: Array, y: Array, out: Array) -> None:
+        x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+        shift = self.shift(x, y)
+        write_matrix(formula_matrix, self.formula, self.parameter, x, y, out, 2.0**shift)
+        if shift:
+            with np.errstate(over="ignore"):
+                np.ldexp(out, -shift * self.degree, out=out)
+            if out.max() == np.inf:
+                raise InputError(f"a distance under {self!r} overflows float64: rescale the points")
 
-    def _shift(self, largest: float) -> int:
+    def on_features(self) -> Metric:
+        return _FormulaOnFeatures(self)
+
+    def shift(self, *features: Array) -> int:
         """The power of two that keeps squares of the features within float64."""
-        if not self.degree or 1e-50 < largest < 1e100:
+        if not self.degree:
+            return 0
+        largest = max(max(side.max(), -side.min()) for side in features)
+        if 1e-50 < largest < 1e100 or not largest:
             return 0
         return min(1000, 400 - math.frexp(largest)[1])
+
+
+class _FormulaOnFeatures(OnFeatures, FormulaMetric):
+    def __init__(self, metric: FormulaMetric) -> None:
+        super().__init__(metric)
+        self.formula, self.parameter, self.degree = metric.formula, metric.parameter, metric.degree

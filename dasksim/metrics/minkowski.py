@@ -1,11 +1,11 @@
 """The Minkowski family."""
 
 import math
-from numbers import Real
 
-from dasksim.errors import InputError
 from dasksim.kernels import costs
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.parameters import as_number
+from dasksim.metrics.specs import write_spec
 
 _SPECIAL = {
     1.0: ("cityblock", costs.CITYBLOCK),
@@ -28,13 +28,11 @@ class Minkowski(FormulaMetric):
     'cityblock'
     """
 
-    symmetric = zero_diagonal = True
+    symmetric = zero_diagonal = affine = True
 
-    def __init__(self, p: float) -> None:
-        if not isinstance(p, Real) or not p >= 0.1:
-            raise InputError(f"Minkowski's p must be a number from 0.1 to infinity, not {p!r}")
-        self.p = self.parameter = float(p)
-        general = f"minkowski(p={self.p!r})", costs.MINKOWSKI
+    def __init__(self, p: float = 2) -> None:
+        self.p = self.parameter = as_number(p, "Minkowski's p", 0.1)
+        general = write_spec("minkowski", p=self.p), costs.MINKOWSKI
         self._spec, self.formula = _SPECIAL.get(self.p, general)
         self.true_metric = self.norm = self.p >= 1
         self.euclidean = self.p == 2
@@ -43,11 +41,14 @@ class Minkowski(FormulaMetric):
     def spec(self) -> str:
         return self._spec
 
+    def cost_seconds(self, dims: int) -> float:
+        return 1e-9 * (dims + 1) if self.formula == costs.MINKOWSKI else super().cost_seconds(dims)
+
 
 class SquaredEuclidean(FormulaMetric):
     """The squared Euclidean distance, which breaks the triangle inequality."""
 
-    symmetric = zero_diagonal = True
+    symmetric = zero_diagonal = affine = True
     spec = "sqeuclidean"
     formula = costs.SQEUCLIDEAN
     degree = 2

@@ -1,0 +1,164 @@
+"""Whole matrices of costs or of dot products, written into the caller's array."""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.kernels.costs import PANEL, ROWS, Ground, fill, folding, pack_panels, pack_rows
+from dasksim.kernels.jit import kernel, step
+from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.simd import Lanes, Pointer, advance, fma, pointer
+
+_BAND = 64  # rows that are finished together
+_EDGE = 128  # columns of the buffer through which ragged edges go
+_MOST_PACKED = 2**20  # features of one side that are packed at once
+
+
+def writer(fill_rectangle: Callable[..., None]) -> Callable[..., None]:
+    """A step that fills a matrix of any shape, from one with the signature of `costs.fill`."""
+
+    def write(
+        formula: int,
+        parameter: float,
+        x: Array,
+        y: Array,
+        scale: float,
+        picks: Array,
+        packed: Array,
+        edge: Array,
+        out: Array,
+        stride: int,
+    ) -> None:
+        (n, dims), m = x.shape, len(y)
+        panels, rows = pointer(packed), advance(pointer(packed), (len(packed) - _BAND) * dims)
+        pack_panels(pointer(y), pointer(picks), m, dims, scale, panels)
+        ground = Ground(formula, parameter, rows, rows, panels, dims)
+        for top in range(0, n, _BAND):
+            height, corner = min(_BAND, n - top), advance(pointer(out), top * stride)
+            pack_rows(advance(pointer(x), top * dims), pointer(picks), height, dims, scale, rows)
+            direct = 0 if height % ROWS else m & -PANEL
+            fill_rectangle(ground, 0, height, 0, direct, corner, stride)
+            for left in range(direct, m, _EDGE):
+                width = min(_EDGE, m - left)
+                fill_rectangle(ground, 0, height, left, width, pointer(edge), _EDGE)
+                _copy(pointer(edge), height, width, advance(corner, left), stride)
+
+    write.__qualname__ += fill_rectangle.__name__  # compiled symbols are told apart by name
+    return step(write)
+
+
+@step
+def _copy(edge: Pointer, height: int, width: int, out: Pointer, stride: int) -> None:
+    for i in range(height):
+        for j in range(width):
+            out[i * stride + j] = edge[i * _EDGE + j]
+
+
+@step
+def _add_product(so_far: Lanes, columns: Lanes, row: float) -> Lanes:
+    return fma(columns, row, so_far)
+
+
+four_products = folding(_add_product)
+
+
+@step
+def _fill_products(
+    ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
+) -> None:
+    dims = ground.dims
+    for j in range(0, width, PANEL):
+        panel = advance(ground.panels, (left + j) * dims)
+        for i in range(0, height, ROWS):
+            rows = advance(ground.rows, (top + i) * dims)
+            four_products(rows, panel, dims, PANEL, advance(out, i * stride + j), stride, False)
+
+
+_write_formula, _write_products = writer(fill), writer(_fill_products)
+
+
+@kernel
+def formula_matrix(*arguments: object) -> None:
+    """For `write_matrix`: the costs under a formula of `dasksim.kernels.costs`."""
+    _write_formula(*arguments)
+
+
+@kernel
+def _product_matrix(*arguments: object) -> None:
+    _write_products(*arguments)
+
+
+def write_matrix(
+    matrix_kernel: Callable[..., None],
+    formula: int,
+    parameter: float,
+    x: Array,
+    y: Array,
+    out: Array,
+    scale: float = 1.0,
+) -> None:
+    """Run a kernel made by `writer` on the rows of x and y, each times ``scale``."""
+    x, y, dims = plain(x), plain(y), x.shape[1]
+    step = min(padded(len(y), PANEL), max(_MOST_PACKED // dims & -PANEL, PANEL))
+    picks = np.arange(max(step, _BAND), dtype=np.int32)
+    packed, edge = aligned((step + _BAND, dims), x.dtype), np.empty(_BAND * _EDGE)
+    for left in range(0, len(y), step):
+        span = slice(left, left + step)
+        matrix_kernel(
+            formula, parameter, x, y[span], scale, picks, packed, edge, *flat(out[:, span])
+        )
+
+
+def products(x: Array, y: Array) -> Array:
+    """``x @ y.T`` for float64 rows. Unlike BLAS it starts no threads, and equal rows stay equal."""
+    out = np.empty((len(x), len(y)))
+    if out.size:
+        write_matrix(_product_matrix, 0, 0.0, x, y, out)
+    return out
+
+
+def plain(array: Array) -> Array:
+    """An array in the one layout that kernels are compiled for."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.writeable and flags.aligned else array.copy()
+
+
+def flat(rectangle: Array) -> tuple[Array, int]:
+    """The memory from a rectangle's first cell to its last, and the step from row to row."""
+    height, width = rectangle.shape
+    if rectangle.flags.c_contiguous:
+        return rectangle.reshape(-1), width
+    stride = rectangle.strides[0] // rectangle.itemsize
+    cells = (height - 1) * stride + width
+    return np.lib.stride_tricks.as_strided(rectangle, (cells,), (rectangle.itemsize,)), stride
+
+
+@kernel
+def look_up(table: Array, rows: Array, columns: Array, out: Array, stride: int) -> None:
+    """Write ``table[rows[i], columns[j]]`` for each i and j."""
+    for i in range(len(rows)):
+        entries, cells = pointer(table[rows[i]]), advance(pointer(out), i * stride)
+        for j in range(len(columns)):
+            cells[j] = entries[columns[j]]
+
+
+@kernel
+def mirror(matrix: Array, top: int, bottom: int, left: int, right: int) -> None:
+    """Copy the part of a rectangle that is above a square matrix's diagonal to its mirror image."""
+    cells, stride = pointer(matrix), len(matrix)
+    for first in range(top, bottom, _EDGE):  # few enough rows to stay in the cache
+        for j in range(left, right):
+            for i in range(first, min(first + _EDGE, bottom, j)):
+                cells[j * stride + i] = cells[i * stride + j]
+
+
+@numba.njit(nogil=True)  # type: ignore[untyped-decorator]
+def each_pair(function: Callable[[Array, Array], float], x: Array, y: Array) -> Array:
+    """A user's compiled function on every pair of rows. Each function compiles its own loop."""
+    out = np.empty((len(x), len(y)))
+    for i in range(len(x)):
+        for j in range(len(y)):
+            out[i, j] = function(x[i], y[j])
+    return out

@@ -1,0 +1,134 @@
+"""Distances between directions: cosine, Pearson correlation, and arcs on a sphere."""
+
+import copy
+import re
+from typing import Self
+
+import numpy as np
+
+from dasksim.block import Array, Block
+from dasksim.kernels.costs import HAVERSINE, SQEUCLIDEAN
+from dasksim.kernels.directions import write_directions, write_places
+from dasksim.kernels.matrices import plain
+from dasksim.metrics.base import Coordinates, check_dims, refuse_points
+from dasksim.metrics.centered import CenteredMetric
+from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.parameters import as_number
+from dasksim.metrics.specs import write_spec
+
+#: The Earth's mean radius in kilometres.
+EARTH_RADIUS = 6371.0088
+_LATITUDES = frozenset({"lat", "latitude"})
+_LONGITUDES = frozenset({"lon", "lng", "long", "longitude"})
+
+
+class Cosine(FormulaMetric):
+    """One minus the cosine of the angle between two points, from 0 to 2.
+
+    A zero vector is at 0 from another, and at 1 from every other point.
+
+    Examples
+    --------
+    >>> from dasksim import vectors
+    >>> vectors.cdist([[1, 0]], [[5, 0], [0, 1], [0, 0]], metric="cosine").compute().round(12)
+    array([[0., 1., 1.]])
+    """
+
+    symmetric = zero_diagonal = True
+    spec = "cosine"
+    # Half the squared gap between unit vectors: unlike 1 - u.v, it is precise at small angles.
+    formula = SQEUCLIDEAN
+    degree = 2
+    _centered = False
+
+    def feature_dims(self, dims: int) -> int:
+        return dims + 1
+
+    def features(self, block: Block) -> Array:
+        points = plain(super().features(block))
+        features = np.empty((len(points), points.shape[1] + 1))
+        write_directions(points, self._centered, features)
+        return features
+
+
+class Correlation(Cosine):
+    """One minus Pearson's correlation between two points' coordinates, from 0 to 2.
+
+    A constant vector is at 0 from another, and at 1 from every other point.
+
+    Examples
+    --------
+    >>> from dasksim import vectors
+    >>> vectors.cdist([[1, 2, 3]], [[5, 7, 9], [3, 2, 1]], metric="correlation").compute().round(12)
+    array([[0., 2.]])
+    """
+
+    spec = "correlation"
+    _centered = True
+
+
+class Haversine(CenteredMetric):
+    """The great-circle distance between points given as (latitude, longitude) in degrees.
+
+    Columns named as a longitude and a latitude are taken by name, in either order.
+
+    Parameters
+    ----------
+    radius : float
+        The sphere's radius, which sets the unit: by default the Earth's mean, in kilometres.
+
+    Examples
+    --------
+    >>> from dasksim import vectors
+    >>> vectors.cdist([[0, 179.9]], [[0, -179.9]], metric=Haversine()).compute().round(2)
+    array([[22.24]])
+    """
+
+    formula = HAVERSINE
+    degree = 0
+    _latitude = 0  # its column
+
+    def __init__(self, radius: float = EARTH_RADIUS) -> None:
+        self.radius = self.parameter = as_number(radius, "the radius", 1e-100, 1e100)
+        self._origin, self._units = np.zeros(2), np.ones(2)
+
+    @property
+    def spec(self) -> str:
+        return write_spec("haversine", radius=self.radius)
+
+    def feature_dims(self, dims: int) -> int:
+        return 3
+
+    def cost_seconds(self, dims: int) -> float:
+        return 1.2e-9
+
+    def matched(self, data: Coordinates) -> Self:
+        self._check_dims(data.dims)
+        if not data.columns:
+            return self
+        first, second = map(_words, data.columns)
+        matched = copy.copy(self)
+        matched._latitude = int(bool(first & _LONGITUDES and second & _LATITUDES))
+        return matched
+
+    def features(self, block: Block) -> Array:
+        """Unit vectors, as offsets east, north and up from the origin's."""
+        self._check_dims(block.points.shape[1])
+        order = [self._latitude, 1 - self._latitude]
+        points = super().features(block)
+        refuse_points(
+            block,
+            np.abs(points) <= np.array([90, 360])[order],
+            "haversine takes (latitude, longitude) in degrees, within 90 and 360 of zero",
+        )
+        features = np.empty((len(points), 3))
+        write_places(plain(points), self._latitude, *self._origin[order], features)
+        return features
+
+    def _check_dims(self, dims: int) -> None:
+        check_dims(dims, 2, "haversine takes two: (latitude, longitude) in degrees")
+
+
+def _words(name: str) -> set[str]:
+    """The words of a column's name, such as ``pickup_lon`` or ``decimalLatitude``."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}

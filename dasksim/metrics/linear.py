@@ -1,0 +1,272 @@
+"""Euclidean distance after a linear map: weighted, standardised and Mahalanobis."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from dasksim.block import Array, Block
+from dasksim.errors import InputError
+from dasksim.kernels.costs import EUCLIDEAN
+from dasksim.kernels.matrices import products
+from dasksim.metrics.base import Coordinates, check_dims
+from dasksim.metrics.centered import CenteredMetric
+from dasksim.metrics.moments import measure_spread
+from dasksim.metrics.parameters import as_values
+from dasksim.metrics.specs import write_spec
+from dasksim.pointset import Columns, as_columns, column_order
+
+# Below this eigenvalue of the correlation matrix, rounding in the fit would decide the distances.
+_SINGULAR = 1e-11
+_WIDEST_COVARIANCE = 4096
+
+
+class LinearMetric(CenteredMetric):
+    """The Euclidean distance between points whose coordinates are rescaled, and perhaps mixed."""
+
+    formula = EUCLIDEAN
+    norm = euclidean = affine = True
+    _order: list[int] | None = None  # the data's column for each of ours
+
+    def __init__(self, dims: int, columns: Iterable[str] | None, mean: Any = None) -> None:
+        if columns is not None and not np.iterable(columns):
+            raise InputError(f"columns must be the coordinates' names, not {columns!r:.60}")
+        self.dims = dims
+        self.columns: Columns = None if columns is None else as_columns(columns, dims)
+        self.mean = None if mean is None else as_values(mean, "the mean", 1, signed=True)
+        if self.mean is not None and len(self.mean) != dims:
+            raise InputError(f"the mean has {len(self.mean)} values for {dims} coordinates")
+        self._origin = np.zeros(dims) if self.mean is None else self.mean
+
+    @abstractmethod
+    def _transform(self, offsets: Array) -> Array:
+        """The features of offsets from the origin, whose columns are in this metric's order."""
+
+    def matched(self, data: Coordinates) -> Self:
+        self._check_dims(data.dims)
+        order = column_order(data, self, "the data", "the metric")
+        if order == self._order or not data.columns:
+            return self
+        ours = self._order or slice(None)
+        theirs = slice(None) if order is None else np.argsort(order)
+        matched = copy.copy(self)
+        matched._order = order
+        matched._origin, matched._units = self._origin[ours][theirs], self._units[ours][theirs]
+        return matched
+
+    def features(self, block: Block) -> Array:
+        self._check_dims(block.points.shape[1])
+        with np.errstate(over="ignore", invalid="ignore"):
+            offsets = block.points - self._origin
+            features = self._transform(offsets[:, self._order] if self._order else offsets)
+        if not (finite := np.isfinite(features)).all():
+            row = int(finite.all(axis=1).argmin())
+            raise InputError(f"{block.locate(row)} overflows float64 under {self!r}")
+        return np.ascontiguousarray(features)
+
+    def _check_dims(self, dims: int) -> None:
+        names = f" ({', '.join(self.columns)})" if self.columns else ""
+        check_dims(dims, self.dims, f"this {type(self).__name__} is for {self.dims:,}{names}")
+
+    def _title(self, chosen: Array) -> str:
+        """How an error message refers to the columns in a mask."""
+        names = [self.columns[k] if self.columns else k for k in np.flatnonzero(chosen).tolist()]
+        more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+        return f"the columns {names[:20]}{more}"
+
+    def _deviations(self, variances: Array) -> Array:
+        if not (varies := variances > 0).all():
+            raise InputError(
+                f"{self._title(~varies)} have no positive variance to divide by: "
+                "leave constant columns out"
+            )
+        return np.sqrt(variances)
+
+
+class WeightedEuclidean(LinearMetric):
+    """``sqrt(sum(w * (x - y) ** 2))``, for coordinates of known importance.
+
+    Parameters
+    ----------
+    w : (d,) array, or a mapping or Series from column names to weights
+        Not negative. Weights with names are matched to the data's columns by name.
+    columns : sequence of str, optional
+        The names that go with an array.
+
+    Examples
+    --------
+    >>> WeightedEuclidean({"height": 1, "width": 4})
+    <metric weighted_euclidean(w=[1.0, 4.0], columns=('height', 'width'))>
+    """
+
+    def __init__(self, w: Any, *, columns: Iterable[str] | None = None) -> None:
+        w, columns = _named(w, columns)
+        self.w = as_values(w, "the weights", 1)
+        if not self.w.any():
+            raise InputError("the weights are all zero: at least one must be positive")
+        super().__init__(len(self.w), columns)
+        self._units = self._factors = np.sqrt(self.w)
+
+    @cached_property
+    def spec(self) -> str:
+        return write_spec("weighted_euclidean", w=self.w, columns=self.columns)
+
+    def _transform(self, offsets: Array) -> Array:
+        return np.multiply(offsets, self._factors, out=offsets)
+
+
+class Standardized(LinearMetric):
+    """The Euclidean distance with each coordinate divided by its standard deviation.
+
+    Parameters
+    ----------
+    variances : (d,) array, or a mapping or Series from column names to variances
+        SciPy's ``V``. Use `fit` to measure them.
+    mean : (d,) array, optional
+        Recorded with the fit. It changes no distance.
+    columns : sequence of str, optional
+        With names, the data's columns are matched by name.
+
+    Attributes
+    ----------
+    variances, mean, columns
+    covariance, correlation : (d, d) arrays, after a `fit` in up to 4,096 dimensions; else None
+
+    Examples
+    --------
+    >>> Standardized.fit([[0, 0], [1, 10], [2, 20]]).variances
+    array([  1., 100.])
+    """
+
+    covariance: Array | None = None
+
+    def __init__(
+        self, variances: Any, *, mean: Any = None, columns: Iterable[str] | None = None
+    ) -> None:
+        variances, columns = _named(variances, columns)
+        self.variances = as_values(variances, "the variances", 1)
+        super().__init__(len(self.variances), columns, mean)
+        self._units = self._factors = 1 / self._deviations(self.variances)
+
+    @classmethod
+    def fit(cls, x: Any, *, ddof: int = 1) -> Self:
+        """Measure the variances of all the points of ``x``, as `Mahalanobis.fit` does."""
+        mean, spread, columns = measure_spread(x, ddof, _WIDEST_COVARIANCE, diagonal_beyond=True)
+        fitted = cls(spread if spread.ndim == 1 else spread.diagonal(), mean=mean, columns=columns)
+        fitted.covariance = spread if spread.ndim == 2 else None
+        return fitted
+
+    @property
+    def correlation(self) -> Array | None:
+        return None if self.covariance is None else _correlation(self.covariance)
+
+    @cached_property
+    def spec(self) -> str:
+        return write_spec(
+            "seuclidean", variances=self.variances, mean=self.mean, columns=self.columns
+        )
+
+    def _transform(self, offsets: Array) -> Array:
+        return np.multiply(offsets, self._factors, out=offsets)
+
+
+class Mahalanobis(LinearMetric):
+    """``sqrt((x - y) @ inv(covariance) @ (x - y))``: correlated coordinates count once.
+
+    Parameters
+    ----------
+    covariance : (d, d) array or DataFrame
+        Symmetric and positive definite; the inverse of SciPy's ``VI``. Use `fit` to measure it.
+    mean : (d,) array, optional
+        Recorded with the fit. It changes no distance.
+    columns : sequence of str, optional
+        With names, the data's columns are matched by name. A DataFrame brings its own.
+
+    Attributes
+    ----------
+    covariance, correlation : (d, d) arrays
+    mean, columns
+
+    Examples
+    --------
+    >>> Mahalanobis.fit([[0, 0], [1, 2], [2, 1]]).correlation
+    array([[1. , 0.5],
+           [0.5, 1. ]])
+    """
+
+    def __init__(
+        self, covariance: Any, *, mean: Any = None, columns: Iterable[str] | None = None
+    ) -> None:
+        self.covariance = as_values(covariance, "the covariance", 2, signed=True)
+        if hasattr(covariance, "iloc"):
+            _, columns = _named(covariance.iloc[0], columns)
+        super().__init__(len(self.covariance), columns, mean)
+        self._units = 1 / self._deviations(self.covariance.diagonal())
+        # Factoring the correlations keeps columns in very different units apart from singularity.
+        self._whitener = np.linalg.inv(np.linalg.cholesky(self._definite())) * self._units
+
+    @classmethod
+    def fit(cls, x: Any, *, ddof: int = 1) -> Self:
+        """Measure the covariance of all the points of ``x``, in one pass and a piece at a time.
+
+        Parameters
+        ----------
+        x : Collection, list of sets, or (n, d) NumPy, Dask or Zarr array or DataFrame
+            Points count by their weights as given, like `numpy.cov`'s ``aweights``.
+        ddof : {1, 0}
+            Divide by n - 1, as SciPy does, or by n. d_S is the same either way.
+        """
+        mean, covariance, columns = measure_spread(x, ddof, _WIDEST_COVARIANCE)
+        return cls(covariance, mean=mean, columns=columns)
+
+    @property
+    def correlation(self) -> Array:
+        return _correlation(self.covariance)
+
+    @cached_property
+    def spec(self) -> str:
+        return write_spec(
+            "mahalanobis", covariance=self.covariance, mean=self.mean, columns=self.columns
+        )
+
+    def _transform(self, offsets: Array) -> Array:
+        return products(offsets, self._whitener)
+
+    def _definite(self) -> Array:
+        """The correlation matrix, if it can be inverted."""
+        with np.errstate(over="ignore"):
+            correlation = np.clip(self.correlation, -2, 2)
+        if np.abs(correlation - correlation.T).max() > 1e-6:
+            raise InputError("the covariance must be a symmetric matrix")
+        correlation = (correlation + correlation.T) / 2
+        values, directions = np.linalg.eigh(correlation)
+        if (flat := values < _SINGULAR).any():
+            involved = np.abs(directions[:, flat]).max(axis=1) > 1e-4
+            fault = "not positive definite" if values[0] < -1e-6 else "singular"
+            raise InputError(
+                f"the covariance is {fault} in {self._title(involved)}: leave out those that "
+                "depend linearly on the others, or fit on more points"
+            )
+        return correlation
+
+
+def _correlation(covariance: Array) -> Array:
+    deviations = np.sqrt(covariance.diagonal())
+    correlation: Array = covariance / np.outer(deviations, deviations)
+    np.fill_diagonal(correlation, 1.0)
+    return correlation
+
+
+def _named(values: Any, columns: Iterable[str] | None) -> tuple[Any, Iterable[str] | None]:
+    """One value a coordinate, and the coordinates' names if a mapping or Series gives them."""
+    if not (isinstance(values, Mapping) or (hasattr(values, "iloc") and values.ndim == 1)):
+        return values, columns
+    names, numbers = list(values.keys()), [value for _, value in values.items()]
+    if names == list(range(len(names))):  # pandas numbers what has no names
+        return numbers, columns
+    if columns is not None:
+        raise InputError(f"the values already have the names {names}: leave out columns=")
+    return numbers, names
