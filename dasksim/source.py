@@ -9,6 +9,7 @@ import itertools
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ import dask.local
 import dask.threaded
 import numpy as np
 from dask.core import flatten
+from dask.system import CPU_COUNT
 from dask.task_spec import List, Task, TaskRef
 
 from dasksim.block import Array, Block, offsets_of
@@ -188,22 +190,32 @@ class Source(ABC):
     def digests(self) -> Array:
         """A hash of each set's content, wherever it is kept and however it is chunked."""
         digests = self.known_digests()
-        if digests is None:
-            pieces = self.pieces()
-            hashes = self.compute_all("hash-sets", [p.read.then(hash_spans) for p in pieces])
-            digests = join_hashes(self, pieces, hashes)
-        return digests
+        return self.hashed() if digests is None else digests
+
+    def hashed(self) -> Array:
+        """The digests, by reading all the points."""
+        pieces = self.pieces()
+        hashes = self.compute_all("hash-sets", [piece.read.then(hash_spans) for piece in pieces])
+        return join_hashes(self, pieces, hashes)
 
     def known_digests(self) -> Array | None:
         """The digests, if they can be had without reading the points."""
         return None
 
-    def compute_all(self, prefix: str, values: Sequence[Lazy]) -> list[Any]:
-        """Evaluate a pass over the pieces in parallel; points in memory stay in this process."""
+    def compute_all(self, prefix: str, values: Sequence[Lazy], *, here: bool = False) -> list[Any]:
+        """Evaluate a pass over the pieces in parallel, on the user's scheduler.
+
+        Threads of this process do it if ``here``, or if the points are here already.
+        """
         name = f"{prefix}-{uuid.uuid4().hex}"
         keys = [(name, number) for number in range(len(values))]
         graph = Lazy.all([value.shared(key) for key, value in zip(keys, values, strict=True)]).graph
-        return list((dask.threaded.get if self.in_memory else scheduler())(graph, keys))
+        get = dask.threaded.get if self.in_memory or here else scheduler()
+        if get is not dask.threaded.get:
+            return list(get(graph, keys))
+        # Our own pool, so that after a failure no task is still writing when we clean up.
+        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+            return list(get(graph, keys, pool=pool))
 
 
 class RaggedSource(Source):
@@ -286,6 +298,13 @@ def fields_of(value: Block | PointSet) -> Fields:
     weights = value.weights if isinstance(value, Block) else value.raw_weights
     weighted = {} if weights is None else {"weights": weights}
     return {"points": value.points, **weighted, **value.extras}
+
+
+def field_dims(field: str, array: MaybeLazy) -> tuple[str, ...]:
+    """The names of a field's dimensions in xarray and Zarr."""
+    if field == "points":
+        return "point", "coordinate"
+    return "point", *(f"{field}_{axis}" for axis in range(1, array.ndim))
 
 
 def block_of(fields: Fields, counts: Any, names: Any) -> Block:

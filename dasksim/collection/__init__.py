@@ -1,7 +1,7 @@
 """Collections of point sets: making, selecting, transforming and storing them."""
 
 from dasksim.collection.build import as_collection, from_arrays, from_block, from_ragged
-from dasksim.collection.core import Collection, align
+from dasksim.collection.core import Collection, align, open_zarr
 from dasksim.collection.images import from_images
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "from_block",
     "from_images",
     "from_ragged",
+    "open_zarr",
 ]

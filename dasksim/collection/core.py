@@ -1,21 +1,27 @@
 """The collection: named, labelled point sets that are read only when needed."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from dasksim.block import Array
+from dasksim.collection import display
+from dasksim.collection.normalizing import normalized
+from dasksim.collection.storing import save
+from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
 from dasksim.errors import InputError
-from dasksim.pointset import Columns, MaybeLazy, PointSet, column_order, equal_weights
-from dasksim.source import Fields, Source, fields_of, pointset_of, runs
+from dasksim.pointset import Columns, MaybeLazy, PointSet, as_columns, column_order, equal_weights
+from dasksim.source import Fields, Source, field_dims, fields_of, pointset_of, runs
+from dasksim.store.location import Location, locate
+from dasksim.store.sets import StoredSource, open_sets
 
 if TYPE_CHECKING:
-    from dasksim.store.location import Location
+    import xarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,9 +53,9 @@ class Collection:
 
     source: Source
     labels: Mapping[str, Array] = field(default_factory=dict)
-    columns: Columns = None
+    _columns: Columns = None
     reduction: Mapping[str, Any] | None = None
-    location: "Location | None" = None
+    location: Location | None = None
     #: False if the names are only positions, which an append continues.
     named: bool = True
 
@@ -68,6 +74,11 @@ class Collection:
     def dims(self) -> int:
         """The number of coordinates."""
         return self.source.dims
+
+    @property
+    def columns(self) -> Columns:
+        """The coordinates' names. A `map` that changes the dimension loses them."""
+        return self._columns if self._columns and len(self._columns) == self.dims else None
 
     @property
     def points(self) -> MaybeLazy:
@@ -94,7 +105,7 @@ class Collection:
             return self._dress(self.source.pointset(self._position(operator.index(key))))
         indices = self._positions(key)
         labels = {label: values[indices] for label, values in self.labels.items()}
-        return Collection(Selection(self.source, indices), labels, self.columns, self.reduction)
+        return Collection(Selection(self.source, indices), labels, self._columns, self.reduction)
 
     def __iter__(self) -> Iterator[PointSet]:
         source = self.source
@@ -127,9 +138,140 @@ class Collection:
         positions = [self._index[name] for name in wanted]
         return self[positions[0]] if single else self[positions]
 
+    def map(
+        self, function: Callable[[Array], Any], *, columns: Iterable[str] | None = None
+    ) -> "Collection":
+        """Transform each set's points, lazily.
+
+        Parameters
+        ----------
+        function : callable
+            From one set's (n, d) float64 points to (n, d') points. It may run more than once for
+            a set, so it must give the same answer each time. Weights are kept.
+        columns : sequence of str, optional
+            Names for the new coordinates. The old ones are kept if the dimension is.
+
+        Examples
+        --------
+        >>> import dasksim
+        >>> dasksim.from_arrays([[1, 3], [10]]).map(lambda x: x - x.mean(axis=0))[0].points
+        array([[-1.],
+               [ 1.]])
+        """
+        if not callable(function):
+            raise InputError(f"map needs a function of an (n, d) array, not {function!r:.60}")
+        names = None if columns is None else list(columns)
+        source = Mapped(self.source, partial(_on_points, function), len(names) if names else None)
+        mapped = self._derived("map", source)
+        return mapped if names is None else replace(mapped, _columns=as_columns(names, source.dims))
+
+    def subsample(self, n: int, *, seed: int = 0) -> "Collection":
+        """At most ``n`` points of each set, drawn lazily, uniformly and without replacement.
+
+        Points keep their weights. A set's sample does not depend on its place in the collection.
+
+        Examples
+        --------
+        >>> import dasksim
+        >>> dasksim.from_arrays([range(1000), range(3)]).subsample(10).counts
+        array([10,  3])
+        """
+        for name, value, least in (("n", n, 1), ("seed", seed, 0)):
+            if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        size = min(int(n), int(self.counts.max(initial=1)))
+        return self._derived("subsample", Subsample(self.source, size, int(seed)))
+
+    def normalize(self, method: str, *, scope: str = "collection") -> "Collection":
+        """Put each coordinate on a common scale, lazily.
+
+        Parameters
+        ----------
+        method : {"linear", "mean-variance", "rank"}
+            Onto [0, 1] by the range; to mean 0 and variance 1; or onto [0, 1] by rank, with
+            ties averaged. Each point of positive weight counts once.
+        scope : {"collection", "set"}
+            One rule for all the sets, which keeps their positions relative to each other and
+            is fitted on first use; or one rule a set.
+
+        Examples
+        --------
+        >>> import dasksim
+        >>> dasksim.from_arrays([[1, 10], [1000]]).normalize("rank").points.compute().ravel()
+        array([0. , 0.5, 1. ])
+        """
+        return self._derived("normalize", normalized(self.source, method, scope))
+
+    def to_zarr(
+        self,
+        store: Any,
+        *,
+        overwrite: bool = False,
+        append: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> "Collection":
+        """Stream the sets into a checksummed Zarr store, and return the stored collection.
+
+        If the write is interrupted, whatever the store held before is intact. Files that
+        dasksim did not write are never replaced or deleted.
+
+        Parameters
+        ----------
+        store : path, URL or Zarr store
+        overwrite : bool
+            Replace a stored collection, even the one that these sets come from.
+        append : bool
+            Add to a stored collection, or start one. Columns are aligned by name, and sets
+            without names continue the numbering.
+        storage_options : dict, optional
+            For a URL: what its fsspec file system needs.
+
+        Examples
+        --------
+        >>> import dasksim, zarr
+        >>> store = zarr.storage.MemoryStore()
+        >>> _ = dasksim.from_arrays([[1, 2], [3]]).to_zarr(store)
+        >>> dasksim.from_arrays([[4]]).to_zarr(store, append=True).names
+        array([0, 1, 2])
+        """
+        location = locate(store, storage_options)
+        return _stored(save(self, location, overwrite=overwrite, append=append))
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """The sets as a lazy CF contiguous ragged array, laid out as in a store.
+
+        Examples
+        --------
+        >>> import dasksim
+        >>> dict(dasksim.from_arrays([[1, 2], [3]]).to_xarray().sizes)
+        {'point': 3, 'coordinate': 1, 'set': 2}
+        """
+        import xarray
+
+        fields = {key: (field_dims(key, array), array) for key, array in self._arrays.items()}
+        counts = ("set", self.counts, {"sample_dimension": "point"})
+        coords: dict[str, Any] = {key: ("set", values) for key, values in self.labels.items()}
+        if self.columns:
+            coords["coordinate"] = list(self.columns)
+        return xarray.Dataset({**fields, "counts": counts}, {"set": self.names, **coords})
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
     @cached_property
     def _index(self) -> dict[Any, int]:
         return {name: position for position, name in enumerate(self.names.tolist())}
+
+    def _derived(self, operation: str, source: Source) -> "Collection":
+        if self.reduction is not None:
+            raise InputError(
+                f"cannot {operation} a hyperclustered collection: its summaries would no longer "
+                f"bound the original sets; {operation} first, then hypercluster"
+            )
+        return replace(self, source=source, location=None)
 
     def _dress(self, points: PointSet) -> PointSet:
         points.columns, points.reduction = self.columns, self.reduction
@@ -158,6 +300,26 @@ class Collection:
         return indices.astype(np.int64) % max(len(self), 1)
 
 
+def open_zarr(store: Any, *, storage_options: Mapping[str, Any] | None = None) -> Collection:
+    """Open a stored collection. Points are read, and checked, only when they are needed.
+
+    Parameters
+    ----------
+    store : path, URL or Zarr store
+    storage_options : dict, optional
+        For a URL: what its fsspec file system needs, such as an endpoint.
+
+    Examples
+    --------
+    >>> import dasksim, zarr
+    >>> store = zarr.storage.MemoryStore()
+    >>> _ = dasksim.from_arrays([[1, 2], [3]]).to_zarr(store)
+    >>> open_zarr(store).counts
+    array([2, 1])
+    """
+    return _stored(open_sets(locate(store, storage_options)))
+
+
 def align(
     sets: Collection,
     others: Collection,
@@ -168,5 +330,14 @@ def align(
     if order is None:
         return others
     return replace(
-        others, source=reordered(others.source, order), columns=sets.columns, location=None
+        others, source=reordered(others.source, order), _columns=sets.columns, location=None
     )
+
+
+def _stored(source: StoredSource) -> Collection:
+    _, labels, columns, reduction = source.catalog
+    return Collection(source, labels, columns, reduction, source.location)
+
+
+def _on_points(function: Callable[[Array], Any], points: Array, _weights: Array | None) -> Any:
+    return function(points)

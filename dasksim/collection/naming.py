@@ -11,7 +11,7 @@ from dasksim.errors import InputError
 
 #: The dimensions and variables of collections and results, which a label cannot share.
 RESERVED = frozenset(
-    {"set", "point", "coordinate", "points", "weights", "counts", "digests", "checksums", "chunk"}
+    {"set", "point", "coordinate", "points", "weights", "counts", "digests", "checksums"}
     | {"other", "neighbor", "index", "name", "distance", "kantorovich", "naive", "lower", "upper"}
 )
 

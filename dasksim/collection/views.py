@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -53,30 +53,30 @@ class Selection(View):
 
 
 class Pointwise(View):
-    """Each point moved by a function that looks at no other point, so large sets stream."""
+    """Blocks changed by a function that treats each point alone, so that large sets stream."""
 
     def __init__(
-        self, parent: Source, function: Callable[[Array], Array], token: str | None = None
+        self, parent: Source, function: Callable[[Block], Block], meta: Fields, token: str = ""
     ) -> None:
         super().__init__(parent, token or uuid.uuid4().hex)
-        self.function = function
+        self.function, self._meta = function, meta
 
-    @cached_property
+    @property
     def meta(self) -> Fields:
-        return {**self.parent.meta, "points": self.function(self.parent.meta["points"])}
+        return self._meta
 
     def load_sets(self, indices: Array) -> Lazy:
-        return self.settle(self.parent.load_sets(indices).then(_moved, self.function), indices)
+        return self.settle(self.parent.load_sets(indices).then(self.function), indices)
 
     def load_rows(self, index: int, start: int, stop: int) -> Lazy:
-        read = self.parent.load_rows(index, start, stop).then(_moved, self.function)
+        read = self.parent.load_rows(index, start, stop).then(self.function)
         return self.settle(read, (index, start, stop))
 
 
 def reordered(source: Source, order: list[int]) -> Source:
     """``source`` with its coordinates in another order."""
-    return Pointwise(source, partial(np.take, indices=order, axis=1), repr(order))
+    return Pointwise(source, partial(_reordered, order), source.meta, repr(order))
 
 
-def _moved(block: Block, function: Callable[[Array], Array]) -> Block:
-    return replace(block, points=function(block.points))
+def _reordered(order: list[int], block: Block) -> Block:
+    return replace(block, points=block.points.take(order, axis=1))

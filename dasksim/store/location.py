@@ -4,14 +4,15 @@ A store is one Zarr v3 group whose attributes say what kind it is. Nothing is wr
 place that holds anything else, and no message or repr shows a credential.
 """
 
+import asyncio
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from zarr.abc.store import Store
 from zarr.codecs import BloscCodec, Crc32cCodec
@@ -101,23 +102,30 @@ class Location:
 
     def get(self, key: str) -> bytes | None:
         """The bytes under ``key``, or None."""
+        return self.get_all([key])[0]
 
-        async def fetch() -> bytes | None:
-            with suppress(FileNotFoundError):
-                value = await store.get(key, default_buffer_prototype())
-                return None if value is None else value.to_bytes()
-            return None
-
+    def get_all(self, keys: Iterable[str]) -> list[bytes | None]:
+        """`get` for several keys at once."""
         store = self.reader
-        return self._run("read", fetch())
+        return self._run("read", _together([_fetched(store, key) for key in keys]))
 
     def put(self, key: str, value: bytes) -> None:
         """Write ``key`` whole or not at all."""
-        buffer = default_buffer_prototype().buffer.from_bytes(value)
-        self._run("write", self.writer.set(key, buffer))
+        self.put_all({key: value})
+
+    def put_all(self, values: Mapping[str, bytes]) -> None:
+        """`put` for several keys at once."""
+        store, buffer = self.writer, default_buffer_prototype().buffer
+        writes = [store.set(key, buffer.from_bytes(value)) for key, value in values.items()]
+        self._run("write", _together(writes))
 
     def delete(self, key: str) -> None:
         self._run("write", self.writer.delete(key))
+
+    def prune(self, prefix: str) -> None:
+        """Remove the empty folders that deleting keys leaves on a file system."""
+        for folder, _, _ in os.walk(self.path / prefix, topdown=False) if self.path else ():
+            _remove_if_empty(folder)
 
     def keys(self, prefix: str = "") -> list[str]:
         """Every key under a prefix, at any depth."""
@@ -183,16 +191,20 @@ class Location:
     def exclusive(self) -> Iterator[None]:
         """Keep other writers out of a local store, where the file system has locks.
 
-        This creates the folder. The lock ends with the process, however that ends.
+        The lock ends with the process, however that ends. It needs a folder, which is made and
+        then removed again if nothing is written into it.
         """
         with ExitStack() as stack:
             try:
                 if self.path:
                     import fcntl
 
+                    is_new = not self.path.exists()
                     self.path.mkdir(parents=True, exist_ok=True)
                     stack.callback(os.close, folder := os.open(self.path, os.O_RDONLY))
                     fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if is_new:
+                        stack.callback(_remove_if_empty, self.path)
             except BlockingIOError:
                 raise StoreError(f"{self} is being written by another process") from None
             except (ImportError, OSError):
@@ -233,10 +245,31 @@ class _StrictStore(WrapperStore[Store]):
         return value
 
 
+async def _together(calls: list[Coroutine[Any, Any, _T]]) -> list[_T]:
+    """Every call ends before the first failure is raised, so none outlives a clean-up."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return cast("list[_T]", results)
+
+
+async def _fetched(store: Store, key: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        value = await store.get(key, default_buffer_prototype())
+        return None if value is None else value.to_bytes()
+    return None
+
+
 async def _listed(keys: AsyncIterator[str]) -> list[str]:
     with suppress(FileNotFoundError):
         return [key async for key in keys]
     return []
+
+
+def _remove_if_empty(folder: str | Path) -> None:
+    with suppress(OSError):
+        os.rmdir(folder)
 
 
 def _strings(value: Any) -> Iterator[str]:

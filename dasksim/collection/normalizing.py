@@ -1,0 +1,200 @@
+"""The three normalisations of each coordinate: linear, mean-variance and rank.
+
+Every point of positive weight counts once in the statistics; points of zero weight take no part.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.task_spec import DataNode, TaskRef
+
+from dasksim.block import Array, Block
+from dasksim.collection.transforms import Mapped
+from dasksim.collection.views import View
+from dasksim.errors import InputError
+from dasksim.source import Fields, Lazy, Source
+
+#: Over a collection, ranks are tabulated at this many values in all, but no fewer a coordinate.
+_TABLE_SIZE, _LEAST_KNOTS = 2**20, 4096
+
+
+class Scaling(NamedTuple):
+    """Subtract ``centre`` and divide by ``scale``; a constant coordinate becomes 0."""
+
+    centre: Array
+    scale: Array
+
+    def __call__(self, points: Array) -> Array:
+        scaled: Array = (points - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
+        return scaled
+
+
+class Ranking(NamedTuple):
+    """For each coordinate, sorted ``knots``, and the number of points below and at each."""
+
+    knots: list[Array]
+    tallies: list[Array]
+
+    def __call__(self, points: Array) -> Array:
+        ranks = np.empty(points.shape)
+        for axis, (knots, tally) in enumerate(zip(self.knots, self.tallies, strict=True)):
+            values, edges = points[:, axis], np.cumsum(tally)
+            below, upto = edges[0::2], edges[1::2]
+            right = np.searchsorted(knots, values).clip(max=len(knots) - 1)
+            left = (right - 1).clip(min=0)
+            gap = knots[right] - knots[left]
+            share = (values - knots[left]) / np.where(gap > 0, gap, np.inf)
+            between = upto[left] + share * (below[right] - upto[left])
+            rank = np.where(values == knots[right], (below + upto)[right] / 2, between)
+            ranks[:, axis] = (rank - 0.5) / max(edges[-1] - 1, 1)
+        return ranks
+
+
+class Moments(NamedTuple):
+    """What the linear and mean-variance scalings need to know of some points."""
+
+    size: int
+    low: Array
+    high: Array
+    mean: Array
+    deviation: Array
+
+    @classmethod
+    def of(cls, points: Array) -> "Moments":
+        points = points.astype(np.float64, copy=False)
+        low, high = points.min(axis=0), points.max(axis=0)
+        width = np.where(high > low, high - low, 1)
+        unit = (points - low) / width  # so that no square overflows or vanishes
+        return cls(len(points), low, high, low + unit.mean(0) * width, unit.std(0) * width)
+
+    def merge(self, other: "Moments") -> "Moments":
+        count, shift = self.size + other.size, other.mean - self.mean
+        mine, theirs = self.size / count, other.size / count
+        within = np.hypot(self.deviation * mine**0.5, other.deviation * theirs**0.5)
+        return Moments(
+            count,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.mean + shift * theirs,
+            np.hypot(within, shift * (mine * theirs) ** 0.5),
+        )
+
+
+_SCALINGS: dict[str, Callable[[Moments], Scaling]] = {
+    "linear": lambda moments: Scaling(moments.low, moments.high - moments.low),
+    "mean-variance": lambda moments: Scaling(moments.mean, moments.deviation),
+}
+METHODS = (*_SCALINGS, "rank")
+
+
+def normalized(source: Source, method: str, scope: str) -> Source:
+    if method not in METHODS:
+        raise InputError(f"unknown normalisation {method!r}; choose from {list(METHODS)}")
+    if scope not in ("collection", "set"):
+        raise InputError(f"scope must be 'collection' or 'set', not {scope!r}")
+    if scope == "set":
+        return Mapped(source, partial(_normalize_set, method), source.dims)
+    return Normalized(source, method)
+
+
+class Normalized(View):
+    """One rule for all the sets, fitted in a pass over them when it is first needed."""
+
+    def __init__(self, parent: Source, method: str) -> None:
+        super().__init__(parent, f"normalize-{method}")
+        self.method = method
+
+    @cached_property
+    def meta(self) -> Fields:
+        return {**self.parent.meta, "points": np.empty((0, self.parent.dims))}
+
+    def load_sets(self, indices: Array) -> Lazy:
+        return self._applied(self.parent.load_sets(indices), indices)
+
+    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        return self._applied(self.parent.load_rows(index, start, stop), (index, start, stop))
+
+    def _applied(self, read: Lazy, which: Any) -> Lazy:
+        applied = Lazy.all([read, self._rule]).then(_apply)
+        return applied.shared(self.key("sets", which)) if read.graph else applied
+
+    @cached_property
+    def _rule(self) -> Lazy:
+        source = self.parent
+        reads = [piece.read.then(_massive_block) for piece in source.pieces()]
+        if self.method == "rank":
+            rule: Any = _fit_ranking(source, reads)
+        else:
+            found = source.compute_all("moments", [read.then(_moments) for read in reads])
+            rule = _SCALINGS[self.method](reduce(Moments.merge, filter(None, found)))
+        return _constant(self.key("normalization"), rule)
+
+
+def _fit_ranking(source: Source, reads: list[Lazy]) -> Ranking:
+    """Choose knots in one pass, and count the points around them in a second."""
+    share = max(_LEAST_KNOTS, _TABLE_SIZE // source.dims) / source.offsets[-1]
+    found = source.compute_all("knots", [read.then(_knots, share) for read in reads])
+    knots = [np.unique(np.concatenate(parts)) for parts in zip(*found, strict=True)]
+    shared = _constant(source.key("knots"), knots)
+    level = [Lazy.all([read, shared]).then(_tallies) for read in reads]
+    while len(level) > 1:  # a tree, as each tally is as large as the table
+        keyed = [each.shared(source.key("tally", len(level), i)) for i, each in enumerate(level)]
+        level = [Lazy.all(keyed[i : i + 4]).then(_total) for i in range(0, len(keyed), 4)]
+    return Ranking(knots, source.compute_all("tally", level)[0])
+
+
+def _constant(key: str, value: Any) -> Lazy:
+    return Lazy(TaskRef(key), {key: DataNode(key, value)})
+
+
+def _massive(points: Array, weights: Array | None) -> Array:
+    return points if weights is None else points[weights > 0]
+
+
+def _massive_block(block: Block) -> Array:
+    return _massive(block.points, block.weights).astype(np.float64, copy=False)
+
+
+def _moments(points: Array) -> Moments | None:
+    return Moments.of(points) if len(points) else None
+
+
+def _knots(points: Array, share: float) -> list[Array]:
+    """Each coordinate's distinct values, or evenly spaced order statistics if they are many."""
+    quota, knots = max(256, int(share * len(points))), []
+    for values in points.T:
+        distinct = np.unique(values)
+        if len(distinct) > quota:
+            distinct = np.sort(values)[np.linspace(0, len(values) - 1, quota).astype(np.int64)]
+        knots.append(distinct)
+    return knots
+
+
+def _tallies(parts: tuple[Array, list[Array]]) -> list[Array]:
+    """Entry ``2k`` counts the values between knots ``k - 1`` and ``k``; ``2k + 1``, those on it."""
+    points, tallies = parts[0], []
+    for values, knots in zip(points.T, parts[1], strict=True):
+        ordered = np.sort(values)
+        edges = [np.searchsorted(ordered, knots, side) for side in ("left", "right")]
+        tallies.append(np.diff(np.column_stack(edges).ravel(), prepend=0))
+    return tallies
+
+
+def _total(parts: list[list[Array]]) -> list[Array]:
+    return [np.sum(each, axis=0) for each in zip(*parts, strict=True)]
+
+
+def _apply(parts: tuple[Block, Callable[[Array], Array]]) -> Block:
+    block, rule = parts
+    return replace(block, points=rule(block.points.astype(np.float64, copy=False)))
+
+
+def _normalize_set(method: str, points: Array, weights: Array | None) -> Array:
+    counted = _massive(points, weights)
+    if method != "rank":
+        return _SCALINGS[method](Moments.of(counted))(points)
+    knots = _knots(counted, 1)
+    return Ranking(knots, _tallies((counted, knots)))(points)

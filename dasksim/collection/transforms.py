@@ -1,0 +1,155 @@
+"""Lazy transforms of whole sets: a user's function, and seeded subsampling."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dasksim.block import Array, Block, offsets_of
+from dasksim.collection.views import View
+from dasksim.errors import InputError
+from dasksim.pointset import as_points, title
+from dasksim.source import Fields, Lazy, Source, block_of, fields_of, join_blocks, join_fields, runs
+
+#: Given a set's points in float64 and its weights or None, the new points.
+SetFunction = Callable[[Array, Array | None], Any]
+
+_PRIORITY = "priority"
+
+
+class WholeSets(View):
+    """A view in which part of a set can be had only by making all of it."""
+
+    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        whole = np.array([index])
+        return self.load_sets(whole).shared(self.key("sets", whole)).then(_rows, start, stop)
+
+
+class Mapped(WholeSets):
+    """Each set's points passed through a function, which sees the whole set."""
+
+    def __init__(self, parent: Source, function: SetFunction, dims: int | None = None) -> None:
+        super().__init__(parent, uuid.uuid4().hex)  # a function can change without our seeing it
+        self.function, self._dims = function, dims
+
+    @cached_property
+    def meta(self) -> Fields:
+        dims = self._dims or self.parent.dims
+        if self._dims is None and len(self):  # the smallest set shows what the function returns
+            sample = self.parent.block([int(self.counts.argmin())])
+            dims = _mapped(sample, self.function, None).points.shape[1]
+        return {**self.parent.meta, "points": np.empty((0, dims))}
+
+    def load_sets(self, indices: Array) -> Lazy:
+        read = self.parent.load_sets(indices).then(_mapped, self.function, self.dims)
+        return self.settle(read, indices)
+
+
+class Subsample(WholeSets):
+    """At most ``size`` points of each set, in their order and with their weights.
+
+    Row ``i`` of every set draws the same seeded priority, and the lowest are kept. So a sample
+    does not depend on a set's position or chunks, and a large set can be thinned piece by piece.
+    """
+
+    def __init__(self, parent: Source, size: int, seed: int) -> None:
+        super().__init__(parent, f"subsample-{size}-{seed}")
+        self.size, self.seed = size, seed
+        self.counts = np.minimum(parent.counts, size)
+
+    def load_sets(self, indices: Array) -> Lazy:
+        parent = self.parent
+        counts = parent.counts[indices]
+        offsets = offsets_of(counts)
+        parts = [
+            self._thinned(indices[run.start : run.stop])
+            for run in runs(offsets, parent.piece_rows, 0, len(indices))
+        ]
+        read = Lazy.all(parts).then(join_blocks)
+        # A sample much smaller than its sets is kept, not drawn again by each tile.
+        if counts.sum() > 4 * self.counts[indices].sum():
+            return read.shared(self.key("sets", indices))
+        return self.settle(read, indices)
+
+    def _thinned(self, indices: Array) -> Lazy:
+        parent = self.parent
+        if parent.counts[indices[0]] <= parent.piece_rows:
+            return parent.load_sets(indices).then(_sample_sets, self.size, self.seed)
+        index, best = int(indices[0]), []
+        for piece in parent.pieces(index):
+            start = piece.rows.start - int(parent.offsets[index])
+            candidates = piece.read.then(_candidates, start, self.size, self.seed)
+            best.append(candidates.shared(self.key("subsample", index, start)))
+        return Lazy.all(best).then(_sample_parts, self.size, self.names[indices])
+
+
+def _mapped(block: Block, function: SetFunction, dims: int | None) -> Block:
+    parts = []
+    for index, name in enumerate(block.names):
+        rows = block.span(index)
+        given = block.points[rows].astype(np.float64)  # a copy, which the function may change
+        try:
+            result = function(given, None if block.weights is None else block.weights[rows])
+        except Exception as error:
+            error.add_note(f"raised by the function given to map, on {title(name)}")
+            raise
+        points = np.asarray(as_points(result, name)[0], np.float64)
+        if points.shape != (len(given), dims or points.shape[1]):
+            raise InputError(
+                f"map turned {title(name)} from shape {given.shape} into {points.shape}; the "
+                "function must keep each set's number of points and give all sets one dimension"
+            )
+        parts.append(points)
+    try:
+        return replace(block, points=np.concatenate(parts)).check()
+    except InputError as error:
+        raise InputError(f"after map, {error}") from None
+
+
+def _rows(block: Block, start: int, stop: int) -> Block:
+    fields = {field: values[start:stop] for field, values in fields_of(block).items()}
+    return block_of(fields, [stop - start], block.names)
+
+
+def _draws(seed: int, start: int, count: int) -> Array:
+    return np.random.Generator(np.random.PCG64(seed).advance(start)).random(count)
+
+
+def _lowest(priority: Array, size: int) -> Array:
+    if len(priority) <= size:
+        return np.arange(len(priority))
+    return np.sort(np.argpartition(priority, size - 1)[:size])
+
+
+def _priority(draws: Array, weights: Array | None) -> Array:
+    """Points of zero weight come last, so that a sample always has some weight."""
+    return draws if weights is None else draws + (weights == 0)
+
+
+def _sample_sets(block: Block, size: int, seed: int) -> Block:
+    draws, kept = _draws(seed, 0, block.counts.max()), []
+    for rows in map(block.span, range(len(block))):
+        weights = None if block.weights is None else block.weights[rows]
+        kept.append(rows.start + _lowest(_priority(draws[: rows.stop - rows.start], weights), size))
+    chosen = np.concatenate(kept)
+    fields = {field: values[chosen] for field, values in fields_of(block).items()}
+    return block_of(fields, np.minimum(block.counts, size), block.names)
+
+
+def _candidates(part: Block, start: int, size: int, seed: int) -> Fields:
+    priority = _priority(_draws(seed, start, len(part.points)), part.weights)
+    return _keep_lowest({**fields_of(part), _PRIORITY: priority}, size)
+
+
+def _sample_parts(parts: list[Fields], size: int, names: Array) -> Block:
+    fields = _keep_lowest(join_fields(parts), size)
+    count = len(fields.pop(_PRIORITY))
+    return block_of(fields, [count], names).check()
+
+
+def _keep_lowest(fields: Fields, size: int) -> Fields:
+    kept = _lowest(fields[_PRIORITY], size)
+    return {field: values[kept] for field, values in fields.items()}

@@ -1,0 +1,309 @@
+import itertools
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+
+import dasksim
+from dasksim.errors import InputError, StoreError
+from dasksim.store.location import Location, locate
+from dasksim.store.sets import verify
+from tests.collection.helpers import assert_holds
+
+AWKWARD_NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "sets.zarr"
+
+
+def files(folder):
+    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
+def test_round_trip_and_plain_xarray(sets, arrays, weights, path):
+    stored = sets.to_zarr(path)
+    assert_holds(dasksim.open_zarr(str(path)), arrays, weights)
+    assert stored.source.digests().tolist() == sets.source.digests().tolist()
+    assert str(stored.location) in repr(stored)
+    verify(stored.location)
+    for consolidated in (True, False):
+        plain = xr.open_zarr(path, consolidated=consolidated, chunks=None)
+        for name, variable in sets.to_xarray().variables.items():
+            assert plain[name].dims == variable.dims
+            assert plain[name].values.tolist() == variable.values.tolist()
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, np.float32])
+def test_points_keep_their_dtype(dtype, path):
+    arrays = [np.eye(3, dtype=dtype), np.ones((1, 3), dtype)]
+    stored = dasksim.from_arrays(arrays).to_zarr(path)
+    assert_holds(stored, arrays)
+    assert stored[0].points.dtype == zarr.open_group(path)["points"][:].dtype == dtype
+
+
+def test_names_and_labels_stay_as_given(path):
+    labels = {"flag": [True] * 5, "dose mg": [0.5] * 5, "n": range(5), "text": AWKWARD_NAMES}
+    stored = dasksim.from_arrays([[1]] * 5, names=AWKWARD_NAMES, labels=labels).to_zarr(path)
+    assert stored.names.tolist() == xr.open_zarr(path)["set"].values.tolist() == AWKWARD_NAMES
+    assert [values.dtype.kind for values in stored.labels.values()] == list("bfiO")
+    assert stored.labels["text"].tolist() == AWKWARD_NAMES
+
+
+@pytest.mark.parametrize("label", ["a/b", "..", "Points", "zarr.json"])
+def test_labels_that_cannot_name_an_array(label, path):
+    with pytest.raises(InputError, match="cannot name an array"):
+        dasksim.from_arrays([[1]], labels={label: [1]}).to_zarr(path)
+    assert not path.exists()
+
+
+def flip_a_bit(chunk):
+    data = bytearray(chunk.read_bytes())
+    data[len(data) // 2] ^= 4
+    chunk.write_bytes(data)
+
+
+DAMAGE = {
+    "deleted": Path.unlink,
+    "emptied": lambda chunk: chunk.write_bytes(b""),
+    "truncated": lambda chunk: chunk.write_bytes(chunk.read_bytes()[:-9]),
+    "flipped": flip_a_bit,
+    "swapped": lambda chunk: shutil.copy(str(chunk).replace("/c/1", "/c/2"), chunk),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("chunk", ["points/c/1/0", "weights/c/1"])
+@pytest.mark.parametrize("dtype", [float, int])
+def test_damage_names_the_store_and_the_sets(small_chunks, rng, path, damage, chunk, dtype):
+    points = rng.integers(999, size=(5, 8, 3)).astype(dtype)
+    stored = dasksim.from_arrays(points, rng.random((5, 8)), list("abcde")).to_zarr(path)
+    DAMAGE[damage](path / chunk)
+    for read in (stored.points.compute, lambda: verify(stored.location)):
+        with pytest.raises(StoreError, match=f"{path} is damaged: .*{chunk}.*set 'b', set 'c'$"):
+            read()
+    np.testing.assert_array_equal(stored[4].points, points[4])
+
+
+def test_a_chunk_of_zeros_is_data(small_chunks, path):
+    assert_holds(dasksim.from_arrays([np.zeros((35, 3))]).to_zarr(path), [np.zeros((35, 3))])
+
+
+def test_a_value_changed_through_zarr_is_noticed(path):
+    for name in ("points", "counts"):
+        dasksim.from_arrays([[1, 2], [3]]).to_zarr(path, overwrite=True)
+        zarr.open_array(path / name, mode="r+")[0] = 7
+        with pytest.raises(StoreError, match="not the one that was written"):
+            dasksim.open_zarr(path)[0]
+
+
+def test_fuzzed_metadata_gives_the_data_or_a_store_error(path, rng):
+    sets = dasksim.from_arrays([[1, 2], [3]], [[1, 2], [3]], ["a", "b"], {"k": [4, 5]})
+    expected = repr(sets.to_zarr(path)), [1, 2, 3]
+    whole, outcomes = files(path), set()
+    targets = ["zarr.json"] * 8 + [name for name in whole if "/c/" in name]
+    for name in rng.choice(targets, 400):
+        data = bytearray(whole[name])
+        at = rng.integers(min(len(data), 2500))
+        data[at : at + rng.integers(1, 3)] = rng.choice([b"", b"9", b'"', b"{", b"\xff", b"-1"])
+        (path / name).write_bytes(data)
+        try:
+            opened = dasksim.open_zarr(path)
+            found = repr(opened), opened.source.block([0, 1]).points.ravel().tolist()
+            outcomes.add(found == expected and opened.source.digests().shape == (2,))
+        except StoreError:
+            outcomes.add("refused")
+        (path / name).write_bytes(whole[name])
+    assert outcomes == {True, "refused"}
+
+
+@pytest.mark.parametrize("value", [None, 3, [], {}, "x"])
+def test_attributes_of_any_type_are_a_store_error(path, value):
+    dasksim.from_arrays([[1]]).to_zarr(path)
+    root = json.loads((path / "zarr.json").read_text())
+    ours = [key for key in root["attributes"] if key.startswith("dasksim")]
+    documents = [root | {"attributes": root["attributes"] | {key: value}} for key in ours]
+    for document in [value, root | {"attributes": value}, *documents]:
+        (path / "zarr.json").write_text(json.dumps(document))
+        with pytest.raises(StoreError):
+            dasksim.open_zarr(path)
+
+
+def test_opening_what_is_not_a_collection(path):
+    with pytest.raises(StoreError, match="there is no store"):
+        dasksim.open_zarr(path)
+    assert not path.exists()
+    zarr.create_group(path)
+    with pytest.raises(StoreError, match="not a dasksim store"):
+        dasksim.open_zarr(path)
+
+
+def test_a_later_format_is_neither_read_nor_replaced(path):
+    sets = dasksim.from_arrays([[1]]).to_zarr(path)
+    zarr.open_group(path).attrs["dasksim_format_version"] = 2
+    for call in (lambda: dasksim.open_zarr(path), lambda: sets.to_zarr(path, overwrite=True)):
+        with pytest.raises(StoreError, match="format version 2"):
+            call()
+
+
+@pytest.mark.parametrize("options", [{}, {"overwrite": True}, {"append": True}], ids=str)
+def test_other_peoples_files_are_never_touched(tmp_path, options):
+    (tmp_path / "notes.txt").write_text("mine")
+    zarr.create_group(tmp_path / "theirs.zarr")
+    before = files(tmp_path)
+    for target in (tmp_path, tmp_path / "notes.txt", tmp_path / "theirs.zarr"):
+        with pytest.raises(StoreError):
+            dasksim.from_arrays([[1]]).to_zarr(target, **options)
+    assert files(tmp_path) == before
+
+
+def test_overwriting_needs_asking_and_removes_only_what_was_ours(sets, path):
+    old = sets.to_zarr(path)
+    new = dasksim.from_arrays([[1, 2]])
+    with pytest.raises(StoreError, match="overwrite=True"):
+        new.to_zarr(path)
+    (path / "points" / "notes.txt").write_text("mine")
+    zarr.create_array(path / "theirs", data=np.ones(1))
+    assert new.to_zarr(path, overwrite=True).source.token != old.source.token
+    assert {"points/notes.txt", "theirs/c/0"} < set(files(path))
+    assert sorted(each.name for each in (path / "points").iterdir())[1:] == [
+        "notes.txt",
+        "zarr.json",
+    ]
+    assert not (path / "weights").exists()
+    with pytest.raises(StoreError, match="changed since it was opened"):
+        old[0]
+    with pytest.raises(StoreError, match="'theirs' that dasksim did not write"):
+        dasksim.from_arrays([[1]], labels={"theirs": [2]}).to_zarr(path, overwrite=True)
+
+
+def test_overwriting_its_own_source(sets, arrays, path):
+    assert_holds(sets.to_zarr(path)[::-1].to_zarr(path, overwrite=True), arrays[::-1])
+
+
+def test_a_store_rewritten_under_a_cluster_gives_new_values(client, path):
+    kept = []
+    for value in (1, 2, 3):
+        kept.append(dasksim.from_arrays([[value]]).to_zarr(path, overwrite=True).points.persist())
+        assert kept[-1].compute().item() == value
+
+
+def test_a_memory_store_under_a_cluster(client):
+    stored = dasksim.from_ragged(da.arange(5), [2, 3]).to_zarr(zarr.storage.MemoryStore())
+    assert stored.points.sum().compute() == 10
+
+
+def test_a_relative_path_survives_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sent = pickle.dumps(dasksim.from_arrays([[4]]).to_zarr("sets.zarr"))
+    monkeypatch.chdir(tmp_path.parent)
+    assert pickle.loads(sent)[0].points.item() == 4
+
+
+def test_bad_values_leave_no_store(small_chunks, path):
+    with pytest.raises(InputError, match="set 1 has zero total weight"):
+        dasksim.from_ragged(da.ones(999), [1, 998], np.arange(999) < 1).to_zarr(path)
+    assert not path.exists()
+
+
+def test_appending_in_steps_equals_writing_at_once(sets, arrays, weights, path):
+    first = sets[:1].to_zarr(path, append=True)
+    for part in (slice(1, 2), slice(2, 5), slice(5, 8)):
+        grown = sets[part].to_zarr(path, append=True)
+    assert_holds(grown, arrays, weights)
+    assert_holds(first, arrays[:1])
+    assert grown.labels["kind"].tolist() == sets.labels["kind"].tolist()
+    assert grown.source.digests().tolist() == sets.source.digests().tolist()
+    np.testing.assert_array_equal(xr.open_zarr(path).points, np.concatenate(arrays))
+    verify(grown.location)
+
+
+def test_appended_sets_are_aligned_converted_and_numbered(path):
+    dasksim.from_arrays([np.float32([[1, 2]])], [[5]], columns=["x", "y"]).to_zarr(path)
+    grown = dasksim.from_arrays([[[4, 3]]], columns=["y", "x"]).to_zarr(path, append=True)
+    assert_holds(grown, [[[1, 2]], [[3, 4]]], [[5], [1]])
+    assert grown.names.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"names": ["a"]}, "duplicate set names: 'a'"),
+        ({"names": [1]}, "numbers and text"),
+        ({"labels": None}, "labels"),
+        ({"columns": ["y"]}, "matched by name"),
+        ({"weights": [[2]]}, "have weights"),
+        ({"arrays": [[0.5]]}, "set 'b', point 0.*int64.*0.5"),
+        ({"arrays": [[[1, 2]]], "columns": None}, "same dimension"),
+    ],
+)
+def test_appends_that_do_not_fit(path, change, message):
+    given = {"arrays": [[1]], "names": ["a"], "labels": {"k": [1]}, "columns": ["x"]}
+    dasksim.from_arrays(**given).to_zarr(path)
+    before = files(path)
+    with pytest.raises(InputError, match=message):
+        dasksim.from_arrays(**given | {"names": ["b"]} | change).to_zarr(path, append=True)
+    assert files(path) == before
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_stopping_after_any_write_leaves_the_old_or_the_new(small_chunks, monkeypatch, mode):
+    old = dasksim.from_arrays([np.arange(45)], names=["a"], labels={"k": ["p"]})
+    new = dasksim.from_arrays([np.arange(45, 99)], names=["b"], labels={"k": ["q"]})
+    memory, states = {}, []
+    old.to_zarr(zarr.storage.MemoryStore(memory))
+
+    class Watched(zarr.storage.MemoryStore):
+        async def set(self, key, value):
+            await super().set(key, value)
+            states.append(dict(memory))
+
+        async def delete(self, key):
+            await super().delete(key)
+            states.append(dict(memory))
+
+    new.to_zarr(Watched(memory), **{mode: True})
+    seen = []
+    for store in map(zarr.storage.MemoryStore, states):
+        found = dasksim.open_zarr(store)
+        points = found.points.compute().ravel().tolist()
+        assert xr.open_zarr(store, chunks=None).points.values.ravel().tolist() == points
+        seen.append((found.labels["k"].tolist(), points))
+        if found.names.tolist() == ["a"]:
+            verify(new.to_zarr(store, **{mode: True}).location)
+    after = (["p", "q"], [*range(99)]) if mode == "append" else (["q"], [*range(45, 99)])
+    assert [state for state, _ in itertools.groupby(seen)] == [(["p"], [*range(45)]), after]
+
+
+def test_a_killed_first_write_is_unfinished_and_can_be_repeated(path):
+    code = """if True:
+        import os, sys, dasksim
+        dasksim.from_arrays([[1]]).map(lambda x: os._exit(9), columns=["x"]).to_zarr(sys.argv[1])
+    """
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == 9
+    with pytest.raises(StoreError, match="unfinished"):
+        dasksim.open_zarr(path)
+    assert len(dasksim.from_arrays([[1]]).to_zarr(path)) == 1
+
+
+def test_a_second_writer_is_refused(path):
+    with locate(path).exclusive(), pytest.raises(StoreError, match="another process"):
+        dasksim.from_arrays([[1]]).to_zarr(path)
+
+
+def test_scattered_small_sets_read_each_chunk_once(small_chunks, rng, path, monkeypatch):
+    points = rng.random((100, 2, 3))
+    stored, order, asked = dasksim.from_arrays(points).to_zarr(path), rng.permutation(100), []
+    get_all = Location.get_all
+    monkeypatch.setattr(Location, "get_all", lambda s, keys: asked.extend(keys) or get_all(s, keys))
+    np.testing.assert_array_equal(stored.source.block(order).points, np.concatenate(points[order]))
+    assert len(asked) == len(set(asked)) == 20
