@@ -1,14 +1,20 @@
 """All pairs of one or two collections, as a lazy matrix."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import xarray as xr
+from dask.utils import format_bytes, format_time
 
 from dasksim import measures
 from dasksim.api.request import Request
+from dasksim.engine.execute import collect
 from dasksim.engine.graph import TileGraph
-from dasksim.measures import Tolerance
+from dasksim.engine.run import cores
+from dasksim.errors import InputError
+from dasksim.measures import Measure, Tolerance
 from dasksim.metrics import MetricLike
 
 LAZY_TILE_LIMIT = 100_000
@@ -70,3 +76,96 @@ def pairwise(
     grid = request.grid(LAZY_TILE_LIMIT, "use pairwise_to_zarr, or nearest for the closest sets")
     matrices = TileGraph(request.job, grid).matrices()
     return request.label(matrices)
+
+
+def pairwise_now(sets: Any, others: Any, measure: Measure, *, progress: bool) -> xr.Dataset:
+    """What `pairwise` would compute, at once and with progress."""
+    request, advice = Request.of(sets, others, measure), "write it to a .zarr store"
+    grid = request.grid(LAZY_TILE_LIMIT, advice)
+    needed = 8 * len(measure.variables) * math.prod(grid.shape)
+    if needed > 2**30 and needed > (limit := _memory_limit()) * 0.8:
+        raise InputError(
+            f"the result takes {format_bytes(needed)}, and this machine has "
+            f"{format_bytes(limit)} of memory; {advice}"
+        )
+    return request.label(collect(request.job, grid, progress=progress))
+
+
+def _memory_limit() -> int:
+    from distributed.system import memory_limit  # slow to import; it knows a batch job's limits
+
+    return int(memory_limit())
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The size of a job. The time and memory are rough, from a model of the solver.
+
+    Attributes
+    ----------
+    pairs : how many pairs are solved
+    tiles : how many tiles `pairwise_to_zarr` writes, not counting mirror images
+    memory : peak bytes of the largest task; a worker runs one task on each of its threads
+    disk : bytes of the whole result, in a store or in memory
+    time : seconds on ``cores`` cores, those of the current scheduler
+    core_time : seconds on one core
+    """
+
+    pairs: int
+    tiles: int
+    memory: int
+    disk: int
+    time: float
+    core_time: float
+    cores: int
+
+    def __repr__(self) -> str:
+        return (
+            f"pairs   {self.pairs:,}\n"
+            f"tiles   {self.tiles:,}\n"
+            f"memory  {format_bytes(self.memory)} a thread\n"
+            f"disk    {format_bytes(self.disk)}\n"
+            f"time    about {format_time(self.time)} on {self.cores} core{'s' * (self.cores > 1)}"
+        )
+
+
+def estimate(
+    sets: Any,
+    others: Any = None,
+    *,
+    metric: MetricLike = "euclidean",
+    measure: str = "similarity-distance",
+    tolerance: Tolerance = "auto",
+    solver: str = "native",
+    seed: int = 0,
+    variables: str | Iterable[str] | None = None,
+) -> Estimate:
+    """Size up a job from its sets' counts, without reading a point.
+
+    Takes the parameters of `pairwise`.
+
+    Returns
+    -------
+    Estimate
+        ``pairs``, ``tiles``, ``memory`` and ``disk`` in bytes, and ``time`` in seconds.
+
+    Examples
+    --------
+    >>> import dasksim, numpy as np
+    >>> dasksim.estimate(np.ones((400, 256, 128))).pairs
+    79800
+    """
+    chosen = measures.resolve(
+        measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
+    )
+    job = Request.of(sets, others, chosen).job
+    grid, work, available = job.planner.grid(stored=True), job.work(job.planner.whole), cores()
+    return Estimate(
+        pairs=work.pairs,
+        tiles=len(grid),
+        memory=job.task_bytes(grid),
+        disk=8 * len(chosen.variables) * math.prod(grid.shape),
+        time=work.seconds / max(min(available, work.pairs), 1),
+        core_time=work.seconds,
+        cores=available,
+    )

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from dasksim.errors import InputError
+
+if TYPE_CHECKING:
+    from dasksim.collection import Collection
+    from dasksim.metrics import MetricLike
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -23,7 +27,8 @@ metric = click.option(
     "--metric",
     default="euclidean",
     show_default=True,
-    help="Ground distance between points, such as cityblock or 'minkowski(p=3)'.",
+    help="Ground distance between points, such as cosine, haversine, jaccard or "
+    "'minkowski(p=3)'. seuclidean and mahalanobis are fitted on the first input.",
 )
 measure = click.option(
     "--measure", default="similarity-distance", show_default=True, help="How two sets are compared."
@@ -42,6 +47,26 @@ solver = click.option(
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed of all random choices.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 progress = click.option("--progress/--no-progress", default=True, help="Show progress on stderr.")
+
+
+def take_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options of the measure from a command's keywords, and return them."""
+    names = ("metric", "measure", "tolerance", "solver", "seed")
+    return {name: given.pop(name) for name in names if name in given}
+
+
+def ground_metric(text: str, sets: "Collection", store: str | None = None) -> "MetricLike":
+    """What ``--metric`` names. One that needs a fit keeps that of ``store``, or fits ``sets``."""
+    from dasksim import metrics
+
+    frozen = None
+    if store is not None:
+        from dasksim.store.location import locate
+        from dasksim.store.results import find_record
+
+        record = find_record(locate(store))
+        frozen = record.settings.get("metric") if record else None
+    return metrics.resolve_fitting(text, sets, frozen=frozen)
 
 
 def cluster(command: Command) -> Command:

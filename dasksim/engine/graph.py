@@ -21,24 +21,12 @@ Node: TypeAlias = GraphNode | TaskRef
 _INLINE_BYTES = 20_000
 
 
-class TileGraph:
-    """The tasks of one job, as they are added.
+class TaskGraph:
+    """Tasks as they are added. ``token`` stands for all that their results depend on."""
 
-    A tile reads its own two blocks. Tiles that shared load tasks would escape the scheduler's
-    queuing, and workers would fill up with blocks.
-
-    Parameters
-    ----------
-    job, grid
-    salt : whatever else the tasks' results depend on, such as the k of a search
-    """
-
-    def __init__(self, job: Job, grid: Grid, salt: object = None) -> None:
-        self.job, self.grid = job, grid
+    def __init__(self, token: str) -> None:
+        self.token = token
         self.tasks: dict[Any, Any] = {}
-        self.token = tokenize(job.token, grid.side, vars(job.settings), salt)
-        self._blocks: dict[tuple[int, range], Node] = {}
-        self.measure = self.share("measure", job.measure)
 
     def key(self, name: str, *index: int) -> tuple[Any, ...]:
         """The key of a task. Dask's dashboard groups tasks by ``name``, which is letters only."""
@@ -59,6 +47,37 @@ class TileGraph:
         key = self.key(name, 0)
         self.tasks[key] = DataNode(key, value)
         return TaskRef(key)
+
+    def array(
+        self,
+        name: str,
+        calls: Iterable[tuple[tuple[int, ...], tuple[Any, ...]]],
+        chunks: tuple[tuple[int, ...], ...],
+        dtype: Any = np.float64,
+    ) -> da.Array:
+        """A lazy array whose chunk at each index is made by a call: ``(function, *args)``."""
+        (label,) = self.key(name)
+        layer = {(label, *index): Task((label, *index), *call) for index, call in calls}
+        return _wrap(label, layer, f"dasksim-job-{self.token}", self.tasks, chunks, dtype)
+
+
+class TileGraph(TaskGraph):
+    """The tasks of one job.
+
+    A tile reads its own two blocks. Tiles that shared load tasks would escape the scheduler's
+    queuing, and workers would fill up with blocks.
+
+    Parameters
+    ----------
+    job, grid
+    salt : whatever else the tasks' results depend on, such as the k of a search
+    """
+
+    def __init__(self, job: Job, grid: Grid, salt: object = None) -> None:
+        super().__init__(tokenize(job.token, grid.side, vars(job.settings), salt))
+        self.job, self.grid = job, grid
+        self._blocks: dict[tuple[int, range], Node] = {}
+        self.measure = self.share("measure", job.measure)
 
     def block(self, source: Source, span: range) -> Node:
         """A node that reads a run of sets inside the task that it is passed to."""
@@ -119,18 +138,6 @@ class TileGraph:
             )
             for depth, name in enumerate(self.job.measure.variables)
         }
-
-    def array(
-        self,
-        name: str,
-        calls: Iterable[tuple[tuple[int, ...], tuple[Any, ...]]],
-        chunks: tuple[tuple[int, ...], ...],
-        dtype: Any = np.float64,
-    ) -> da.Array:
-        """A lazy array whose chunk at each index is made by a call: ``(function, *args)``."""
-        (label,) = self.key(name)
-        layer = {(label, *index): Task((label, *index), *call) for index, call in calls}
-        return _wrap(label, layer, f"dasksim-job-{self.token}", self.tasks, chunks, dtype)
 
     def _inputs(self, part: Rect) -> tuple[Any, ...]:
         is_self = self.job.others is None

@@ -10,7 +10,7 @@ from dasksim.block import Array, offsets_of
 from dasksim.config import Settings
 from dasksim.grid import Grid, Rect
 
-__all__ = ["Grid", "Planner", "Rect"]
+__all__ = ["Grid", "Planner", "Rect", "even_side", "task_seconds"]
 
 # A short job is still cut into this many tasks, so that a workstation's cores all have some.
 _FEWEST_TASKS = 48
@@ -89,9 +89,7 @@ class Planner:
     @cached_property
     def task_seconds(self) -> float:
         """The work to aim for in one task."""
-        total, usual = self.seconds(self.whole), self.settings.tile_time
-        short = min(usual, max(total / _FEWEST_TASKS, _SHORTEST_TASK))
-        return max(short, min(total / _MOST_TASKS, _LONGEST_TASK))
+        return task_seconds(self.seconds(self.whole), self.settings)
 
     def grid(self, *, stored: bool = False) -> Grid:
         """The grid whose average tile is one task's work, and fits the size setting.
@@ -114,7 +112,7 @@ class Planner:
             # As square as the matrix allows, since that reads the fewest points for the work.
             height = min(max(math.sqrt(area), area / min(shape[1], widest)), shape[0], tallest)
             width = min(area / max(height, 1), widest)
-        return Grid(shape, (_even(height, shape[0]), _even(width, shape[1])), self.mirrored)
+        return Grid(shape, (even_side(height, shape[0]), even_side(width, shape[1])), self.mirrored)
 
     def block_bytes(self, grid: Grid) -> int:
         """The most bytes of points that one task reads."""
@@ -145,7 +143,13 @@ class Planner:
                 yield from self.split(Rect(rows, half))
 
 
-def _even(side: float, length: int) -> int:
+def task_seconds(total: float, settings: Settings) -> float:
+    """The work to aim for in one task, in a job of ``total`` seconds."""
+    short = min(settings.tile_time, max(total / _FEWEST_TASKS, _SHORTEST_TASK))
+    return max(short, min(total / _MOST_TASKS, _LONGEST_TASK))
+
+
+def even_side(side: float, length: int) -> int:
     """A whole side near ``side`` that leaves no sliver at the end of ``length``."""
     side = max(int(side), 1)
     return side if side >= length else math.ceil(length / math.ceil(length / side))

@@ -9,7 +9,6 @@ import pytest
 from scipy.spatial.distance import squareform
 
 import dasksim
-from dasksim import solvers
 from dasksim.errors import InputError
 from tests.engine.helpers import expected, ragged, tiles
 
@@ -20,20 +19,6 @@ def assert_right(result, values):
     np.testing.assert_allclose(result[EXACT].to_dataarray(), values, rtol=1e-9, atol=1e-12)
     np.testing.assert_array_equal(result.lower, result.distance)
     np.testing.assert_array_equal(result.upper, result.distance)
-
-
-@pytest.fixture
-def solved(monkeypatch):
-    """The pairs of different sets that reach the solver, by name."""
-    seen, solve = [], solvers.solve_pairs
-
-    def spy(a, b, rows, columns, *options):
-        pairs = [(a.names[i], b.names[j]) for i, j in zip(rows, columns, strict=True)]
-        seen.extend(pair for pair in pairs if pair[0] != pair[1])
-        return solve(a, b, rows, columns, *options)
-
-    monkeypatch.setattr(solvers, "solve_pairs", spy)
-    return seen
 
 
 @pytest.mark.parametrize("scheduler", ["synchronous", "threads", "processes"])

@@ -1,0 +1,40 @@
+"""``dasksim info``."""
+
+import click
+
+
+@click.command()
+@click.argument("store")
+def info(store: str) -> None:
+    """Describe a stored collection, or tell how far the run in a result store is.
+
+    \b
+    Examples:
+      dasksim info sets.zarr
+      dasksim info s3://bucket/out.zarr
+    """
+    from dasksim.collection import open_zarr
+    from dasksim.store.location import locate
+    from dasksim.store.results import StoredResult
+
+    location = locate(store)
+    if location.kind() != "result":
+        click.echo(repr(open_zarr(location)))
+        return
+    stored = StoredResult.open(location)
+    record = stored.record
+    sides = {
+        name: f"{side.count:,}" + (f", from {side.location}" if side.location else "")
+        for name, side in (("sets", record.sets), ("others", record.others))
+        if side
+    }
+    facts = {
+        "result": location,
+        "state": stored.status,
+        **sides,
+        "variables": ", ".join(record.variables),
+        "tile": "{:,} x {:,} sets".format(*record.side),
+        **record.settings,
+    }
+    for name, fact in facts.items():
+        click.echo(f"{name:<10} {fact!s:.200}")  # a fitted metric can be long
