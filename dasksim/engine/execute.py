@@ -1,7 +1,7 @@
 """Running a job now, with progress: into memory, or into the tiles of a store."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,6 +91,7 @@ def run_tiles(
     indices, results = {ref.key: index for index, ref in refs.items()}, {}
     todo = Work(sum(w.pairs for w in work.values()), sum(w.seconds for w in work.values()))
     total = graph.job.work(Rect(*map(range, graph.grid.shape)))
+    urgency = {refs[index].key: size for index, size in urgent_tiles(graph, refs).items()}
     with Progress(todo, earlier=total.pairs - todo.pairs, show=show) as progress:
 
         def finished(key: Any, result: Any) -> None:
@@ -100,5 +101,20 @@ def run_tiles(
             else:
                 results[key] = result
 
-        run(graph.tasks, [*indices, *(ref.key for ref in also)], finished)
+        run(graph.tasks, [*indices, *(ref.key for ref in also)], finished, urgency)
     return results
+
+
+def urgent_tiles(graph: TileGraph, indices: Iterable[Index]) -> dict[Index, float]:
+    """The tiles to start first, with the n x m of their largest pairs.
+
+    A pair that is more than a task's work would otherwise keep the job waiting at its end, and a
+    staged pair may be refused, which should not take hours to learn.
+    """
+    job, (height, width) = graph.job, graph.grid.side
+    tiles = np.array(list(indices), np.int64).reshape(-1, 2)
+    n = np.maximum.reduceat(job.rows.counts, range(0, len(job.rows), height))[tiles[:, 0]]
+    m = np.maximum.reduceat(job.columns.counts, range(0, len(job.columns), width))[tiles[:, 1]]
+    slow = job.measure.seconds(n, m, job.rows.dims) > job.planner.task_seconds
+    chosen = np.flatnonzero(slow | job.measure.staged(n, m, job.rows.dims))
+    return {(int(tiles[k, 0]), int(tiles[k, 1])): float(n[k]) * float(m[k]) for k in chosen}

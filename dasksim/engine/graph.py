@@ -186,7 +186,7 @@ def _wrap(
     meta = np.empty((0,) * len(chunks), dtype)
     if da.array_expr_enabled():
         # Under query planning an Array takes no graph, and this is how `persist` makes one.
-        from dask.array._array_expr._collection import new_collection
+        from dask._collections import new_collection
         from dask.array._array_expr._io import FromGraph
 
         operands = {**base, **layer}, meta, chunks, list(layer), name

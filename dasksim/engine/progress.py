@@ -27,8 +27,10 @@ class Progress:
     ``earlier`` pairs were finished by a previous run.
     """
 
-    def __init__(self, todo: Work, *, earlier: int = 0, show: bool = True) -> None:
-        self.todo, self.earlier, self.show = todo, earlier, show
+    def __init__(
+        self, todo: Work, *, earlier: int = 0, show: bool = True, unit: str = "pairs"
+    ) -> None:
+        self.todo, self.earlier, self.show, self.unit = todo, earlier, show, unit
         self.done = Work(0, 0.0)
         self._start = time.monotonic()
         self._next_line = _QUIET_SECONDS
@@ -62,8 +64,8 @@ class Progress:
             left = elapsed * (self.todo.seconds / max(self.done.seconds, 1e-9) - 1)
             clock = f"{tqdm.format_interval(max(left, 0))} left"
         return (
-            f"{self.earlier + self.done.pairs:,} of {self.earlier + self.todo.pairs:,} pairs, "
-            f"{rate:{',.0f' if rate >= 100 else '.3g'}} pairs/s, {clock}"
+            f"{self.earlier + self.done.pairs:,} of {self.earlier + self.todo.pairs:,} {self.unit}, "
+            f"{rate:{',.0f' if rate >= 100 else '.3g'}} {self.unit}/s, {clock}"
         )
 
     def advance(self, work: Work) -> None:

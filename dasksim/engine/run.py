@@ -1,11 +1,14 @@
 """Running tasks now, on whichever scheduler is current, and seeing each result as it comes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask.local
 import dask.threaded
 from dask.callbacks import Callback
+from dask.core import get_dependencies
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.system import CPU_COUNT
 
 from dasksim.source import scheduler
@@ -31,31 +34,61 @@ def cores() -> int:
     return int(dask.config.get("num_workers", None) or CPU_COUNT)
 
 
-def run(tasks: Mapping[Any, Any], keys: Sequence[Any], receive: Callable[[Any, Any], None]) -> None:
-    """Compute ``keys``, on which no task depends, passing each and its result to ``receive``."""
+def run(
+    tasks: Mapping[Any, Any],
+    keys: Sequence[Any],
+    receive: Callable[[Any, Any], None],
+    urgency: Mapping[Any, float] | None = None,
+) -> None:
+    """Compute ``keys``, on which no task depends, passing each and its result to ``receive``.
+
+    Keys with an ``urgency``, and the tasks that they need, start first, the highest foremost.
+    """
     if not keys:
         return
+    priorities = _inherited(tasks, urgency or {})
     if (client := current_client()) is not None:
-        _run_on_cluster(client, tasks, keys, receive)
+        _run_on_cluster(client, tasks, keys, receive, priorities)
         return
     wanted = set(keys)
+
+    def started(_graph: Any, state: Any) -> None:
+        state["ready"].sort(key=priorities.__getitem__)  # a stack: the last runs first
 
     def finished(key: Any, result: Any, _graph: Any, state: Any, _worker: Any) -> None:
         if key in wanted:
             receive(key, result)
             state["cache"][key] = None  # or the scheduler would hold every result to the end
 
-    hooks = [*Callback.active, Callback(posttask=finished)._callback]
+    hooks = [*Callback.active, Callback(start_state=started, posttask=finished)._callback]
     # Without fusion, which would rename the tasks of the process scheduler.
     scheduler()(tasks, list(keys), callbacks=hooks, optimize_graph=False)
 
 
+def _inherited(tasks: Mapping[Any, Any], urgency: Mapping[Any, float]) -> dict[Any, float]:
+    """For each task, the highest urgency of the keys that need it; 0 for the rest."""
+    priorities: dict[Any, float] = defaultdict(float)
+    for key in sorted(urgency, key=urgency.__getitem__, reverse=True):
+        stack = [key]
+        while stack:
+            if (needed := stack.pop()) not in priorities:
+                priorities[needed] = urgency[key]
+                stack.extend(get_dependencies(tasks, needed))
+    return priorities
+
+
 def _run_on_cluster(
-    client: Any, tasks: Mapping[Any, Any], keys: Sequence[Any], receive: Callable[[Any, Any], None]
+    client: Any,
+    tasks: Mapping[Any, Any],
+    keys: Sequence[Any],
+    receive: Callable[[Any, Any], None],
+    priorities: dict[Any, float],
 ) -> None:
     from distributed import as_completed
 
-    futures = client.get(tasks, list(keys), sync=False)
+    layer = MaterializedLayer(tasks, {"priority": priorities.__getitem__} if priorities else None)
+    graph = HighLevelGraph({"dasksim": layer}, {"dasksim": set()})
+    futures = client.get(graph, list(keys), sync=False)
     try:
         for batch in as_completed(futures, loop=client.loop).batches():
             for future, result in zip(batch, client.gather(batch), strict=True):

@@ -1,3 +1,6 @@
+from os import getpid
+from time import monotonic
+
 import dask
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 
 import dasksim
 from dasksim.config import Settings
+from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.smallest import smallest
@@ -118,3 +122,18 @@ def test_no_task_is_heavy_unless_it_is_one_pair(sizes):
 def test_a_few_queries_read_bounded_blocks():
     planner = planner_of([3], [1000] * 100_000, Settings(100, 2**25, None))
     assert max(planner.columns.nbytes(part.columns) for part in parts_of(planner)) <= 1.5 * 2**25
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_tiles_with_very_slow_pairs_start_first(request, on_cluster):
+    sets = [np.zeros((count, 1)) for count in [2] * 7 + [3000] + [2] * 32]
+    with tiles(1):
+        graph = graph_of(sets[:1], sets, Gap())
+    refs = {
+        index: graph.add("tile", index, lambda: (getpid(), monotonic())) for index in graph.grid
+    }
+    work, started = {index: graph.job.work(graph.grid.rect(*index)) for index in refs}, {}
+    scheduler = request.getfixturevalue("client") if on_cluster else "synchronous"
+    with dask.config.set(scheduler=scheduler):
+        run_tiles(graph, refs, work, started.__setitem__, False)
+    assert started[0, 7] == min(start for start in started.values() if start[0] == started[0, 7][0])
