@@ -25,6 +25,7 @@ _HOMES = {
     "estimate": "api.matrix",
     "pairwise_to_zarr": "api.stored",
     "open_result": "api.stored",
+    "prepare_cluster": "engine.plugin",
     "nearest": "api.search",
     "hypercluster": "api.reduction",
     "cdistance": "api.clusterings",

@@ -52,11 +52,16 @@ class Block:
         index = int(np.searchsorted(self.offsets, row, side="right")) - 1
         return f"{self.title(index)}, point {row - self.offsets[index]}"
 
+    def rows_of(self, indices: Array) -> tuple[Array, Array]:
+        """The rows of the sets at ``indices``, end to end, and those sets' offsets among them."""
+        starts = self.offsets[:-1][indices]
+        counts = self.offsets[1:][indices] - starts
+        offsets = offsets_of(counts)
+        return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1]), offsets
+
     def take(self, indices: Array) -> "Block":
         """The sets at ``indices``, in that order."""
-        counts = self.counts[indices]
-        offsets = offsets_of(counts)
-        rows = np.repeat(self.offsets[indices] - offsets[:-1], counts) + np.arange(offsets[-1])
+        rows, offsets = self.rows_of(indices)
         return Block(
             self.points[rows],
             None if self.weights is None else self.weights[rows],

@@ -1,0 +1,89 @@
+"""Comparing two sets."""
+
+from typing import Any, NamedTuple
+
+from dasksim import solvers
+from dasksim.api.gate import admit, run_exactly
+from dasksim.measures import Tolerance, check_seed, check_tolerance
+from dasksim.metrics import MetricLike
+
+
+class Comparison(NamedTuple):
+    """The similarity distance of two sets, and what it is made of.
+
+    Attributes
+    ----------
+    distance : d_S, in [0, 1]
+    kantorovich : d_KW, the least cost of moving one set onto the other
+    naive : d_NT, the mean cost between a point of one set and a point of the other
+    lower, upper : proven bounds on d_S, both equal to it for an exact pair
+    """
+
+    distance: float
+    kantorovich: float
+    naive: float
+    lower: float
+    upper: float
+
+
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    metric: MetricLike = "euclidean",
+    tolerance: Tolerance = "auto",
+    solver: str = "native",
+    seed: int = 0,
+    progress: bool = False,
+) -> Comparison:
+    """Compare two weighted point sets.
+
+    Parameters
+    ----------
+    a, b : (n, d) or (n,) arrays, DataFrames, nested lists or PointSets
+        Use `PointSet` to give weights. Named columns are matched by name.
+    metric : str, Metric or callable
+        The ground distance between points; see `dasksim.metrics`.
+    tolerance : "auto" or float
+        How far ``distance`` may be from either end of its proven interval; 0 is exact.
+        "auto" is exact up to 20,000 points a side and in one dimension, and 0.01 beyond.
+    solver : "native" or "pot"
+    seed : int
+        For the reduction of large sets.
+    progress : bool
+        Show what a long solve is doing.
+
+    Examples
+    --------
+    >>> result = compare([[0, 0], [10, 0], [0, 20]], [[3, 4], [10, 5], [0, 32]])
+    >>> round(result.kantorovich, 4), round(result.naive, 4), round(result.distance, 4)
+    (7.3333, 15.675, 0.4678)
+    """
+    a, b, metric = admit(a, b, metric)
+    tolerance, seed = check_tolerance(tolerance), check_seed(seed)
+    ratio, kantorovich, naive = run_exactly(solvers.solve_pair, a, b, metric, solver, progress)
+    return Comparison(ratio, kantorovich, naive, ratio, ratio)
+
+
+def distance(
+    a: Any,
+    b: Any,
+    *,
+    metric: MetricLike = "euclidean",
+    tolerance: Tolerance = "auto",
+    solver: str = "native",
+    seed: int = 0,
+    progress: bool = False,
+) -> float:
+    """The similarity distance d_S of two sets: 0 if they coincide, near 1 if they lie far apart.
+
+    It is the ``distance`` of `compare`, which describes the parameters.
+
+    Examples
+    --------
+    >>> round(distance([0, 2, 3], [0, 2, 4]), 12)
+    0.2
+    """
+    return compare(
+        a, b, metric=metric, tolerance=tolerance, solver=solver, seed=seed, progress=progress
+    ).distance

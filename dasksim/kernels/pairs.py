@@ -1,0 +1,173 @@
+"""The loop over a tile's pairs. It allocates nothing, and leaves large pairs to its caller."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.kernels.basis import plan_cost, tree_in
+from dasksim.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows, round_up
+from dasksim.kernels.dense import MOST_COLUMNS, SLACK, dense_in, dense_room, solve_dense
+from dasksim.kernels.jit import kernel, step
+from dasksim.kernels.line import naive_on_line, ship_in_order
+from dasksim.kernels.naive import NAIVE_ROOM, weighted_rows, weighted_sum
+from dasksim.kernels.proof import error_bound, proven
+from dasksim.kernels.sets import TOTAL, Rule, Sets, Side, balance, shift_of, side_of
+from dasksim.kernels.simd import Pointer, advance, pointer
+from dasksim.kernels.start import begin_basis
+
+LARGE, DOUBTFUL = -1.0, -2.0  # in place of d_S: for the matrix-free path; for exact arithmetic
+DENSE_ARCS = 600_000  # the most that are solved on a matrix, once coincident mass has cancelled
+SMALL_POINTS = 1 << 14  # the most in a set, except on a line
+SOURCES, SINKS, SWAPPED, CEILING = range(4)
+_WORK_A_CALL = 5e7  # arcs: about half a second
+
+
+class Workspace(NamedTuple):
+    """Room for one pair at a time. ``tree`` and ``last`` describe the basis of the last one."""
+
+    picks: Array
+    masses: Array
+    tree: Array
+    arena: Array
+    last: Array
+
+
+class _Pair(NamedTuple):
+    """Two sides, the factors that their features are packed with, and their part of a table."""
+
+    a: Side
+    b: Side
+    a_scale: float
+    b_scale: float
+    dims: int
+    table: Pointer
+
+
+@step
+def _pack(rule: Rule, pair: _Pair, x: Pointer, n: int, y: Pointer, m: int, out: Pointer) -> Ground:
+    rows = advance(out, round_up(m, PANEL) * pair.dims)
+    pack_panels(pair.b.features, y, m, pair.dims, pair.b_scale, out)
+    pack_rows(pair.a.features, x, n, pair.dims, pair.a_scale, rows)
+    return Ground(rule.formula, rule.parameter, pair.table, rows, out, pair.dims)
+
+
+@step
+def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> tuple[float, float]:
+    """d_NT, and the ceiling of the optimal basis now in the workspace."""
+    a, b, x = pair.a, pair.b, pointer(space.arena)
+    naive = naive_on_line(a, b, pair.a_scale, rule.degree)
+    if not n:
+        return naive, 0.0
+    y = advance(x, n + PANEL)
+    pack_rows(a.features, a.picks, n, 1, pair.a_scale, x)
+    pack_rows(b.features, b.picks, m, 1, pair.b_scale, y)
+    tree = tree_in(pointer(space.tree), n, m)
+    begin_basis(tree, a.masses, b.masses)
+    return naive, ship_in_order(tree, x, y, rule.degree)
+
+
+@step
+def _solve_matrix(
+    rule: Rule, pair: _Pair, n: int, m: int, cutoff: float, space: Workspace, T: Pointer
+) -> tuple[float, float]:
+    """d_NT, and the ceiling of the optimal basis now in the workspace; 0 if it is cut off."""
+    a, b, q = pair.a, pair.b, pointer(space.arena)
+    for j in range(round_up(b.count, PANEL)):
+        q[j] = b.weight[j] / (a.facts[TOTAL] * b.facts[TOTAL]) if j < b.count else 0.0
+    packed = advance(q, round_up(b.count, PANEL))
+    costs = advance(packed, (round_up(a.count, PANEL) + round_up(b.count, PANEL)) * pair.dims)
+    cancelled, naive = n < a.count or m < b.count, 0.0
+    if cancelled:
+        ground = _pack(rule, pair, a.index, a.count, b.index, b.count, packed)
+        naive = weighted_rows(ground, a.weight, 0, a.count, q, b.count, costs)
+    if not n:
+        return naive, 0.0
+    width = round_up(m, PANEL)
+    fill(_pack(rule, pair, a.picks, n, b.picks, m, packed), 0, n, 0, m, costs, width)
+    if not cancelled:
+        naive = weighted_sum(costs, width, a.weight, n, q, m)
+    tree = tree_in(pointer(space.tree), n, m)
+    begin_basis(tree, a.masses, b.masses)
+    limit = cutoff * naive if cutoff < np.inf else np.inf
+    return naive, solve_dense(tree, dense_in(costs, n, m), limit, T)
+
+
+@step
+def _fits(pair: _Pair, n: int, m: int, arena: int) -> bool:
+    packed = (pair.a.count + pair.b.count + 2 * PANEL) * (pair.dims + 1)
+    room = packed + max(dense_room(n, m), NAIVE_ROOM)
+    return n * m <= DENSE_ARCS and m <= MOST_COLUMNS and room <= arena
+
+
+@step
+def _solve_pair(
+    rule: Rule, pair: _Pair, cutoff: float, space: Workspace, T: Pointer
+) -> tuple[float, float, float]:
+    """d_S, or what stands in its place, and the two costs at the scale of the packed features."""
+    if max(pair.a.count, pair.b.count) > SMALL_POINTS and not rule.line:
+        return LARGE, 0.0, 0.0
+    n, m, moving, misplaced = balance(rule, pair.a, pair.b, pair.dims)
+    if cutoff < 0:  # only d_NT is wanted
+        n = m = 0
+    swapped = n < m
+    if swapped:  # many short rows price and shortlist better than a few long ones
+        n, m, pair = m, n, _Pair(pair.b, pair.a, pair.b_scale, pair.a_scale, pair.dims, pair.table)
+    if rule.line:
+        naive, ceiling = _solve_line(rule, pair, n, m, space)
+    elif _fits(pair, n, m, len(space.arena)):
+        limit = cutoff / moving if misplaced < moving * 1e-9 else np.inf
+        naive, ceiling = _solve_matrix(rule, pair, n, m, limit, space, T)
+    else:
+        return LARGE, 0.0, 0.0
+    last = pointer(space.last)
+    last[SOURCES], last[SINKS], last[SWAPPED], last[CEILING] = n, m, swapped, ceiling
+    if not moving:
+        return DOUBTFUL if misplaced else 0.0, 0.0, naive
+    if not ceiling:
+        return np.inf, np.inf, naive
+    cost = min(plan_cost(tree_in(pointer(space.tree), n, m)) * moving, naive)
+    if rule.formula == TABLE and cost == misplaced == 0:
+        return 0.0, 0.0, naive
+    slack = 0.0 if rule.line else (SLACK + 1) * moving
+    error = error_bound(ceiling, slack, misplaced, rule.degree)
+    if misplaced and moving < 1:  # mass that cancelled may lie further off than any that moves
+        error += misplaced * (2.0**401 * pair.dims if rule.degree else 0.0)
+    return cost / naive if proven(cost, naive, error) else DOUBTFUL, cost, naive
+
+
+@kernel
+def solve_small(
+    rule: Rule,
+    sets: Sets,
+    others: Sets,
+    pairs: Array,
+    table: Array,
+    values: Array,
+    start: int,
+    space: Workspace,
+    T: Array,
+) -> int:
+    """Solve pairs from ``start`` on for about half a second; return where it stopped.
+
+    A column of ``pairs`` is a set, another, and under TABLE the other's first column in ``table``.
+    A column of ``values`` comes in holding a cutoff, and leaves as d_S, d_KW and d_NT. Where d_S
+    is proven to exceed the cutoff, it may be left infinite.
+    """
+    picks, masses, room = pointer(space.picks), pointer(space.masses), space.picks.shape[1]
+    dims, work = sets.features.shape[1], 0.0
+    for k in range(start, pairs.shape[1]):
+        if work > _WORK_A_CALL:
+            return k
+        a = side_of(sets, pairs[0, k], picks, masses)
+        b = side_of(others, pairs[1, k], advance(picks, room), advance(masses, room))
+        shift = shift_of(a, b, rule.degree)
+        scale = math.ldexp(1.0, shift)
+        row_scale = float(table.shape[1]) if rule.formula == TABLE else scale
+        pair = _Pair(a, b, row_scale, scale, dims, advance(pointer(table), pairs[2, k]))
+        values[0, k], cost, naive = _solve_pair(rule, pair, values[0, k], space, pointer(T))
+        values[1, k] = math.ldexp(cost, -shift * rule.degree)
+        values[2, k] = math.ldexp(naive, -shift * rule.degree)
+        work += 100 + a.count * b.count * (1 + dims * (0.3 if rule.parameter else 0.003))
+    return int(pairs.shape[1])

@@ -1,0 +1,114 @@
+"""The costs of one pair of sets, computed on demand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.kernels import sweep
+from dasksim.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
+from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.naive import NAIVE_ROOM
+from dasksim.kernels.ordering import order_in_space
+from dasksim.kernels.sets import Rule
+
+NO_TABLE = np.zeros((1, 1))
+_STRIP = 1 << 18  # costs held at once by `Geometry.strips`
+_TABLE_ARCS = 1 << 24  # the most that are kept to spare a costly formula
+_WORK_A_CALL = 5e8  # arcs of a cheap formula: under half a second
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """The features of the sources and the sinks, and the rule between them.
+
+    Under TABLE, a source's feature and a sink's add up to a flat index into ``table``.
+    """
+
+    rule: Rule
+    x: Array
+    y: Array
+    table: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.x), len(self.y)
+
+    @property
+    def effort(self) -> float:
+        """The time of one cost, in units of a cheap one."""
+        return 1 + self.x.shape[1] * (2 if self.rule.formula in (MINKOWSKI, HAVERSINE) else 0.04)
+
+    def take(self, rows: Array | slice, columns: Array | slice) -> "Geometry":
+        return replace(self, x=self.x[rows], y=self.y[columns])
+
+    def swapped(self) -> "Geometry":
+        """Sinks as sources. Formulas are symmetric, and so is the sum that indexes a table."""
+        return replace(self, x=self.y, y=self.x)
+
+    def spatial_order(self, points: Array) -> Array:
+        """An order of one side's points that keeps neighbours together."""
+        order = np.arange(len(points))
+        if self.rule.formula != TABLE and not self.rule.line:
+            order_in_space(points, order)
+        return order
+
+    def centres(self, points: Array, masses: Array, starts: Array) -> Array:
+        """One point to stand for each run of one side's points."""
+        if self.rule.formula == TABLE:
+            return points[starts]
+        weights = masses.astype(float)[:, None]
+        return np.add.reduceat(points * weights, starts) / np.add.reduceat(weights, starts)
+
+    def tabulated(self) -> "Geometry":
+        """The same costs, looked up if the formula is slow and their table is small."""
+        n, m = self.shape
+        if self.effort < 4 or n * m > _TABLE_ARCS:
+            return self
+        table = aligned((padded(n, ROWS), padded(m, PANEL)))
+        for top, stop in self.bands(ROWS):
+            sweep.fill_rows(self.packed, top, table[top : padded(stop, ROWS)])
+        x, y = np.arange(n, dtype=float) * table.shape[1], np.arange(m, dtype=float)
+        return Geometry(self.rule._replace(formula=TABLE), x[:, None], y[:, None], table)
+
+    @cached_property
+    def packed(self) -> sweep.Packed:
+        (n, m), dims = self.shape, self.x.shape[1]
+        rows = self.x.take(np.arange(padded(n, ROWS)), axis=0, mode="clip")
+        columns = self.y.take(np.arange(padded(m, PANEL)), axis=0, mode="clip")
+        panels = aligned((len(columns) // PANEL, dims, PANEL))
+        panels[:] = columns.reshape(-1, PANEL, dims).transpose(0, 2, 1)
+        return sweep.Packed(self.rule.formula, self.rule.parameter, self.table, rows, panels)
+
+    def largest(self) -> float:
+        """A bound on every cost: formulas grow with each gap, so the widest gaps give one."""
+        if self.rule.formula == TABLE:
+            return float(self.table.max())
+        if self.rule.formula == HAVERSINE:
+            return 3.2 * self.rule.parameter
+        x, y = self.x, self.y
+        gaps = np.maximum(x.max(axis=0) - y.min(axis=0), y.max(axis=0) - x.min(axis=0))[None]
+        _, cost = next(replace(self, x=gaps, y=np.zeros_like(gaps)).strips())
+        return float(cost[0, 0]) * (1 + 1e-9)
+
+    def bands(self, multiple: int, arcs: float = _WORK_A_CALL) -> Iterator[tuple[int, int]]:
+        """Runs of rows that a kernel gets through in well under a second."""
+        n, m = self.shape
+        height = padded(max(1, int(arcs / (padded(m, PANEL) * self.effort))), multiple)
+        return ((top, min(top + height, n)) for top in range(0, n, height))
+
+    def strips(self) -> Iterator[tuple[slice, Array]]:
+        """The cost matrix, a run of rows at a time."""
+        for top, stop in self.bands(ROWS, _STRIP * self.effort):
+            out = aligned((padded(stop - top, ROWS), padded(len(self.y), PANEL)))
+            sweep.fill_rows(self.packed, top, out)
+            yield slice(top, stop), out[: stop - top, : len(self.y)]
+
+    def naive(self, p: Array, q: Array) -> float:
+        """d_NT for weights that each sum to 1."""
+        scratch, shares = aligned((NAIVE_ROOM,)), aligned((padded(len(q), PANEL),))
+        shares[: len(q)], shares[len(q) :] = q, 0
+        bands = self.bands(PANEL)
+        return sum(sweep.naive_rows(self.packed, p, *band, shares, scratch) for band in bands)

@@ -1,0 +1,84 @@
+"""Pricing all arcs of a large pair, in memory that is linear in its points."""
+
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.kernels import sweep
+from dasksim.kernels.basis import NEVER
+from dasksim.kernels.costs import PANEL
+from dasksim.kernels.memory import aligned, padded
+from dasksim.solvers.basis import Report, Shortlist
+from dasksim.solvers.geometry import Geometry
+
+ANY = NEVER >> 2  # above the reduced cost of every real arc, and below that of padding
+PADDING = -(NEVER >> 1)  # the potential of a column that only fills a panel
+_PATCHES = 3_000_000
+
+
+class Pricer:
+    """Finds each node's best arcs under some potentials, and remembers where none can be."""
+
+    def __init__(self, geometry: Geometry, ceiling: float) -> None:
+        n, m = geometry.shape
+        self.geometry, self.ceiling, self.first = geometry, ceiling, padded(m, PANEL)
+        self.side = 32
+        while n * m > _PATCHES * self.side**2:
+            self.side *= 2
+        self.patch = aligned((self.side, self.side))
+        self.row_starts, self.column_starts = np.arange(0, n, self.side), np.arange(0, m, self.side)
+        self.bounds = np.full((len(self.row_starts), len(self.column_starts)), -NEVER)
+        self.priced_at: Array | None = None
+        by_row, by_column = (n, sweep.ROW_BEST), (sweep.COLUMN_BEST, self.first)
+        self.best = sweep.Best(
+            aligned(by_row, np.int64),
+            aligned(by_row),
+            aligned(by_column, np.int64),
+            aligned(by_column),
+            -(1 << max(n, self.first).bit_length()),
+        )
+        self.seen = np.empty((n, sweep.SEEN), np.int32)
+
+    @property
+    def harvest_size(self) -> int:
+        """The most arcs that one `harvest` adds."""
+        return self.best.row_keys.size + self.best.column_keys.size
+
+    def price(self, potential: Array, margin: int, report: Report) -> None:
+        """Look wherever an arc could have a reduced cost below ``margin`` ticks."""
+        if self.priced_at is not None:
+            change, m = potential - self.priced_at, self.geometry.shape[1]
+            self.bounds += np.minimum.reduceat(change[self.first :], self.row_starts)[:, None]
+            self.bounds -= np.maximum.reduceat(change[:m], self.column_starts)
+        self.priced_at = potential.copy()
+        self.best.row_keys[:] = self.best.column_keys[:] = NEVER
+        fixed = self.geometry.packed, potential, self.ceiling, self.bounds, margin
+        for top, stop in self.geometry.bands(self.side):
+            if top:
+                report(f"pricing, {top / len(self.seen):.0%}")
+            band = top // self.side, padded(stop, self.side) // self.side
+            sweep.sweep_patches(*fixed, *band, self.best, self.patch)
+
+    def row_minima(self) -> Array:
+        """Each row's least reduced cost among those just priced, rounded down."""
+        minima: Array = self.best.row_keys.min(axis=1) & self.best.mask
+        return minima
+
+    def harvest(self, arcs: Shortlist, limit: int, *, repeats: bool) -> bool:
+        """List the best arcs below ``limit``, and say whether there were any.
+
+        Without ``repeats``, arcs of the earlier harvests are left out.
+        """
+        if repeats:
+            self.seen[:] = -1
+        before = arcs.count
+        arcs.count = sweep.harvest(self.best, limit, arcs.buffer, arcs.capacity, before, self.seen)
+        return arcs.count > before
+
+
+def best_replies(geometry: Geometry, bids: Array, ceiling: float, report: Report) -> Array:
+    """For each source, the least cost less bid over the sinks, in ticks: the c-transform."""
+    pricer = Pricer(geometry, ceiling)
+    potential = np.zeros(pricer.first + geometry.shape[0], np.int64)
+    potential[: len(bids)], potential[len(bids) : pricer.first] = bids, PADDING
+    pricer.price(potential, ANY, report)
+    return pricer.row_minima()
