@@ -1,0 +1,193 @@
+"""Proven lower bounds on the distances between two blocks, far cheaper than a cost matrix.
+
+They need costs that are a p-norm of the difference of features, or the square of the Euclidean
+one. Each bounds d_KW from below and d_NT from above; none uses a triangle inequality on d_S.
+"""
+
+import math
+from functools import cache, cached_property
+
+import numpy as np
+
+from dasksim.block import Array, Block, offsets_of
+from dasksim.kernels import bounds, costs
+from dasksim.kernels.bounds import CELLS, COLUMNS, ROWS, Panels, Points
+from dasksim.kernels.memory import aligned, padded
+from dasksim.metrics import Metric
+from dasksim.metrics.formula import FormulaMetric
+
+_ORDERS = {costs.EUCLIDEAN: 2, costs.SQEUCLIDEAN: 2, costs.CITYBLOCK: 1, costs.CHEBYSHEV: math.inf}
+# Projections use up to this many axes. In more dimensions they see little but the centroids.
+_AXES = 16
+# Rows of each block that place the origin and the cells.
+_SAMPLE = 128
+# Sets smaller than this, on average, are cheaper to solve than to project or pack.
+_FEWEST_POINTS = 6
+
+
+def norm_order(metric: Metric) -> float | None:
+    """The p for which costs are the p-norm of a difference, or its square; None if there is none."""
+    if not isinstance(metric, FormulaMetric):
+        return None
+    if metric.formula == costs.MINKOWSKI and metric.parameter >= 1:
+        return metric.parameter
+    return _ORDERS.get(metric.formula)
+
+
+class Bounds:
+    """Lower bounds between the sets of two blocks: on d_S, or on d_KW unless ``relative``.
+
+    ``metric`` has a `norm_order`.
+    """
+
+    def __init__(self, a: Block, b: Block, metric: Metric, relative: bool) -> None:
+        order = norm_order(metric)
+        assert order is not None
+        assert isinstance(metric, FormulaMetric)
+        self._order, self._relative = order, relative
+        self._degree = 2 if metric.formula == costs.SQEUCLIDEAN else 1
+        blocks = [a] if a is b else [a, b]
+        features = [np.require(metric.features(each), np.float64, ["C", "W"]) for each in blocks]
+        largest = max(max(x.max(), -x.min()) for x in features)
+        self._scale = 2.0 ** min(-math.frexp(largest)[1], 1000)
+        sample = np.concatenate([x[:: -(-len(x) // _SAMPLE)] for x in features]) * self._scale
+        origin = np.median(sample, axis=0)
+        self._sample, self._dims = sample - origin, len(origin)
+        self._sides = [
+            Points(x, shares_of(block), np.array(block.offsets), self._scale, origin)
+            for x, block in zip(features, blocks, strict=True)
+        ]
+        self._moments = [_moments(side) for side in self._sides]
+        self._most_points = int(max(a.counts.max(), b.counts.max()))
+        self._has_shape = min(a.counts.mean(), b.counts.mean()) >= _FEWEST_POINTS
+
+    @property
+    def has_nearest_points(self) -> bool:
+        """Whether `by_nearest_points` holds, and is cheap beside a solve."""
+        return self._order == 2 and self._dims > 1 and self._has_shape
+
+    def by_projections(self) -> Array:
+        """Every pair's bound from transport along axes, or from centroids in high dimensions.
+
+        A plan costs at least the norm of what it costs along each axis. The Euclidean norm is the
+        same in any rotated frame, so there the best of several frames counts.
+        """
+        if self._has_shape and self._dims <= _AXES:
+            profiles = self._profiles(_frames(self._dims, self._order == 2))
+        else:
+            profiles = [means[:, None, :, None] for means, _ in self._moments]
+        a, b = np.ascontiguousarray(profiles[0]), profiles[-1]
+        groups = np.arange(padded(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
+        across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
+        least = np.empty((len(a), groups.size))
+        shares = (min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2))
+        bounds.fill_least_costs(a, across_lanes, *shares, least)
+        return self._floor(least[:, : len(b)], self._most_naive)
+
+    def by_nearest_points(self, rows: Array, columns: Array) -> Array:
+        """Some pairs' bounds from each point's nearest point of the other set, in float32."""
+        a, b = self._panels
+        work = aligned((7 * int(np.diff(b.offsets).max()),), np.float32)
+        least, naive = found = np.empty((2, len(rows)))
+        bounds.fill_nearest_points(a, b, rows, columns, work, found)
+        most = self._most_naive[rows, columns]
+        rounding = (self._most_points + 16) * 2.0**-23
+        if self._degree == 1:
+            # Each squared cost was too small by at most twice the doubt that was taken off it.
+            ours, theirs = ((means**2 + spread).sum(axis=1) for means, spread in self._both_moments)
+            missed = np.sqrt(2 * self._doubt * (ours[rows] + theirs[columns]))
+            most = np.minimum(most, (naive + missed) * (1 + rounding))
+        return self._floor(least * (1 - rounding), most)
+
+    def _floor(self, least: Array, most: Array) -> Array:
+        """The bound itself, lowered by more than its own rounding and the solver's."""
+        slack = self._dims * (self._most_points + 64) * 2.0**-44
+        least = np.maximum(least - slack, 0)
+        floor: Array
+        if self._relative:
+            floor = (least / (most + slack)) ** self._degree - 1e-9
+        else:
+            with np.errstate(over="ignore", under="ignore"):
+                floor = (least / self._scale) ** self._degree * (1 - 1e-8) - 1e-300
+        return floor
+
+    @property
+    def _both_moments(self) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        return self._moments[0], self._moments[-1]
+
+    @cached_property
+    def _most_naive(self) -> Array:
+        """An upper bound on every d_NT, by Jensen's inequality on the mean squared gaps."""
+        from scipy.spatial.distance import cdist
+
+        (ours, our_spread), (theirs, their_spread) = self._both_moments
+        most: Array
+        if self._order >= 2:
+            spread = our_spread.sum(axis=1)[:, None] + their_spread.sum(axis=1)
+            most = np.sqrt(cdist(ours, theirs, "sqeuclidean") + spread)
+            return most
+        most = np.zeros((len(ours), len(theirs)))
+        for k in range(self._dims):
+            spread = our_spread[:, k, None] + their_spread[:, k]
+            most += ((ours[:, k, None] - theirs[:, k]) ** 2 + spread) ** (self._order / 2)
+        return np.power(most, 1 / self._order, out=most)
+
+    def _profiles(self, frames: Array) -> list[Array]:
+        axes = frames.reshape(-1, self._dims)
+        positions = np.sort(axes @ self._sample.T, axis=1)
+        edges = positions.take(np.arange(CELLS + 1) * (positions.shape[1] - 1) // CELLS, axis=1)
+        edges[:, 0], edges[:, -1] = -np.inf, np.inf
+        profiles = [np.empty((len(side.offsets) - 1, len(axes), CELLS)) for side in self._sides]
+        for side, out in zip(self._sides, profiles, strict=True):
+            bounds.fill_profiles(side, axes, edges, out)
+        return [each.reshape(len(each), *frames.shape[:2], CELLS) for each in profiles]
+
+    @property
+    def _doubt(self) -> float:
+        """The float32 error of a squared cost, relative to its two points' squared lengths."""
+        return (self._dims + 16) * 2.0**-23
+
+    @cached_property
+    def _panels(self) -> tuple[Panels, Panels]:
+        shrink = 1 - self._doubt  # so that no cost comes out too large
+        return _pack(self._sides[0], ROWS, shrink), _pack(self._sides[-1], COLUMNS, shrink)
+
+
+def shares_of(block: Block) -> Array:
+    """Each point's share of its set."""
+    counts, starts = block.counts, block.offsets[:-1]
+    if block.weights is None:
+        return np.repeat(1 / counts, counts)
+    # Dividing by the heaviest first lets no sum overflow.
+    scaled = block.weights / np.repeat(np.maximum.reduceat(block.weights, starts), counts)
+    shares: Array = scaled / np.repeat(np.add.reduceat(scaled, starts), counts)
+    return shares
+
+
+@cache
+def _frames(dims: int, rotated: bool) -> Array:
+    """Orthonormal frames, (frames, dims, dims): the coordinate axes, and fixed rotations of them."""
+    count = _AXES // dims if rotated and dims > 1 else 1
+    if dims == 2:
+        angles = np.arange(count) * np.pi / 2 / count
+        cos, sin = np.cos(angles), np.sin(angles)
+        return np.stack([cos, sin, -sin, cos], axis=1).reshape(count, 2, 2)
+    turned = np.linalg.qr(np.random.default_rng(0).normal(size=(count, dims, dims))).Q
+    turned[0] = np.eye(dims)
+    return np.ascontiguousarray(turned)
+
+
+def _moments(points: Points) -> tuple[Array, Array]:
+    means, variances = np.zeros((2, len(points.offsets) - 1, len(points.origin)))
+    bounds.fill_moments(points, means, variances)
+    return means, variances
+
+
+def _pack(points: Points, width: int, shrink: float) -> Panels:
+    offsets = offsets_of(-(-np.diff(points.offsets) // width) * width)
+    size = int(offsets[-1])
+    shapes = (size, len(points.origin)), (size,), (size,)
+    features, squares, shares = (aligned(shape, np.float32) for shape in shapes)
+    panels = Panels(features, squares, shares, offsets)
+    bounds.fill_panels(points, width, shrink, panels)
+    return panels

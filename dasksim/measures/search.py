@@ -1,0 +1,119 @@
+"""The pruned search of one rectangle: solving only the pairs that could be among the k nearest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dasksim import solvers
+from dasksim.block import Array, Block
+from dasksim.kernels.bounds import keep_smallest
+from dasksim.measures.base import Measure
+from dasksim.measures.bounds import Bounds, norm_order
+from dasksim.measures.kantorovich import Kantorovich
+from dasksim.measures.similarity import Similarity
+
+# Each wave reaches this many times further down each set's ranking of its candidates.
+_GROWTH = 3
+# The nearest-point bound is tried on one pair in this many, and kept if it rules out this share.
+_PROBE, _WORTHWHILE = 12, 0.35
+# More than the solver's rounding, so that a tie with a cutoff is never given up.
+_TIE = 1e-9
+
+
+def can_prune(measure: Measure) -> bool:
+    """Whether `Search` serves a measure."""
+    if isinstance(measure, Kantorovich):
+        return norm_order(measure.metric) is not None
+    return isinstance(measure, Similarity)
+
+
+class Search:
+    """A cascade over two blocks: projections, nearest points, then the solver with a cutoff.
+
+    A set's *cutoff* is the k-th smallest distance found for it so far. A pair is dropped only when
+    it is proven to lie beyond the cutoff of each set that it could serve.
+
+    Parameters
+    ----------
+    measure : one that `can_prune`
+    a, b : the blocks
+    row_best : (len(a), k) array
+        Each row's smallest distances so far, in order, padded with infinity. It is updated.
+    column_best : (len(b), k) array or None
+        The same for the columns, if they are looking for neighbours among the rows as well.
+    """
+
+    def __init__(
+        self, measure: Measure, a: Block, b: Block, row_best: Array, column_best: Array | None
+    ) -> None:
+        assert isinstance(measure, Similarity | Kantorovich)
+        self._relative = isinstance(measure, Similarity)
+        self._row_best, self._column_best = row_best, column_best
+        self._pairs = solvers.Pairs(a, b, measure.metric, measure.solver)
+        bounded = norm_order(measure.metric) is not None
+        self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
+
+    def distances(self, wanted: Array) -> Array:
+        """The matrix of distances, with infinity for each pair that is dropped or not ``wanted``."""
+        floors = np.zeros(wanted.shape) if self._bounds is None else self._bounds.by_projections()
+        distances = np.full(wanted.shape, np.inf)
+        for rows, columns in self._waves(floors, wanted):
+            close = floors[rows, columns] <= self._cutoffs(rows, columns)
+            rows, columns = self._sift(rows[close], columns[close])
+            if len(rows):
+                distances[rows, columns] = self._solve(rows, columns)
+        return distances
+
+    def _cutoffs(self, rows: Array, columns: Array) -> Array:
+        cutoffs: Array = self._row_best[rows, -1]
+        if self._column_best is not None:
+            cutoffs = np.maximum(cutoffs, self._column_best[columns, -1])
+        return cutoffs
+
+    def _waves(self, floors: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
+        """The open pairs in growing batches, each set's most promising first."""
+        is_open = wanted & (floors <= self._cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
+        rows, columns = np.nonzero(is_open)
+        keys = np.where(is_open, floors, np.inf)
+        ranks = _ranks(keys)[rows, columns]
+        if self._column_best is not None:
+            ranks = np.minimum(ranks, _ranks(keys.T)[columns, rows])
+        start, stop = 0, self._row_best.shape[1]
+        while start <= ranks.max(initial=-1):
+            batch = np.flatnonzero((start <= ranks) & (ranks < stop))
+            yield rows[batch], columns[batch]
+            start, stop = stop, stop * _GROWTH
+
+    def _sift(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """Drop pairs by the nearest-point bound, unless a trial shows that it would not pay."""
+        if self._bounds is None or not self._bounds.has_nearest_points:
+            return rows, columns
+        cutoffs = self._cutoffs(rows, columns)
+        keep = np.ones(len(rows), bool)
+        candidates = np.flatnonzero(np.isfinite(cutoffs))
+        for batch in candidates[::_PROBE], np.delete(candidates, np.s_[::_PROBE]):
+            if not len(batch):
+                break
+            floors = self._bounds.by_nearest_points(rows[batch], columns[batch])
+            keep[batch] = floors <= cutoffs[batch]
+            if keep[batch].mean() > 1 - _WORTHWHILE:
+                break
+        return rows[keep], columns[keep]
+
+    def _solve(self, rows: Array, columns: Array) -> Array:
+        if self._relative:
+            distances = self._pairs.solve(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
+        else:
+            distances = self._pairs.solve(rows, columns)[1]
+        distances = np.array(distances)
+        keep_smallest(self._row_best, rows, distances)
+        if self._column_best is not None:
+            keep_smallest(self._column_best, columns, distances)
+        return distances
+
+
+def _ranks(keys: Array) -> Array:
+    """Each cell's place in the order of its row."""
+    ranks = np.empty(keys.shape, np.int32)
+    np.put_along_axis(ranks, np.argsort(keys, axis=1), np.arange(keys.shape[1]), axis=1)
+    return ranks
