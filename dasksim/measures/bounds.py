@@ -13,6 +13,7 @@ from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels import bounds, costs
 from dasksim.kernels.bounds import CELLS, COLUMNS, ROWS, Panels, Points
 from dasksim.kernels.memory import aligned, padded
+from dasksim.measures.weights import shares_of
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 
@@ -151,17 +152,6 @@ class Bounds:
     def _panels(self) -> tuple[Panels, Panels]:
         shrink = 1 - self._doubt  # so that no cost comes out too large
         return _pack(self._sides[0], ROWS, shrink), _pack(self._sides[-1], COLUMNS, shrink)
-
-
-def shares_of(block: Block) -> Array:
-    """Each point's share of its set."""
-    counts, starts = block.counts, block.offsets[:-1]
-    if block.weights is None:
-        return np.repeat(1 / counts, counts)
-    # Dividing by the heaviest first lets no sum overflow.
-    scaled = block.weights / np.repeat(np.maximum.reduceat(block.weights, starts), counts)
-    shares: Array = scaled / np.repeat(np.add.reduceat(scaled, starts), counts)
-    return shares
 
 
 @cache

@@ -1,6 +1,7 @@
 """The pruned search of one rectangle: solving only the pairs that could be among the k nearest."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,48 +22,83 @@ _TIE = 1e-9
 
 
 def can_prune(measure: Measure) -> bool:
-    """Whether `Search` serves a measure."""
+    """Whether `Pruned` serves a measure."""
     if isinstance(measure, Kantorovich):
         return norm_order(measure.metric) is not None
     return isinstance(measure, Similarity)
 
 
-class Search:
-    """A cascade over two blocks: projections, nearest points, then the solver with a cutoff.
+@dataclass(eq=False)
+class Pruned(Measure):
+    """A measure as one rectangle of a search sees it: infinite where a pair cannot be a neighbour.
 
     A set's *cutoff* is the k-th smallest distance found for it so far. A pair is dropped only when
     it is proven to lie beyond the cutoff of each set that it could serve.
 
-    Parameters
+    Attributes
     ----------
-    measure : one that `can_prune`
-    a, b : the blocks
-    row_best : (len(a), k) array
+    measure : one that `can_prune`, with no variables but ``distance`` and its bounds
+    row_best : (rows, k) array
         Each row's smallest distances so far, in order, padded with infinity. It is updated.
-    column_best : (len(b), k) array or None
+    column_best : (columns, k) array or None
         The same for the columns, if they are looking for neighbours among the rows as well.
     """
 
-    def __init__(
-        self, measure: Measure, a: Block, b: Block, row_best: Array, column_best: Array | None
-    ) -> None:
+    measure: Measure
+    row_best: Array
+    column_best: Array | None
+    zero_diagonal = True  # a set is not its own neighbour, so it is never solved against itself
+
+    def __post_init__(self) -> None:
+        self.variables, self.symmetric = self.measure.variables, self.measure.symmetric
+
+    @property
+    def attrs(self) -> dict[str, str | int | float]:
+        return self.measure.attrs
+
+    def seconds(self, n: Array, m: Array, dims: int) -> Array:
+        return self.measure.seconds(n, m, dims)
+
+    def staged(self, n: Array, m: Array, dims: int) -> Array:
+        return self.measure.staged(n, m, dims)
+
+    def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
+        return self.measure.pairs(a, b, rows, columns)
+
+    def diagonal(self, a: Block, indices: Array) -> Array:
+        return np.full((len(self.variables), len(indices)), np.inf)
+
+    def grid(self, a: Block, b: Block, wanted: Array | None) -> Array:
+        if a.extras or b.extras:  # hyperclustered pairs have intervals, which only `pairs` gives
+            return super().grid(a, b, wanted)
+        wanted = np.ones((len(a), len(b)), bool) if wanted is None else wanted
+        values = np.full((len(self.variables), *wanted.shape), np.inf)
+        if wanted.any():
+            for rows, columns, distances in _Cascade(self, a, b).search(wanted):
+                values[:, rows, columns] = distances
+        return values
+
+
+class _Cascade:
+    """Projections, then nearest points, then the solver with a cutoff: cheapest first."""
+
+    def __init__(self, pruned: Pruned, a: Block, b: Block) -> None:
+        measure = pruned.measure
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
-        self._row_best, self._column_best = row_best, column_best
+        self._row_best, self._column_best = pruned.row_best, pruned.column_best
         self._pairs = solvers.Pairs(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
 
-    def distances(self, wanted: Array) -> Array:
-        """The matrix of distances, with infinity for each pair that is dropped or not ``wanted``."""
+    def search(self, wanted: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """The rows, columns and distances of the pairs that reach the solver, a wave at a time."""
         floors = np.zeros(wanted.shape) if self._bounds is None else self._bounds.by_projections()
-        distances = np.full(wanted.shape, np.inf)
         for rows, columns in self._waves(floors, wanted):
             close = floors[rows, columns] <= self._cutoffs(rows, columns)
             rows, columns = self._sift(rows[close], columns[close])
             if len(rows):
-                distances[rows, columns] = self._solve(rows, columns)
-        return distances
+                yield rows, columns, self._solve(rows, columns)
 
     def _cutoffs(self, rows: Array, columns: Array) -> Array:
         cutoffs: Array = self._row_best[rows, -1]

@@ -1,0 +1,130 @@
+"""Each set's nearest sets, without the matrix."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from dasksim import measures
+from dasksim.api.matrix import LAZY_TILE_LIMIT
+from dasksim.api.request import Request
+from dasksim.block import Array
+from dasksim.engine.graph import TileGraph
+from dasksim.engine.smallest import smallest, smallest_now
+from dasksim.errors import InputError
+from dasksim.measures import Measure, Similarity, Tolerance
+from dasksim.measures.search import can_prune
+from dasksim.metrics import MetricLike
+
+DIMS = ("set", "neighbor")
+
+# Tiles are this many times larger than for a matrix, since most of their pairs will be pruned.
+_PRUNED_SCALE = 8
+
+
+def nearest(
+    sets: Any,
+    others: Any = None,
+    k: int = 5,
+    *,
+    metric: MetricLike = "euclidean",
+    measure: str = "similarity-distance",
+    tolerance: Tolerance = "auto",
+    solver: str = "native",
+    seed: int = 0,
+) -> xr.Dataset:
+    """Find the ``k`` nearest sets of each set, lazily.
+
+    The answer is that of sorting each row of `pairwise`, with ties broken by position. But the
+    matrix is never held, and a pair is not solved once a lower bound proves it too far. Call
+    ``.compute()`` once and keep what it returns: each use of a lazy variable searches again.
+
+    Parameters
+    ----------
+    sets : Collection, or list of (n, d) arrays
+        The queries.
+    others : Collection or list, optional
+        The candidates. By default they are ``sets``, and no set is its own neighbour.
+    k : int
+    metric, measure, tolerance, solver, seed
+        As for `pairwise`. A pair that is approximated is ranked by its estimate.
+
+    Returns
+    -------
+    xarray.Dataset
+        With the dimensions ``("set", "neighbor")``, nearest first: each neighbour's ``index``
+        and ``name`` among the candidates, its ``distance``, and for d_S the ``lower`` and
+        ``upper`` bounds on that. A label ``kind`` appears as ``kind`` and ``other_kind``.
+
+    See Also
+    --------
+    dasksim.learn.neighbors_graph : the result as a sparse matrix, for scikit-learn and UMAP
+
+    Examples
+    --------
+    >>> import dasksim
+    >>> sets = dasksim.from_arrays([[0, 2, 3], [0, 2, 4], [2, 3, 4]], names=["a", "b", "c"])
+    >>> near = dasksim.nearest(sets, k=1).compute()
+    >>> near.name.values.ravel(), near.distance.values.ravel().round(3)
+    (array(['b', 'a', 'b'], dtype=object), array([0.2, 0.2, 0.6]))
+    """
+    chosen = measures.resolve(measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed)
+    request, k = _validate(sets, others, k, chosen)
+    graph = _plan(request, k)
+    found = smallest(graph, k)
+    return _label(request, found)
+
+
+def nearest_now(sets: Any, others: Any, k: int, measure: Measure, *, progress: bool) -> xr.Dataset:
+    """The result of `nearest`, computed while progress is shown."""
+    request, k = _validate(sets, others, k, measure)
+    return _label(request, smallest_now(_plan(request, k), k, progress=progress))
+
+
+def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request, int]:
+    if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
+        raise InputError(f"k is {k!r}; give a whole number of neighbours, 1 or more")
+    if isinstance(measure, Similarity):
+        measure = replace(measure, variables=("distance", "lower", "upper"))
+    request = Request.of(sets, others, measure)
+    candidates = len(request.job.columns) - (others is None)
+    if int(k) > candidates:
+        raise InputError(
+            f"k is {k}, but each set has only {candidates} "
+            f"{'other ' * (others is None)}set{'s' * (candidates != 1)} to choose from"
+        )
+    return request, int(k)
+
+
+def _plan(request: Request, k: int) -> TileGraph:
+    job = request.job
+    if can_prune(job.measure):
+        longer = replace(job.settings, tile_time=job.settings.tile_time * _PRUNED_SCALE)
+        job = replace(job, settings=longer)
+    grid = replace(request, job=job).grid(LAZY_TILE_LIMIT, "search for fewer sets at a time")
+    return TileGraph(job, grid, salt=("nearest", k))
+
+
+def _label(request: Request, found: Mapping[str, Any]) -> xr.Dataset:
+    index = found["index"]
+    coords: dict[str, Any] = {"neighbor": np.arange(index.shape[1])}
+    for name, (dim, values) in request.coords.items():
+        coords[name] = (dim, values) if dim == "set" else (DIMS, _look_up(values, index))
+    variables = {"index": (DIMS, index), "name": coords.pop("other")}
+    variables |= {name: (DIMS, values) for name, values in found.items()}
+    search = {"candidates": len(request.job.columns), "self_search": int(request.others is None)}
+    return xr.Dataset(variables, coords, request.job.measure.attrs | search)
+
+
+def _look_up(values: Array, index: Any) -> Any:
+    """``values[index]``, lazy if ``index`` is. The values go into the graph once."""
+    if isinstance(index, np.ndarray):
+        return values[index]
+    import dask.array as da
+
+    table = da.from_array(values, chunks=-1, name=False)
+    meta = np.empty((0, 0), values.dtype)
+    return da.blockwise(np.take, "ij", table, "k", index, "ij", concatenate=True, meta=meta)

@@ -1,0 +1,103 @@
+"""The Hausdorff distances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dasksim.block import Array, Block, offsets_of
+from dasksim.kernels.costs import PANEL, ROWS, TABLE
+from dasksim.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
+from dasksim.kernels.memory import aligned, padded
+from dasksim.measures.comparator import Comparator, batches, each_once
+from dasksim.measures.weights import support
+from dasksim.metrics import Metric
+from dasksim.metrics.formula import FormulaMetric
+
+# A kernel returns to Python, where it can be interrupted, within this many features of a pair.
+_FEATURES_AT_ONCE = 2**32
+# Sets whose largest feature lies outside this range need rescaling before they are squared.
+_PLAIN_SCALES = 1e-50, 1e100
+
+
+@dataclass(eq=False)
+class Hausdorff(Comparator):
+    """The farthest that a point of either set lies from the other set.
+
+    Weights only say which points are present.
+    """
+
+    name = "hausdorff"
+    both_ways = True
+
+    metric: Metric
+
+    def __post_init__(self) -> None:
+        self.symmetric = self.both_ways and self.metric.symmetric
+        self.zero_diagonal = self.metric.zero_diagonal
+
+    def seconds(self, n: Array, m: Array, dims: int) -> Array:
+        tried = np.multiply(n, m, dtype=float)
+        if self._is_compiled:  # the early break spares most costs
+            tried = np.minimum(tried, 16 * np.add(n, m) + tried / 20)
+        seconds: Array = (1e-7 if self._is_compiled else 2e-5) + tried * (1e-9 + 2e-11 * dims)
+        return seconds
+
+    def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
+        a, b = each_once(support, a, b)
+        x, y = each_once(self.metric.features, a, b)
+        distances, plain = np.zeros(len(rows)), np.zeros(len(rows), bool)
+        if self._is_compiled:
+            largest = np.maximum(_largest(x, a)[rows], _largest(y, b)[columns])
+            plain = (_PLAIN_SCALES[0] < largest) & (largest < _PLAIN_SCALES[1])
+            ours = _pack(x, a)
+            theirs = ours if b is a else _pack(y, b)
+            distances[plain] = self._by_early_break(ours, theirs, rows[plain], columns[plain])
+        for pair in np.flatnonzero(~plain):
+            distances[pair] = self._by_costs(x[a.span(rows[pair])], y[b.span(columns[pair])])
+        return distances[None]
+
+    @property
+    def _is_compiled(self) -> bool:
+        metric = self.metric
+        return isinstance(metric, FormulaMetric) and metric.formula != TABLE and metric.symmetric
+
+    def _by_early_break(self, a: Packed, b: Packed, rows: Array, columns: Array) -> Array:
+        assert isinstance(self.metric, FormulaMetric)
+        formula = self.metric.formula, self.metric.parameter
+        farthest, costs = np.zeros(len(rows)), aligned((ROWS, STRETCH))
+        for way in [(a, b, rows, columns), (b, a, columns, rows)][: 1 + self.both_ways]:
+            height, width = (int(np.diff(side.offsets).max()) for side in way[:2])
+            step = padded(_FEATURES_AT_ONCE // (width * a.rows.shape[1]) + 1, ROWS)
+            for start in range(0, height, step):
+                raise_farthest(*formula, *way, start, start + step, costs, farthest)
+        return farthest
+
+    def _by_costs(self, x: Array, y: Array) -> float:
+        farthest, nearest_row = 0.0, np.full(len(y), np.inf)
+        for batch in batches(len(x), len(y)):
+            costs = self.metric.costs(x[batch], y)
+            farthest = max(farthest, costs.min(axis=1).max())
+            np.minimum(nearest_row, costs.min(axis=0), out=nearest_row)
+        return max(farthest, nearest_row.max()) if self.both_ways else farthest
+
+
+@dataclass(eq=False)
+class DirectedHausdorff(Hausdorff):
+    """The farthest that a point of the first set lies from the second set."""
+
+    name = "directed-hausdorff"
+    both_ways = False
+
+
+def _largest(features: Array, block: Block) -> Array:
+    starts = block.offsets[:-1] * features.shape[1]
+    return np.maximum.reduceat(np.abs(features).ravel(), starts)
+
+
+def _pack(features: Array, block: Block) -> Packed:
+    widths = -(-block.counts // PANEL) * PANEL
+    shape = int(widths.sum()), features.shape[1]
+    packed = Packed(aligned(shape), aligned(shape), offsets_of(widths))
+    features = np.require(features, np.float64, ["C", "W"])
+    pack_scattered(features, np.array(block.offsets), np.empty(widths.max(), np.int32), packed)
+    return packed
