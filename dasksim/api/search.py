@@ -84,19 +84,20 @@ def nearest_now(sets: Any, others: Any, k: int, measure: Measure, *, progress: b
     return _label(request, smallest_now(_plan(request, k), k, progress=progress))
 
 
-def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request, int]:
+def check_k(k: Any, candidates: int, name: str = "k") -> int:
+    """Refuse a number of neighbours that cannot be found."""
     if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
-        raise InputError(f"k is {k!r}; give a whole number of neighbours, 1 or more")
+        raise InputError(f"{name} is {k!r}; give a whole number of neighbours, 1 or more")
+    if int(k) > candidates:
+        raise InputError(f"{name} is {k}, but each set has only {candidates} to choose from")
+    return int(k)
+
+
+def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request, int]:
     if isinstance(measure, Similarity):
         measure = replace(measure, variables=("distance", "lower", "upper"))
     request = Request.of(sets, others, measure)
-    candidates = len(request.job.columns) - (others is None)
-    if int(k) > candidates:
-        raise InputError(
-            f"k is {k}, but each set has only {candidates} "
-            f"{'other ' * (others is None)}set{'s' * (candidates != 1)} to choose from"
-        )
-    return request, int(k)
+    return request, check_k(k, len(request.job.columns) - (others is None))
 
 
 def _plan(request: Request, k: int) -> TileGraph:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksim.block import Array, Block, offsets_of
-from dasksim.kernels.costs import PANEL, ROWS, TABLE
+from dasksim.kernels.costs import PANEL, ROWS
 from dasksim.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
 from dasksim.kernels.memory import aligned, padded
 from dasksim.measures.comparator import Comparator, batches, each_once
@@ -39,7 +39,8 @@ class Hausdorff(Comparator):
         tried = np.multiply(n, m, dtype=float)
         if self._is_compiled:  # the early break spares most costs
             tried = np.minimum(tried, 16 * np.add(n, m) + tried / 20)
-        seconds: Array = (1e-7 if self._is_compiled else 2e-5) + tried * (1e-9 + 2e-11 * dims)
+        overhead = 1e-7 if self._is_compiled else 2e-5
+        seconds: Array = overhead + tried * self.metric.cost_seconds(dims)
         return seconds
 
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
@@ -58,8 +59,7 @@ class Hausdorff(Comparator):
 
     @property
     def _is_compiled(self) -> bool:
-        metric = self.metric
-        return isinstance(metric, FormulaMetric) and metric.formula != TABLE and metric.symmetric
+        return isinstance(self.metric, FormulaMetric) and self.metric.symmetric
 
     def _by_early_break(self, a: Packed, b: Packed, rows: Array, columns: Array) -> Array:
         assert isinstance(self.metric, FormulaMetric)

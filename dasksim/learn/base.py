@@ -1,0 +1,58 @@
+"""What the estimators share: the training sets, and the measure that compares sets with them."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from dasksim import measures
+from dasksim.block import Array
+from dasksim.collection import Collection, align, as_collection
+from dasksim.learn import memory
+from dasksim.measures import Tolerance
+from dasksim.metrics import MetricLike, resolve_fitting
+
+
+class SetEstimator(BaseEstimator):  # type: ignore[misc]
+    """An estimator whose samples are point sets."""
+
+    def __init__(
+        self,
+        *,
+        metric: MetricLike = "euclidean",
+        measure: str = "similarity-distance",
+        tolerance: Tolerance = "auto",
+        solver: str = "native",
+        seed: int = 0,
+        progress: bool = False,
+    ) -> None:
+        self.metric = metric
+        self.measure = measure
+        self.tolerance = tolerance
+        self.solver = solver
+        self.seed = seed
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+    def _fit_sets(self, X: Any) -> None:
+        sets = as_collection(X)
+        self.measure_ = measures.resolve(
+            self.measure,
+            metric=resolve_fitting(self.metric, sets),
+            tolerance=self.tolerance,
+            solver=self.solver,
+            seed=self.seed,
+            variables="distance",
+        )
+        self.sets_ = sets
+
+    def _queries(self, X: Any) -> Collection:
+        check_is_fitted(self, "sets_")
+        return align(self.sets_, as_collection(X), ("the training data", "X"))
+
+    def _distances(self, queries: Collection) -> Array:
+        return memory.distances(queries, self.sets_, self.measure_, self.progress)
