@@ -72,7 +72,7 @@ def _clusters(
     """A set for each label, and each one's share of the weight."""
     whole = as_pointset(points, name)
     block = whole.block(name)
-    values = np.asarray(labels)
+    values = np.asarray(labels, object)
     if values.shape != (len(whole),):
         raise InputError(
             f"{name} has {len(whole)} points but {labels_name} has shape {values.shape}; "
@@ -84,7 +84,7 @@ def _clusters(
             "give such points a label, and pass it as noise= to leave them out"
         )
     weights = np.ones(len(whole)) if block.weights is None else block.weights / block.weights.max()
-    kept = np.flatnonzero((weights > 0) & (values.astype(object) != noise))
+    kept = np.flatnonzero((weights > 0) & (values != noise))
     if not len(kept):
         raise InputError(f"{labels_name} has no cluster: every point is noise ({noise!r})")
     clusters, _ = pd.factorize(values[kept])

@@ -82,7 +82,7 @@ def add_search(graph: TileGraph, k: int) -> tuple[dict[Index, TaskRef], dict[int
             for side, block in enumerate([i, j][: 1 + both]):
                 lists[block].append(Task(None, getitem, tiles[i, j], side))
         for i, nodes in lists.items():
-            best[i] = _fold(graph, (i, stride), [*nodes, *([best[i]] if i in best else [])], k)
+            best[i] = fold(graph, (i, stride), [*nodes, *([best[i]] if i in best else [])], k)
     return tiles, best
 
 
@@ -143,13 +143,13 @@ def _search_part(
     return solve_part(pruned, a, b, part, is_self)
 
 
-def _fold(graph: TileGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> TaskRef:
+def fold(graph: TileGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> TaskRef:
     """Merge shortlists for the same rows, a few at a time."""
     merged = [
         graph.add("merge", (*name, start), combine, List(*nodes[start : start + _FAN_IN]), k)
         for start in range(0, len(nodes), _FAN_IN)
     ]
-    return merged[0] if len(merged) == 1 else _fold(graph, (*name, -1), merged, k)
+    return merged[0] if len(merged) == 1 else fold(graph, (*name, -1), merged, k)
 
 
 def _variable(best: Shortlist, depth: int) -> Array:

@@ -40,9 +40,10 @@ class SetEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit_sets(self, X: Any) -> None:
         sets = as_collection(X)
+        is_text = isinstance(self.metric, str)
         self.measure_ = measures.resolve(
             self.measure,
-            metric=resolve_fitting(self.metric, sets),
+            metric=resolve_fitting(str(self.metric), sets) if is_text else self.metric,
             tolerance=self.tolerance,
             solver=self.solver,
             seed=self.seed,

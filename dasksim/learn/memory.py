@@ -19,6 +19,7 @@ from dasksim.measures import Measure
 _MOST_BYTES, _MOST_RECORDS = 2**31, 512
 # A search finds at least this many neighbours, so that it also serves other values of k.
 _FEWEST_NEIGHBORS = 16
+_UNKNOWN = -1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def distances(sets: Collection, others: Collection, measure: Measure, progress: 
     settings = _settings(others, measure)
     row_places, rows, sets = _distinct(sets)
     column_places, columns, others = _distinct(others)
-    matrix = np.full((len(rows), len(columns)), np.nan)
+    matrix = np.full((len(rows), len(columns)), _UNKNOWN)
 
     def enter(record: _Record) -> None:
         used = _copy(record.distances, record.rows, record.columns, matrix, rows, columns)
@@ -69,7 +70,7 @@ def distances(sets: Collection, others: Collection, measure: Measure, progress: 
     for record in _recall(settings):
         if record.index is None:
             enter(record)
-    while (missing := np.isnan(matrix)).any():
+    while (missing := matrix == _UNKNOWN).any():
         # The next rectangle: the first incomplete row, and all that lack the same columns.
         lacking = missing[missing.any(axis=1).argmax()]
         alike = (missing == lacking).all(axis=1)

@@ -87,7 +87,7 @@ class _Cascade:
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
         self._row_best, self._column_best = pruned.row_best, pruned.column_best
-        self._pairs = solvers.Pairs(a, b, measure.metric, measure.solver)
+        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
 
