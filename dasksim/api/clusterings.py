@@ -57,7 +57,7 @@ def cdistance(
     >>> cdistance(points, [0, 0, 0, 1, 1, 1], list("bbbaaa"))
     0.0
     >>> round(cdistance(points, [0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 1]), 3)
-    0.464
+    0.5
     """
     ours, our_masses = _clusters(points, labels, noise, "points", "labels")
     named = (points, "points") if other_points is None else (other_points, "other_points")

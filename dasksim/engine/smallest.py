@@ -11,11 +11,11 @@ from dask.task_spec import List, Task, TaskRef
 
 from dasksim.block import Array, Block
 from dasksim.engine.execute import run_tiles
+from dasksim.engine.graph import Node, TileGraph
 from dasksim.engine.tasks import solve_part
+from dasksim.grid import Index, Rect
 from dasksim.measures import Measure
 from dasksim.measures.search import Pruned, can_prune
-from dasksim.engine.graph import Node, TileGraph
-from dasksim.engine.tiling import Index, Rect
 
 _FAN_IN = 16
 # A round takes every so-manyth tile of each row of tiles, counting from the diagonal. Spread out
@@ -34,7 +34,7 @@ class Shortlist(NamedTuple):
 
 
 def smallest(graph: TileGraph, k: int) -> dict[str, da.Array]:
-    """Each row's ``k`` best columns: ``index`` and the measure's variables, as lazy (rows, k) arrays.
+    """Each row's best columns: ``index`` and the measure's variables, as lazy (rows, k) arrays.
 
     ``k`` is at most the number of candidates, and part of the graph's salt.
     """
@@ -139,7 +139,9 @@ def _search_part(
         if found is not None:
             best[:, : found.index.shape[1]] = found.values[0, span]
     mirrored = is_self and measure.symmetric
-    pruned = Pruned(measure, row_best, (row_best if b is None else column_best) if mirrored else None)
+    pruned = Pruned(
+        measure, row_best, (row_best if b is None else column_best) if mirrored else None
+    )
     return solve_part(pruned, a, b, part, is_self)
 
 

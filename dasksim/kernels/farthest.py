@@ -51,7 +51,10 @@ def _reach(ground: Ground, top: int, width: int, farthest: float, costs: Pointer
         fill(ground, top, ROWS, left, span, costs, STRETCH)
         for j in range(0, span, 8):
             a, b = minimum(a, load(costs, j)), minimum(b, load(costs, STRETCH + j))
-            c, d = minimum(c, load(costs, 2 * STRETCH + j)), minimum(d, load(costs, 3 * STRETCH + j))
+            c, d = (
+                minimum(c, load(costs, 2 * STRETCH + j)),
+                minimum(d, load(costs, 3 * STRETCH + j)),
+            )
         reach = max(least(a), least(b), least(c), least(d))
         left += span
     return max(reach, farthest)

@@ -7,7 +7,7 @@ from dasksim.kernels.jit import kernel
 
 
 class Histograms(NamedTuple):
-    """Histogram ``i`` holds ``masses`` in the distinct ``bins`` at ``offsets[i]:offsets[i + 1]``."""
+    """Histogram i holds ``masses`` in the distinct ``bins`` at ``offsets[i]:offsets[i + 1]``."""
 
     masses: Array
     bins: Array

@@ -24,7 +24,7 @@ _UNKNOWN = -1.0
 
 @dataclass(frozen=True, eq=False)
 class _Record:
-    """Distances between sets with these digests: all of them, or each row's nearest by ``index``."""
+    """Distances between sets with these digests: all, or each row's nearest by ``index``."""
 
     settings: str
     rows: pd.Index

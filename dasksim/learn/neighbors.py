@@ -71,7 +71,7 @@ class NeighborsClassifier(ClassifierMixin, SetEstimator):  # type: ignore[misc]
         self.weights = weights
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep the training sets ``X``, a list of (n, d) arrays or a Collection, and their classes."""
+        """Keep the training sets ``X``, a list of arrays or a Collection, and their classes."""
         if self.weights not in ("uniform", "distance"):
             raise InputError(f"weights is {self.weights!r}; choose 'uniform' or 'distance'")
         y = column_or_1d(y, warn=True)

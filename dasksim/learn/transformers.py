@@ -49,7 +49,7 @@ class DistanceTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
 
 
 class KernelTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
-    """Turn each set into its kernel ``1 - d_S`` with the training sets, for ``kernel="precomputed"``.
+    """Turn each set into ``1 - d_S`` to the training sets, for ``kernel="precomputed"``.
 
     Parameters
     ----------

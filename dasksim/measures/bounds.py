@@ -27,7 +27,7 @@ _FEWEST_POINTS = 6
 
 
 def norm_order(metric: Metric) -> float | None:
-    """The p for which costs are the p-norm of a difference, or its square; None if there is none."""
+    """The p for which costs are the p-norm of a difference, or its square, if there is one."""
     if not isinstance(metric, FormulaMetric):
         return None
     if metric.formula == costs.MINKOWSKI and metric.parameter >= 1:
@@ -156,7 +156,7 @@ class Bounds:
 
 @cache
 def _frames(dims: int, rotated: bool) -> Array:
-    """Orthonormal frames, (frames, dims, dims): the coordinate axes, and fixed rotations of them."""
+    """Orthonormal (frames, dims, dims): the coordinate axes, and fixed rotations of them."""
     count = _AXES // dims if rotated and dims > 1 else 1
     if dims == 2:
         angles = np.arange(count) * np.pi / 2 / count

@@ -87,7 +87,9 @@ class _Cascade:
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
         self._row_best, self._column_best = pruned.row_best, pruned.column_best
-        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
+        self._pairs = lambda i, j, _=None: solvers.solve_pairs(
+            a, b, i, j, measure.metric, measure.solver
+        )
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
 
@@ -138,9 +140,9 @@ class _Cascade:
 
     def _solve(self, rows: Array, columns: Array) -> Array:
         if self._relative:
-            distances = self._pairs.solve(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
+            distances = self._pairs(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
         else:
-            distances = self._pairs.solve(rows, columns)[1]
+            distances = self._pairs(rows, columns)[1]
         distances = np.array(distances)
         keep_smallest(self._row_best, rows, distances)
         if self._column_best is not None:

@@ -55,7 +55,9 @@ def test_kantorovich_is_the_transport_cost(rng):
     np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
-@pytest.mark.parametrize(("dims", "sizes"), [(1, (1, 9)), (3, (1, 80)), (2, (500, 900)), (40, (9, 40))])
+@pytest.mark.parametrize(
+    ("dims", "sizes"), [(1, (1, 9)), (3, (1, 80)), (2, (500, 900)), (40, (9, 40))]
+)
 def test_hausdorff_agrees_with_scipy(rng, dims, sizes):
     sets = blobs(rng, 6, dims, sizes, spread=0.2)
     directed = table(lambda a, b: directed_hausdorff(a.points, b.points)[0], sets)
@@ -136,7 +138,9 @@ def test_bhattacharyya_is_the_log_overlap_of_the_fitted_gaussians(rng):
     )
     axis = np.linspace(-15, 15, 401)
     grid = np.dstack(np.meshgrid(axis, axis))
-    overlap = integrate.trapezoid(integrate.trapezoid(np.sqrt(p.pdf(grid) * q.pdf(grid)), axis), axis)
+    overlap = integrate.trapezoid(
+        integrate.trapezoid(np.sqrt(p.pdf(grid) * q.pdf(grid)), axis), axis
+    )
     assert matrix([a], [b], measure="bhattacharyya").item() == pytest.approx(-np.log(overlap))
 
 
@@ -169,7 +173,11 @@ SQUARE, LINE = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0, 0], [1, 1], [2, 2], [3, 3]
         (LINE, {"measure": "bhattacharyya"}, "set 'b' has no Gaussian.*ridge="),
         (LINE[:3], {"measure": "procrustes"}, "set 'a' has 4 and set 'b' has 3"),
         ([[1, 1]] * 4, {"measure": "procrustes"}, "set 'b' has no shape"),
-        (dasksim.PointSet(LINE, [1, 1, 1, 2]), {"measure": "procrustes"}, "'b' has unequal weights"),
+        (
+            dasksim.PointSet(LINE, [1, 1, 1, 2]),
+            {"measure": "procrustes"},
+            "'b' has unequal weights",
+        ),
     ],
 )
 def test_refusals(second, options, message):
