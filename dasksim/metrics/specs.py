@@ -21,13 +21,13 @@ def write_spec(name: str, **parameters: Any) -> str:
     return f"{name}({', '.join(given)})"
 
 
-def read_spec(text: str) -> tuple[str, list[Any], dict[str, Any]]:
-    """The name in a text, and its positional and keyword parameters."""
+def read_spec(text: str, what: str = "metric") -> tuple[str, list[Any], dict[str, Any]]:
+    """The name in a text, and its positional and keyword parameters. Errors call it ``what``."""
     name, bracket, rest = text.strip().partition("(")
     if not bracket:
         return name, [], {}
     if len(text) > _LONGEST_TEXT:
-        raise InputError(f"the metric's text is past the limit of {_LONGEST_TEXT:,} characters")
+        raise InputError(f"the {what}'s text is past the limit of {_LONGEST_TEXT:,} characters")
     try:
         call = ast.parse(f"metric({rest}", mode="eval").body
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
@@ -38,13 +38,13 @@ def read_spec(text: str) -> tuple[str, list[Any], dict[str, Any]]:
             raise ValueError("a repeated parameter")
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise InputError(
-            f"cannot read the metric {text!r:.80}; write a name and plain values, "
-            "such as 'minkowski(p=3)'"
+            f"cannot read the {what} {text!r:.80}; write a name and plain values, "
+            "as in name(parameter=3)"
         ) from None
     if is_digested(text):
         raise InputError(
             f"{text!r:.120} records only a digest of its table, so it cannot be rebuilt from "
-            "text; pass the metric object, in Python"
+            "text; pass the object itself, in Python"
         )
     return name.strip(), values, named
 

@@ -1,0 +1,93 @@
+"""Each query's k best rows so far, as a heap with the worst on top. Ties go to the lower index."""
+
+from typing import NamedTuple
+
+from dasksim.block import Array
+from dasksim.kernels.costs import PANEL, ROWS, Ground, fill, pack_panels, pack_rows
+from dasksim.kernels.jit import kernel, step
+from dasksim.kernels.simd import Pointer, advance, bits, load, lowest_bit, pointer
+
+
+class Heaps(NamedTuple):
+    """The (n, k) costs and indices that are kept, and for each query an index to leave out."""
+
+    costs: Array
+    indices: Array
+    excluded: Array
+
+
+@step
+def _is_worse(cost: float, index: int, other_cost: float, other_index: int) -> bool:
+    return cost > other_cost or (cost == other_cost and index > other_index)
+
+
+@step
+def _replace_top(costs: Pointer, indices: Pointer, size: int, cost: float, index: int) -> None:
+    at = 0
+    while (child := 2 * at + 1) < size:
+        if child + 1 < size:
+            child += _is_worse(costs[child + 1], indices[child + 1], costs[child], indices[child])
+        if not _is_worse(costs[child], indices[child], cost, index):
+            break
+        costs[at], indices[at], at = costs[child], indices[child], child
+    costs[at], indices[at] = cost, index
+
+
+@step
+def _offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count: int) -> None:
+    """``cells`` may be read up to seven places past ``count``."""
+    costs, indices = pointer(heaps.costs[query]), pointer(heaps.indices[query])
+    size, excluded = heaps.costs.shape[1], heaps.excluded[query]
+    for start in range(0, count, 8):
+        hopeful = bits(load(cells, start) <= costs[0])
+        while hopeful:
+            j = start + lowest_bit(hopeful)
+            hopeful &= hopeful - 1
+            if j >= count or labels[j] == excluded:
+                continue
+            if _is_worse(costs[0], indices[0], cells[j], labels[j]):
+                _replace_top(costs, indices, size, cells[j], labels[j])
+
+
+@kernel
+def offer(heaps: Heaps, queries: Array, labels: Array, costs: Array) -> None:
+    """Keep the best of the costs from some queries to the rows ``labels``, in an aligned array."""
+    for i in range(len(queries)):
+        _offer_row(heaps, queries[i], pointer(costs[i]), pointer(labels), len(labels))
+
+
+@kernel
+def offer_candidates(
+    heaps: Heaps,
+    queries: Array,
+    candidates: Array,
+    formula: int,
+    parameter: float,
+    x: Array,
+    y: Array,
+    work: Array,
+) -> None:
+    """Work out, and offer, the costs from each of some queries to its own candidate rows of y."""
+    dims, count = x.shape[1], candidates.shape[1]
+    cells = pointer(work)
+    panel = advance(cells, ROWS * PANEL)
+    rows = advance(panel, PANEL * dims)
+    ground = Ground(formula, parameter, rows, rows, panel, dims)
+    for i in range(len(queries)):
+        pack_rows(pointer(x), advance(pointer(queries), i), 1, dims, 1.0, rows)
+        for start in range(0, count, PANEL):
+            labels, width = advance(pointer(candidates[i]), start), min(PANEL, count - start)
+            pack_panels(pointer(y), labels, width, dims, 1.0, panel)
+            fill(ground, 0, 1, 0, width, cells, PANEL)
+            _offer_row(heaps, queries[i], cells, labels, width)
+
+
+@kernel
+def sort_heaps(heaps: Heaps) -> None:
+    """Put each query's rows in order, best first."""
+    for query in range(len(heaps.costs)):
+        costs, indices = pointer(heaps.costs[query]), pointer(heaps.indices[query])
+        for size in range(heaps.costs.shape[1] - 1, 0, -1):
+            cost, index = costs[size], indices[size]
+            costs[size], indices[size] = costs[0], indices[0]
+            _replace_top(costs, indices, size, cost, index)

@@ -1,0 +1,104 @@
+"""The tri-edge inequality: whether any two distances in a data set add up to at least any third."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.engine.progress import Progress, Work
+from dasksim.engine.run import run
+from dasksim.errors import InputError
+from dasksim.metrics import MetricLike
+from dasksim.vectors.tiles import Comparison, RowGraph, Side
+
+_STRIP_CELLS = 2**19
+_ROUNDING = 1e-12  # so that 2 * (1 / 3) >= 2 / 3, however each was rounded
+
+
+class TriEdge(NamedTuple):
+    """The outcome of `tri_edge`, which is true if the inequality holds.
+
+    Attributes
+    ----------
+    holds : whether ``2 * smallest >= largest``
+    smallest : the least distance between two rows that differ
+    largest : the greatest distance between any two rows
+    """
+
+    holds: bool
+    smallest: float
+    largest: float
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+
+def tri_edge(x: Any, *, metric: MetricLike = "euclidean", progress: bool = True) -> TriEdge:
+    """Test whether twice the least distance between different rows is at least the greatest.
+
+    Where it is, all rows are about as far from each other, and the triangle inequality rules out
+    no candidate in a search. This runs at once, and never holds the matrix.
+
+    Parameters
+    ----------
+    x : (n, d) NumPy, Dask or Zarr array, or DataFrame
+    metric : str, Metric or callable
+    progress : bool
+        Show progress, if the test takes more than a second.
+
+    Returns
+    -------
+    TriEdge
+
+    Examples
+    --------
+    >>> corners = [[0, 0, 0], [1, 0, 0], [1, 1, 1]]
+    >>> tri_edge(corners).holds, tri_edge(corners, metric="hamming").holds
+    (True, False)
+    """
+    comparison = Comparison(x, None, metric)
+    graph = RowGraph(comparison, comparison.matrix_grid())
+    work = {}
+    for i, j in graph.grid:
+        pairs = graph.grid.rect(i, j).pairs(upper=graph.grid.mirrored)
+        work[graph.add("edges", (i, j), _extremes, *graph.sides(i, j)).key] = Work(pairs, pairs)
+    smallest, largest = _over_tiles(graph, work, progress)
+    if smallest == np.inf:
+        raise InputError("the tri-edge test needs two rows that differ")
+    return TriEdge(2 * smallest >= largest * (1 - _ROUNDING), smallest, largest)
+
+
+def _over_tiles(graph: RowGraph, work: dict[Any, Work], show: bool) -> tuple[float, float]:
+    found = []
+    pairs = sum(each.pairs for each in work.values())
+    with Progress(Work(pairs, pairs), show=show) as progress:
+
+        def receive(key: Any, extremes: tuple[float, float]) -> None:
+            found.append(extremes)
+            progress.advance(work[key])
+
+        run(graph.tasks, list(work), receive)
+    return min(low for low, _ in found), max(high for _, high in found)
+
+
+def _extremes(x: Side, y: Side) -> tuple[float, float]:
+    """A tile's least distance between rows that differ, and its greatest distance."""
+    features, kinds = y.features_of(x), _kinds(np.concatenate([x.block.points, y.block.points]))
+    row_kinds, column_kinds = kinds[: len(features)], kinds[len(features) :]
+    smallest, largest, side = np.inf, 0.0, int(_STRIP_CELLS**0.5)
+    for top in range(0, len(row_kinds), side):
+        for left in range(0, len(column_kinds), side):
+            rows, columns = slice(top, top + side), slice(left, left + side)
+            costs = y.metric.costs(features[rows], y.features[columns])
+            largest = max(largest, float(costs.max()))
+            if costs.min() < smallest:
+                differ = row_kinds[rows, None] != column_kinds[columns]
+                smallest = float(costs.min(where=differ, initial=smallest))
+    return smallest, largest
+
+
+def _kinds(points: Array) -> Array:
+    """A number for each row, the same for equal rows."""
+    rows = np.ascontiguousarray(points + points.dtype.type(0))  # adding 0 turns -0.0 into 0.0
+    whole = rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
+    return np.unique(whole, return_inverse=True)[1]

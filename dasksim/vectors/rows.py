@@ -1,0 +1,63 @@
+"""A user's array, read in checked runs of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dasksim.block import Block
+from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
+from dasksim.errors import InputError
+from dasksim.pointset import Columns, as_points, column_order, is_lazy, is_zarr
+from dasksim.source import Fields, Lazy, RaggedSource
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class RowBlock(Block):
+    """A run of rows as one set, whose errors give a row's place in the whole array."""
+
+    first: int = 0
+
+    def locate(self, row: int) -> str:
+        return f"{self.names[0]}, row {self.first + row}"
+
+
+class Rows:
+    """The rows of the argument called ``name``, with their columns in the order of ``like``'s."""
+
+    def __init__(self, value: Any, name: str, like: "Rows | None" = None) -> None:
+        if len(shape := getattr(value, "shape", ())) > 2:
+            raise InputError(
+                f"{name} has shape {shape}, but vectors are rows: "
+                f"flatten images with {name}.reshape(len({name}), -1)"
+            )
+        points, columns = as_points(value, name)
+        if not len(points):
+            raise InputError(f"{name} has no rows")
+        self.name, self.count, self.dims = name, len(points), int(points.shape[1])
+        self.columns: Columns = columns
+        self._source = _one_set(value, points, name)
+        self._order = None if like is None else column_order(self, like, name, like.name)
+        if like is not None and self._order is not None:
+            self.columns = like.columns
+        self.row_bytes = self._source.row_bytes
+
+    def load(self, span: range) -> Lazy:
+        """A run of rows as a checked `RowBlock`. Rows in memory are checked at once."""
+        source = self._source
+        fields = source.gather(np.array([span.start]), np.array([span.stop]), source.names)
+        return source.settle(fields.then(_as_block, self.name, span.start, self._order), span)
+
+
+def _one_set(value: Any, points: Any, name: str) -> RaggedSource:
+    layout = np.array([len(points)]), np.array([name], object)
+    if is_zarr(value):
+        return ZarrSource({"points": value}, *layout)
+    if is_lazy(points):
+        return DaskSource({"points": points.rechunk({1: -1})}, *layout)
+    return MemorySource({"points": points}, *layout)
+
+
+def _as_block(fields: Fields, name: str, first: int, order: list[int] | None) -> Block:
+    points = fields["points"] if order is None else fields["points"][:, order]
+    return RowBlock(points, None, np.array([0, len(points)]), [name], first=first).check()

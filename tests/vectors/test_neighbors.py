@@ -1,0 +1,106 @@
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from dasksim import metrics, vectors
+from dasksim.errors import InputError
+from dasksim.pointset import as_pointset
+from dasksim.vectors import search
+from dasksim.vectors.tiles import Side
+from tests.metrics.catalogue import CASES, costs, every_metric, places
+
+
+def assert_nearest(near, matrix):
+    k = near.sizes["neighbor"]
+    assert_array_equal(near["index"], np.argsort(matrix, axis=1, kind="stable")[:, :k])
+    assert_array_equal(near["distance"], np.sort(matrix, axis=1)[:, :k])
+
+
+def without_self(matrix):
+    np.fill_diagonal(matrix, np.inf)
+    return matrix
+
+
+def side(metric, x):
+    return Side.of(metrics.resolve(metric), as_pointset(x, "x").block("x"))
+
+
+def clustered(rng, n, dims):
+    centres = np.random.default_rng(5).normal(size=(8, dims)) * 10
+    return centres[rng.integers(8, size=n)] + rng.normal(size=(n, dims))
+
+
+@every_metric
+def test_nearest_is_the_start_of_each_sorted_row(case, rng):
+    x, y = case.draw(rng, 21), case.draw(rng, 33)
+    with dask.config.set({"dasksim.tile-side": 16}):
+        for k in (3, 20):
+            near = vectors.nearest(x, y, k=k, metric=case.metric).compute()
+            assert_nearest(near, costs(case.metric, x, y))
+        near = vectors.nearest(x, k=20, metric=case.metric).compute()
+    assert_nearest(near, without_self(costs(case.metric, x, x)))
+    assert near.attrs == {"metric": case.metric.spec}
+
+
+@pytest.mark.parametrize("kind", ["scattered", "grid", "few", "huge", "tiny"])
+@pytest.mark.parametrize(
+    "metric",
+    ["l2", "sqeuclidean", "l1", "chebyshev", "minkowski(3)", "minkowski(1.5)", "minkowski(0.5)",
+     "cosine", "haversine"],
+)  # fmt: skip
+def test_every_search_finds_the_same_rows(metric, kind, rng):
+    x = places(rng, 400)
+    x = {"grid": x.round(-1), "few": np.sign(x), "tiny": x * 1e-120}.get(kind, x)
+    x = x * 1e120 if kind == "huge" and metric != "haversine" else x
+    rows, expected = side(metric, x), without_self(costs(metric, x, x))
+    searches = [search.Scan(rows), search.Tree(rows)]
+    if metric != "minkowski(0.5)":
+        searches.append(search.Groups(rows, rows.features[:9]))
+    for each in searches:
+        found = each.nearest(rows, 4, np.arange(400))
+        assert_array_equal(found.indices, np.argsort(expected, axis=1, kind="stable")[:, :4])
+        assert_array_equal(found.costs, np.sort(expected, axis=1)[:, :4])
+
+
+def test_the_search_suits_the_metric_and_the_data(rng):
+    blobs = clustered(rng, 4000, 200)
+    for metric, x, queries, expected in [
+        ("euclidean", blobs[:, :3], 4000, search.Tree),
+        ("euclidean", blobs[:, :3], 2, search.Scan),
+        ("euclidean", blobs, 4000, search.Groups),
+        ("cosine", blobs, 4000, search.Groups),
+        ("euclidean", rng.normal(size=blobs.shape), 4000, search.Scan),
+        ("jaccard", blobs > 0, 10**5, search.Groups),
+        ("yule", blobs > 0, 10**5, search.Scan),
+    ]:
+        assert type(search.choose_search(side(metric, x), queries, 5)) is expected
+
+
+def test_the_rules_skip_most_pairs_of_clustered_rows(rng):
+    x, y, seen = clustered(rng, 1500, 20), clustered(rng, 3000, 20), []
+
+    def counted(a, b):
+        seen.append(len(a) * len(b))
+        return cdist(a, b)
+
+    metric = metrics.Custom(counted, vectorized=True, true_metric=True)
+    assert_nearest(vectors.nearest(x, y, metric=metric).compute(), cdist(x, y))
+    assert sum(seen) < 0.3 * 1500 * 3000
+
+
+def test_lazy_rows_in_many_blocks_far_from_the_origin(rng):
+    case = CASES["weighted"]
+    x, y = case.draw(rng, 40) + 1e9, case.draw(rng, 500) + 1e9
+    with dask.config.set({"dasksim.tile-size": 1000}):
+        near = vectors.nearest(da.from_array(x, 7), da.from_array(y, 90), 2, metric=case.metric)
+    assert near.distance.chunks
+    assert_allclose(near.distance, np.sort(case.oracle(x, y))[:, :2], rtol=1e-12)
+
+
+@pytest.mark.parametrize("k", [0, 3, 1.5, True, "2"])
+def test_k_must_be_possible(k):
+    with pytest.raises(InputError, match="each row has 2 candidates"):
+        vectors.nearest([[0], [1], [2]], k=k)
