@@ -84,10 +84,6 @@ class Metric(ABC):
         """Put `costs` into a float64 matrix, or a rectangle of one, that is not empty."""
         out[...] = self.costs(x, y)
 
-    def on_features(self) -> "Metric":
-        """The same costs, for blocks whose points are already this metric's features."""
-        return OnFeatures(self)
-
     def __repr__(self) -> str:
         spec = self.spec
         return f"<metric {spec if len(spec) <= 100 else spec[:96] + ' ...'}>"
@@ -104,29 +100,6 @@ class CompiledMetric(Metric):
         if out.size:
             self.write_costs(x, y, out)
         return out
-
-
-class OnFeatures(Metric):
-    """What `Metric.on_features` returns."""
-
-    def __init__(self, metric: Metric) -> None:
-        self.metric = metric
-        self.symmetric, self.zero_diagonal = metric.symmetric, metric.zero_diagonal
-        self.true_metric, self.norm = metric.true_metric, metric.norm
-        self.euclidean, self.affine = metric.euclidean, metric.affine
-
-    @property
-    def spec(self) -> str:
-        return self.metric.spec
-
-    def cost_seconds(self, dims: int) -> float:
-        return self.metric.cost_seconds(dims)
-
-    def costs(self, x: Array, y: Array) -> Array:
-        return self.metric.costs(x, y)
-
-    def on_features(self) -> Metric:
-        return self
 
 
 def refuse_points(block: Block, usable: Array, rule: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.errors import InputError
 from dasksim.kernels.matrices import formula_matrix, write_matrix
-from dasksim.metrics.base import CompiledMetric, Metric, OnFeatures
+from dasksim.metrics.base import CompiledMetric
 
 
 class FormulaMetric(CompiledMetric):
@@ -33,9 +33,6 @@ class FormulaMetric(CompiledMetric):
             if out.max() == np.inf:
                 raise InputError(f"a distance under {self!r} overflows float64: rescale the points")
 
-    def on_features(self) -> Metric:
-        return _FormulaOnFeatures(self)
-
     def shift(self, *features: Array) -> int:
         """The power of two that keeps squares of the features within float64."""
         if not self.degree:
@@ -44,9 +41,3 @@ class FormulaMetric(CompiledMetric):
         if 1e-50 < largest < 1e100 or not largest:
             return 0
         return min(1000, 400 - math.frexp(largest)[1])
-
-
-class _FormulaOnFeatures(OnFeatures, FormulaMetric):
-    def __init__(self, metric: FormulaMetric) -> None:
-        super().__init__(metric)
-        self.formula, self.parameter, self.degree = metric.formula, metric.parameter, metric.degree
