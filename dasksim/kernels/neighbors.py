@@ -23,13 +23,14 @@ def _is_worse(cost: float, index: int, other_cost: float, other_index: int) -> b
 
 @step
 def _replace_top(costs: Pointer, indices: Pointer, size: int, cost: float, index: int) -> None:
-    at = 0
-    while (child := 2 * at + 1) < size:
+    at, child = 0, 1
+    while child < size:
         if child + 1 < size:
             child += _is_worse(costs[child + 1], indices[child + 1], costs[child], indices[child])
         if not _is_worse(costs[child], indices[child], cost, index):
             break
-        costs[at], indices[at], at = costs[child], indices[child], child
+        costs[at], indices[at] = costs[child], indices[child]
+        at, child = child, 2 * child + 1
     costs[at], indices[at] = cost, index
 
 

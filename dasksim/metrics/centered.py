@@ -36,7 +36,7 @@ class CenteredMetric(FormulaMetric):
             other_low, other_high = (low, high) if b is a else _boxes(b)
             low = np.minimum(low[rows[suspects]], other_low[columns[suspects]])
             high = np.maximum(high[rows[suspects]], other_high[columns[suspects]])
-            far = self._is_far(low, high) & (low < high).any(axis=1)
+            far = self._is_far(low, high)
             suspects, low, high = suspects[far], low[far], high[far]
         if not len(suspects):
             yield self, slice(None)

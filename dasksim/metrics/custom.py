@@ -156,13 +156,15 @@ def identify(function: Callable[..., Any], key: str | None) -> dict[str, str]:
     return {"key": str(key)}
 
 
-def as_returned(value: Any, shape: tuple[int, ...], who: str) -> Array:
-    """What a user's function returned, as a float64 array of our own."""
+def as_returned(value: Any, shape: tuple[int | str, ...], who: str) -> Array:
+    """What a user's function returned, as a float64 array of our own. A letter is any length."""
     array = _as_array(value)
-    if array.dtype.kind not in "biuf" or array.shape != shape:
+    lengths = zip(shape, array.shape, strict=False)
+    fits = array.ndim == len(shape) and all(isinstance(a, str) or a == b for a, b in lengths)
+    if array.dtype.kind not in "biuf" or not fits:
         raise InputError(
             f"{who} gave {array.dtype} values of shape {array.shape}, "
-            f"where real numbers of shape {shape} were needed"
+            f"where real numbers of shape ({', '.join(map(str, shape))}) were needed"
         )
     return np.array(array, np.float64, order="C")
 

@@ -110,10 +110,9 @@ class Tangent(CompiledMetric):
             return points[:, self._size :].reshape(len(points), -1, self._size)
         if self._function is None:
             return image_tangents(points.reshape(-1, *self.shape), self.sigma)
-        returned = self._function(points)
-        rank = len(returned[0]) if np.iterable(returned) and np.iterable(returned[0]) else 1
-        tangents = as_returned(returned, (len(points), rank, self._size), "the tangents function")
-        if rank > _MOST_TANGENTS or not np.isfinite(tangents).all():
+        shape = len(points), "r", self._size
+        tangents = as_returned(self._function(points), shape, "the tangents function")
+        if tangents.shape[1] > _MOST_TANGENTS or not np.isfinite(tangents).all():
             raise InputError(
                 f"the tangents function must return finite values, {_MOST_TANGENTS} vectors a "
                 "point at most"

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dasksim.engine.graph import Node
-from dasksim.engine.smallest import Shortlist, fold
+from dasksim.engine.smallest import Shortlist
+from dasksim.engine.smallest import _fold as fold
 from dasksim.engine.tiling import task_seconds
 from dasksim.errors import InputError
 from dasksim.grid import Grid, Rect

@@ -77,7 +77,7 @@ def test_one_side_uses_the_second_points_tangents():
         (lambda: Tangent((4, 4), sigma=0), "sigma"),
         (lambda: Tangent(4, tangents=np.eye(4)), "function of the points"),
         (lambda: costs(Tangent((4, 4)), [[1] * 15], [[1] * 15]), "15 coordinates.* takes 16"),
-        (lambda: costs(Tangent(2, tangents=lambda x: x), [[1, 2]], [[1, 2]]), r"\(1, 1, 2\) were"),
+        (lambda: costs(Tangent(2, tangents=lambda x: x), [[1, 2]], [[1, 2]]), r"\(1, r, 2\) were"),
         (lambda: costs(Tangent(1, tangents=lambda x: [[[np.nan]]]), [1], [1]), "finite"),
     ],
 )

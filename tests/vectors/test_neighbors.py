@@ -35,7 +35,7 @@ def clustered(rng, n, dims):
 
 @every_metric
 def test_nearest_is_the_start_of_each_sorted_row(case, rng):
-    x, y = case.draw(rng, 21), case.draw(rng, 33)
+    x, y = case.draw(rng, 21), case.draw(rng, 34)
     with dask.config.set({"dasksim.tile-side": 16}):
         for k in (3, 20):
             near = vectors.nearest(x, y, k=k, metric=case.metric).compute()
