@@ -2,15 +2,14 @@
 
     python examples/binary_mnist.py mnist.npz
 
-The file holds ``train_images`` and ``test_images`` of shape (n, 28, 28), from 0 to 255, and
-``train_labels`` and ``test_labels``. The data (LeCun, Cortes and Burges) is what
-``sklearn.datasets.fetch_openml("mnist_784")`` returns; its first 60,000 rows are for training.
+The file holds ``train_images`` of shape (n, 28, 28), from 0 to 255, and ``train_labels``. The data
+(LeCun, Cortes and Burges) is what ``sklearn.datasets.fetch_openml("mnist_784")`` returns. Each draw
+takes 10,000 of the images at random to learn from, and 2,000 others to test on.
 """
 
 import argparse
 
 import numpy as np
-from scipy.stats import mode
 
 from dasksim import vectors
 
@@ -28,21 +27,22 @@ MEASURES = (
 )
 
 
-def draw(file, part: str, count: int, rng) -> tuple[np.ndarray, np.ndarray]:
-    """Some images at random, as rows of bits, and their labels."""
-    images, labels = file[f"{part}_images"], file[f"{part}_labels"]
-    chosen = rng.choice(len(images), min(count, len(images)), replace=False)
-    return images[chosen].reshape(len(chosen), -1) >= 128, labels[chosen]
+def accuracy(bits: np.ndarray, labels: np.ndarray, metric: str, seed: int) -> float:
+    """Of a majority vote in one draw. When all three neighbours differ, the nearest decides."""
+    drawn = np.random.default_rng(seed).permutation(len(bits))[:12_000]
+    train, test = np.split(drawn, [len(drawn) * 5 // 6])
+    near = vectors.nearest(bits[test], bits[train], k=3, metric=metric)
+    first, second, third = labels[train][near["index"].values].T
+    return float(np.mean(np.where(second == third, second, first) == labels[test]))
 
 
-def main(path: str, seed: int) -> None:
-    rng = np.random.default_rng(seed)
+def main(path: str, draws: int) -> None:
     with np.load(path) as file:
-        train, train_labels = draw(file, "train", 10_000, rng)
-        test, test_labels = draw(file, "test", 2_000, rng)
-    for name in MEASURES:
-        votes = train_labels[vectors.nearest(test, train, k=3, metric=name)["index"].values]
-        print(f"{name:<28} {np.mean(mode(votes, axis=1).mode == test_labels):6.2%}")
+        images, labels = file["train_images"], file["train_labels"]
+    bits = images.reshape(len(images), -1) >= 128
+    for metric in MEASURES:
+        scores = [accuracy(bits, labels, metric, seed) for seed in range(draws)]
+        print(f"{metric:<28} {np.mean(scores):6.2%}  ({min(scores):.2%} to {max(scores):.2%})")
 
 
 if __name__ == "__main__":
@@ -50,5 +50,5 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("path", help="the .npz file")
-    parser.add_argument("--seed", type=int, default=0, help="of the draw of images")
+    parser.add_argument("--draws", type=int, default=30, help="how many to average")
     main(**vars(parser.parse_args()))

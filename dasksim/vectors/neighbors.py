@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dasksim.engine.graph import Node
-from dasksim.engine.smallest import Shortlist
-from dasksim.engine.smallest import _fold as fold
+from dasksim.engine.smallest import Shortlist, fold
 from dasksim.engine.tiling import task_seconds
 from dasksim.errors import InputError
 from dasksim.grid import Grid, Rect
@@ -106,7 +105,7 @@ def _shortlists(graph: RowGraph, k: int) -> list[Node]:
             )
             for j, search in enumerate(searches)
         ]
-        best.append(tiles[0] if len(tiles) == 1 else fold(graph, i, tiles, k))
+        best.append(tiles[0] if len(tiles) == 1 else fold(graph, (i,), tiles, k))
     return best
 
 
