@@ -27,13 +27,17 @@ Ladder: TypeAlias = Callable[["TileGraph", Array, Array], list[TaskRef]]
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Every set of ``rows`` against every set of ``others``, or of ``rows`` if that is None."""
+    """Every set of ``rows`` against every set of ``others``, or of ``rows`` if that is None.
+
+    ``solved_share`` is the share of the work that a search expects to be left after pruning.
+    """
 
     rows: Source
     others: Source | None
     measure: Measure
     ladder: Ladder | None = None
     settings: Settings = field(default_factory=Settings.current)
+    solved_share: float = 1.0
 
     @property
     def columns(self) -> Source:
@@ -58,7 +62,7 @@ class Job:
         dims = self.rows.dims
         return Planner(
             (self.rows.counts, self.columns.counts),
-            lambda n, m: self.measure.seconds(n, m, dims),
+            lambda n, m: self.solved_share * self.measure.seconds(n, m, dims),
             mirrored=self.mirrored,
             point_bytes=8 * (dims + 1),
             pair_bytes=8 * len(self.measure.variables),
