@@ -90,6 +90,7 @@ class StoredResult:
                 partial(read_tile, self.tiles, name, self.short),
                 *("ij", rows, "i", columns, "j"),
                 adjust_chunks=dict(zip("ij", grid.chunks, strict=True)),
+                align_arrays=False,
                 dtype=np.float64,
                 meta=np.empty((0, 0)),
             )
