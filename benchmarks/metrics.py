@@ -29,20 +29,20 @@ STAND_INS = "binary_correlation", "kulzinsky", "sokalmichener(0.35)", "rogerstan
 
 
 def seconds(call, budget=0.15):
-    """The best of as many runs as fit the budget, up to 20."""
+    """The best of as many runs as fit the budget, up to 20; of two at least, unless it is long."""
     times = []
-    while sum(times) < budget and len(times) < 20:
+    while (sum(times) < budget and len(times) < 20) or (len(times) == 1 and times[0] < 0.7):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def sampled(call, x, budget=0.2):
+def sampled(call, x, budget=0.08):
     """The time of ``call(x)``, from as many of the rows as fit the budget."""
     few = max(len(x) // 250, 1)
     guess = seconds(lambda: call(x[:few]), 1e-3) / few
-    count = len(x) if guess * len(x) < 2 * budget else max(int(budget / guess), few)
+    count = len(x) if guess * len(x) < 3 * budget else max(int(budget / guess), few)
     return seconds(lambda: call(x[:count])) * len(x) / count
 
 

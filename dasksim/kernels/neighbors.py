@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from dasksim.block import Array
-from dasksim.kernels.costs import PANEL, ROWS, Ground, fill, pack_panels, pack_rows
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.simd import Pointer, advance, bits, load, lowest_bit, pointer
+from dasksim.kernels.simd import Pointer, bits, load, lowest_bit, pointer
 
 
 class Heaps(NamedTuple):
@@ -35,8 +34,8 @@ def _replace_top(costs: Pointer, indices: Pointer, size: int, cost: float, index
 
 
 @step
-def _offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count: int) -> None:
-    """``cells`` may be read up to seven places past ``count``."""
+def offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count: int) -> None:
+    """Keep the best of one query's costs. ``cells`` is read up to seven places past ``count``."""
     costs, indices = pointer(heaps.costs[query]), pointer(heaps.indices[query])
     size, excluded = heaps.costs.shape[1], heaps.excluded[query]
     for start in range(0, count, 8):
@@ -54,33 +53,7 @@ def _offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count:
 def offer(heaps: Heaps, queries: Array, labels: Array, costs: Array) -> None:
     """Keep the best of the costs from some queries to the rows ``labels``, in an aligned array."""
     for i in range(len(queries)):
-        _offer_row(heaps, queries[i], pointer(costs[i]), pointer(labels), len(labels))
-
-
-@kernel
-def offer_candidates(
-    heaps: Heaps,
-    queries: Array,
-    candidates: Array,
-    formula: int,
-    parameter: float,
-    x: Array,
-    y: Array,
-    work: Array,
-) -> None:
-    """Work out, and offer, the costs from each of some queries to its own candidate rows of y."""
-    dims, count = x.shape[1], candidates.shape[1]
-    cells = pointer(work)
-    panel = advance(cells, ROWS * PANEL)
-    rows = advance(panel, PANEL * dims)
-    ground = Ground(formula, parameter, rows, rows, panel, dims)
-    for i in range(len(queries)):
-        pack_rows(pointer(x), advance(pointer(queries), i), 1, dims, 1.0, rows)
-        for start in range(0, count, PANEL):
-            labels, width = advance(pointer(candidates[i]), start), min(PANEL, count - start)
-            pack_panels(pointer(y), labels, width, dims, 1.0, panel)
-            fill(ground, 0, 1, 0, width, cells, PANEL)
-            _offer_row(heaps, queries[i], cells, labels, width)
+        offer_row(heaps, queries[i], pointer(costs[i]), pointer(labels), len(labels))
 
 
 @kernel

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _DIMS = ("row", "neighbor")
 _FEWEST_QUERIES = 512  # in a tile, so that reading a block of y is a small part of its work
+_GROUPED_QUERIES = 4096  # and so that each group of y is tried by many queries at once
 
 
 def nearest(x: Any, y: Any = None, k: int = 5, *, metric: MetricLike = "euclidean") -> "xr.Dataset":
@@ -80,9 +81,12 @@ def _grid(comparison: Comparison, k: int) -> Grid:
     width = min(m, comparison.block_rows)
     query = tree_seconds(comparison.metric, comparison.feature_dims, n, width, k)
     if query is None:
-        longest = 4 * task_seconds(n * m * comparison.cost_seconds, settings)
+        longest = 4 * max(
+            task_seconds(n * m * comparison.cost_seconds, settings), settings.tile_time
+        )
         width = min(width, max(int(longest / comparison.cost_seconds / min(n, _FEWEST_QUERIES)), k))
-        query, fewest = width * comparison.cost_seconds, _FEWEST_QUERIES
+        query = width * comparison.cost_seconds
+        fewest = min(max(n // 8, _FEWEST_QUERIES), _GROUPED_QUERIES, int(longest / query) + 1)
     else:  # a tree that is built by each tile must serve many queries
         fewest = _FEWEST_QUERIES if comparison.is_kept(comparison.y) else width
     height = max(task_seconds(n * query * m / width, settings) / query, fewest)

@@ -1,7 +1,7 @@
 """Three exact searches of one block of rows, which find the same neighbours.
 
-`Scan` tries every row. `Groups` skips rows by the two reduction rules, and `Tree` leaves those
-rules to SciPy's k-d tree.
+`Scan` tries every row. `Groups` skips rows by the two reduction rules, and in few dimensions
+`Tree` skips them by the boxes of a k-d tree.
 """
 
 from itertools import pairwise
@@ -10,9 +10,10 @@ import numpy as np
 
 from dasksim.block import Array
 from dasksim.kernels import costs as formulas
+from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
 from dasksim.kernels.matrices import plain
 from dasksim.kernels.memory import aligned
-from dasksim.kernels.neighbors import Heaps, offer, offer_candidates, sort_heaps
+from dasksim.kernels.neighbors import Heaps, offer, sort_heaps
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.vectors.tiles import Side
@@ -21,13 +22,14 @@ _STRIP = 512  # the side of a square of costs that is made at once
 _NO_ROW = 2**62
 _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour
 
-_TREE_BUILD_SECONDS = 2e-7  # for each row
+_TREE_BUILD_SECONDS = 4e-7  # for each row
 _MOST_TREE_DIMS = 16
-_MOST_CANDIDATES = 2**22  # that are asked of a tree at once
+_CACHE_BYTES = 2**20
 
 _ROWS_IN_GROUP, _FEWEST_GROUPS, _MOST_GROUPS = 128, 8, 512
 _SHELL = 256  # rows of a group that are tried or skipped together
 _PROBES = 32
+_MOST_SPOKES = 2**22  # distances from queries to hubs that are held at once
 _SHORTEST_GROUPED = 0.02  # seconds of scanning below which grouping cannot pay
 
 
@@ -89,60 +91,43 @@ class Groups(Scan):
         self.starts = np.searchsorted(homes[self.order], np.arange(len(hubs) + 1)).tolist()
 
     def _search(self, x: Array, heaps: Heaps) -> None:
-        step = _MOST_CANDIDATES // len(self.hubs)
+        step = _MOST_SPOKES // len(self.hubs)
+        groups = [(hub, range(*ends)) for hub, ends in enumerate(pairwise(self.starts))]
         for top in range(0, len(x), step):
             spokes = _lengths(self.metric, self.hubs, x[top : top + step])
             homes = spokes.argmin(axis=0)
-            groups = list(enumerate(pairwise(self.starts)))
-            for hub, (start, stop) in groups:  # a query's own group first, for a small L
-                self._scan(x, heaps, top + np.flatnonzero(homes == hub), slice(start, stop))
-            for hub, (start, stop) in groups:
+            for hub, rows in groups:  # a query's own group first, for a small L
+                self._scan(
+                    x, heaps, top + np.flatnonzero(homes == hub), slice(rows.start, rows.stop)
+                )
+            for hub, rows in groups:
                 left = np.flatnonzero(homes != hub)
-                for first in range(start, stop, _SHELL):
+                for first in rows[::_SHELL]:
                     reach = _as_length(self.metric, heaps.costs[top + left, 0]) + self.radii[first]
                     left = left[spokes[hub, left] <= reach * _SLACK]
-                    self._scan(x, heaps, top + left, slice(first, min(first + _SHELL, stop)))
+                    self._scan(x, heaps, top + left, slice(first, min(first + _SHELL, rows.stop)))
 
     def _labels(self, span: slice) -> Array:
         return self.order[span]
 
 
 class Tree(Scan):
-    """Candidates from a k-d tree of the features, ranked by the metric's own costs."""
+    """Rows in the leaves of SciPy's k-d tree: the first rule, with boxes in place of hubs."""
 
     metric: FormulaMetric
 
     def __init__(self, rows: Side) -> None:
-        from scipy.spatial import cKDTree
-
         super().__init__(rows)
-        self.tree = cKDTree(self.features, balanced_tree=False, compact_nodes=False)
+        self.boxes = boxes_of(self.features, _tree_order(self.features, balanced=True))
 
     def _search(self, x: Array, heaps: Heaps) -> None:
-        """Ask for more candidates until every other row is proven to be further than the k-th."""
-        left, k = _in_space_order(x), heaps.costs.shape[1]
-        count = k + 1 + int(heaps.excluded.max() >= 0)
-        most = 0 if self.metric.shift(x, self.features) else min(len(self.features), 64 * count)
-        while len(left) and count <= most:
-            step = max(_MOST_CANDIDATES // count, 1)
-            parts = (left[start : start + step] for start in range(0, len(left), step))
-            left = np.concatenate([self._unsettled(x, heaps, part, count) for part in parts])
-            heaps.costs[left], heaps.indices[left] = np.inf, _NO_ROW
-            count *= 4
-        self._scan(x, heaps, left, slice(None))
-
-    def _unsettled(self, x: Array, heaps: Heaps, queries: Array, count: int) -> Array:
-        formula, parameter = self.metric.formula, self.metric.parameter
-        gaps, candidates = self.tree.query(x[queries], count, p=_tree_norm(self.metric))
-        work = aligned((formulas.ROWS * formulas.PANEL + 2 * formulas.PANEL * x.shape[1],))
-        offer_candidates(heaps, queries, candidates, formula, parameter, x, self.features, work)
-        beyond = gaps[:, -1]  # no other row is nearer than this in the tree's norm
-        if formula == formulas.SQEUCLIDEAN:
-            beyond = beyond**2
-        elif formula == formulas.HAVERSINE:
-            beyond = 2 * parameter * np.arcsin(np.minimum(beyond / 2 / _SLACK, 1))
-        unsettled: Array = queries[beyond <= heaps.costs[queries, 0] * _SLACK]
-        return unsettled
+        if self.metric.shift(x, self.features):  # their squares would leave float64
+            super()._search(x, heaps)
+            return
+        # In a tree larger than the cache, let each query walk the branches of the one before.
+        is_large = self.features.nbytes > _CACHE_BYTES
+        queries = _tree_order(x, balanced=False) if is_large else np.arange(len(x))
+        search_boxes(self.boxes, self.metric.formula, self.metric.parameter, x, queries, heaps)
 
 
 def choose_search(rows: Side, queries: int, k: int) -> Scan:
@@ -166,23 +151,16 @@ def tree_seconds(metric: Metric, dims: int, queries: int, rows: int, k: int) -> 
         return None
     if metric.formula in (formulas.SQEUCLIDEAN, formulas.HAVERSINE) and not metric.affine:
         dims = max(dims - 2, 1)  # directions lie on a surface among their features
-    query = (2e-7 + 3e-8 * k) * 1.7**dims
+    query = (8e-8 + 2.5e-8 * k) * 1.55**dims * (rows / 5000) ** (dims / 20)  # as for Gaussian rows
     scan = rows * metric.cost_seconds(dims) + 1e-7 * k
     return query if query + rows * _TREE_BUILD_SECONDS / queries < scan else None
 
 
-def _tree_norm(metric: FormulaMetric) -> float:
-    """A p-norm that the tree is quick at, and that is no greater than the metric's."""
-    if metric.formula in (formulas.SQEUCLIDEAN, formulas.HAVERSINE, formulas.EUCLIDEAN):
-        return 2
-    return next(p for p in (1, 2, np.inf) if p >= metric.parameter)
-
-
-def _in_space_order(x: Array) -> Array:
-    """An order in which each query walks much the same branches as the one before."""
+def _tree_order(points: Array, *, balanced: bool) -> Array:
+    """The rows as a k-d tree lays them out; a balanced one halves them at every level."""
     from scipy.spatial import cKDTree
 
-    order: Array = cKDTree(x, leafsize=32, balanced_tree=False, compact_nodes=False).indices
+    order: Array = cKDTree(points, LEAF - 1, compact_nodes=False, balanced_tree=balanced).indices
     return order
 
 
