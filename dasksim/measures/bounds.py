@@ -11,7 +11,8 @@ import numpy as np
 
 from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels import bounds, costs
-from dasksim.kernels.bounds import CELLS, COLUMNS, ROWS, Panels, Points
+from dasksim.kernels.ascent import COLUMNS, LEDGER_ROWS, ROWS, Panels, ascend, fill_panels
+from dasksim.kernels.bounds import CELLS, Points
 from dasksim.kernels.memory import aligned, padded
 from dasksim.measures.weights import shares_of
 from dasksim.metrics import Metric
@@ -24,6 +25,8 @@ _AXES = 16
 _SAMPLE = 128
 # Sets smaller than this, on average, are cheaper to solve than to project or pack.
 _FEWEST_POINTS = 6
+# Passes of dual ascent over a pair's costs, and the most costs that are held between passes.
+_PASSES, _HELD_COSTS = 10, 2**21
 
 
 def norm_order(metric: Metric) -> float | None:
@@ -63,8 +66,8 @@ class Bounds:
         self._has_shape = min(a.counts.mean(), b.counts.mean()) >= _FEWEST_POINTS
 
     @property
-    def has_nearest_points(self) -> bool:
-        """Whether `by_nearest_points` holds, and is cheap beside a solve."""
+    def can_ascend(self) -> bool:
+        """Whether `by_ascent` holds, and is cheap beside a solve."""
         return self._order == 2 and self._dims > 1 and self._has_shape
 
     def by_projections(self) -> Array:
@@ -85,20 +88,26 @@ class Bounds:
         bounds.fill_least_costs(a, across_lanes, *shares, least)
         return self._floor(least[:, : len(b)], self._most_naive)
 
-    def by_nearest_points(self, rows: Array, columns: Array) -> Array:
-        """Some pairs' bounds from each point's nearest point of the other set, in float32."""
+    def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        """Some pairs' bounds from nearest points, raised by dual ascent to pass their cutoffs."""
         a, b = self._panels
-        work = aligned((7 * int(np.diff(b.offsets).max()),), np.float32)
-        least, naive = found = np.empty((2, len(rows)))
-        bounds.fill_nearest_points(a, b, rows, columns, work, found)
-        most = self._most_naive[rows, columns]
-        rounding = (self._most_points + 16) * 2.0**-23
+        height, width = (int(np.diff(side.offsets).max()) for side in (a, b))
+        room = max(min(height * width, _HELD_COSTS), ROWS * width)
+        passes = _PASSES if height * width <= room else max(1, _PASSES * 8 // (self._dims + 6))
+        most, missed = self._most_naive[rows, columns], np.full(len(rows), np.inf)
         if self._degree == 1:
-            # Each squared cost was too small by at most twice the doubt that was taken off it.
+            # Each squared cost is too small by at most twice the doubt that was taken off it.
             ours, theirs = ((means**2 + spread).sum(axis=1) for means, spread in self._both_moments)
             missed = np.sqrt(2 * self._doubt * (ours[rows] + theirs[columns]))
-            most = np.minimum(most, (naive + missed) * (1 + rounding))
-        return self._floor(least * (1 - rounding), most)
+        rounding = (height + 16) * 2.0**-23
+        factors = np.maximum(cutoffs, 0) ** (1 / self._degree) * (1 + 3 * rounding)
+        goals = np.array([factors, most, missed])
+        if not self._relative:
+            goals[1:] = [[self._scale], [np.inf]]
+        least, naive = found = np.empty((2, len(rows)))
+        work = aligned((LEDGER_ROWS * width + room,), np.float32)
+        ascend(a, b, np.array([rows, columns]), goals, passes, work, found)
+        return self._floor(least * (1 - 2.0**-20), np.fmin(most, (naive + missed) * (1 + rounding)))
 
     def _floor(self, least: Array, most: Array) -> Array:
         """The bound itself, lowered by more than its own rounding and the solver's."""
@@ -179,5 +188,5 @@ def _pack(points: Points, width: int, shrink: float) -> Panels:
     shapes = (size, len(points.origin)), (size,), (size,)
     features, squares, shares = (aligned(shape, np.float32) for shape in shapes)
     panels = Panels(features, squares, shares, offsets)
-    bounds.fill_panels(points, width, shrink, panels)
+    fill_panels(points, width, shrink, panels)
     return panels

@@ -15,7 +15,7 @@ from dasksim.measures.similarity import Similarity
 
 # Each wave reaches this many times further down each set's ranking of its candidates.
 _GROWTH = 3
-# The nearest-point bound is tried on one pair in this many, and kept if it rules out this share.
+# Dual ascent is tried on one pair in this many, and kept if it rules out this share.
 _PROBE, _WORTHWHILE = 12, 0.35
 # More than the solver's rounding, so that a tie with a cutoff is never given up.
 _TIE = 1e-9
@@ -80,16 +80,14 @@ class Pruned(Measure):
 
 
 class _Cascade:
-    """Projections, then nearest points, then the solver with a cutoff: cheapest first."""
+    """Projections, then dual ascent, then the solver with a cutoff: cheapest first."""
 
     def __init__(self, pruned: Pruned, a: Block, b: Block) -> None:
         measure = pruned.measure
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
         self._row_best, self._column_best = pruned.row_best, pruned.column_best
-        self._pairs = lambda i, j, _=None: solvers.solve_pairs(
-            a, b, i, j, measure.metric, measure.solver
-        )
+        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
 
@@ -123,8 +121,8 @@ class _Cascade:
             start, stop = stop, stop * _GROWTH
 
     def _sift(self, rows: Array, columns: Array) -> tuple[Array, Array]:
-        """Drop pairs by the nearest-point bound, unless a trial shows that it would not pay."""
-        if self._bounds is None or not self._bounds.has_nearest_points:
+        """Drop pairs by dual ascent, unless a trial shows that it would not pay."""
+        if self._bounds is None or not self._bounds.can_ascend:
             return rows, columns
         cutoffs = self._cutoffs(rows, columns)
         keep = np.ones(len(rows), bool)
@@ -132,7 +130,7 @@ class _Cascade:
         for batch in candidates[::_PROBE], np.delete(candidates, np.s_[::_PROBE]):
             if not len(batch):
                 break
-            floors = self._bounds.by_nearest_points(rows[batch], columns[batch])
+            floors = self._bounds.by_ascent(rows[batch], columns[batch], cutoffs[batch])
             keep[batch] = floors <= cutoffs[batch]
             if keep[batch].mean() > 1 - _WORTHWHILE:
                 break
@@ -140,9 +138,9 @@ class _Cascade:
 
     def _solve(self, rows: Array, columns: Array) -> Array:
         if self._relative:
-            distances = self._pairs(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
+            distances = self._pairs.solve(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
         else:
-            distances = self._pairs(rows, columns)[1]
+            distances = self._pairs.solve(rows, columns)[1]
         distances = np.array(distances)
         keep_smallest(self._row_best, rows, distances)
         if self._column_best is not None:

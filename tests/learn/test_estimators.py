@@ -121,7 +121,7 @@ def test_a_metric_is_fitted_on_the_training_sets_only(task):
 
 @pytest.mark.parametrize(("repair", "mend"), [("clip", lambda v: v.clip(0)), ("flip", np.abs)])
 def test_repair_is_one_map_for_training_and_test_rows(rng, repair, mend):
-    sets = list(rng.normal(size=(80, 3, 1)))
+    sets = list(rng.normal(size=(80, 2, 2)))
     train, test = sets[:70], sets[70:]
     values, vectors = np.linalg.eigh(1 - matrix(train))
     assert values[0] < -0.01

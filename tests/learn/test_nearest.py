@@ -81,8 +81,8 @@ def test_no_bound_exceeds_its_distance(rng, case):
         for relative, truth in (True, exact.distance.values), (False, exact.kantorovich.values):
             bounds = Bounds(block, block, metrics.resolve(name), relative)
             assert (bounds.by_projections() <= truth).all()
-            if bounds.has_nearest_points:
-                assert (bounds.by_nearest_points(rows, columns) <= truth.ravel()).all()
+            if bounds.can_ascend:
+                assert (bounds.by_ascent(rows, columns, truth.ravel()) <= truth.ravel()).all()
 
 
 @pytest.mark.parametrize("dims", [2, 40])
