@@ -21,8 +21,8 @@ from dasksim.metrics import MetricLike
 
 DIMS = ("set", "neighbor")
 
-# Tiles are this many times larger than for a matrix, since most of their pairs will be pruned.
-_PRUNED_SCALE = 8
+# Tiles are planned as if pruning left this share of their work. Larger tiles also prune better.
+_SOLVED_SHARE = 1 / 8
 
 
 def nearest(
@@ -103,8 +103,7 @@ def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request
 def _plan(request: Request, k: int) -> TileGraph:
     job = request.job
     if can_prune(job.measure):
-        longer = replace(job.settings, tile_time=job.settings.tile_time * _PRUNED_SCALE)
-        job = replace(job, settings=longer)
+        job = replace(job, solved_share=_SOLVED_SHARE)
     grid = replace(request, job=job).grid(LAZY_TILE_LIMIT, "search for fewer sets at a time")
     return TileGraph(job, grid, salt=("nearest", k))
 
