@@ -1,7 +1,6 @@
 """The similarity distance d_S, with the two costs that it is the ratio of."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from dasksim import solvers
 from dasksim.block import Array, Block
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
+from dasksim.reduce import summaries
+from dasksim.reduce.policy import FAILURE_PROBABILITY, Policy, Tolerance, ladder_bytes, ladder_seconds
 from dasksim.source import Source
-
-Tolerance: TypeAlias = float | Literal["auto"]
 
 # For each variable, the row of `solvers.solve_pairs` that holds it when the pair is exact.
 _EXACT_ROW = {"distance": 0, "kantorovich": 1, "naive": 2, "lower": 0, "upper": 0}
@@ -20,7 +19,7 @@ VARIABLES = tuple(_EXACT_ROW)
 
 @dataclass(eq=False)
 class Similarity(Measure):
-    """d_S = d_KW / d_NT under a ground metric."""
+    """d_S = d_KW / d_NT under a ground metric; between hyperclusters if ``reduced``."""
 
     name = "similarity-distance"
 
@@ -29,8 +28,10 @@ class Similarity(Measure):
     solver: str = "native"
     seed: int = 0
     variables: tuple[str, ...] = VARIABLES
+    reduced: bool = False
 
     def __post_init__(self) -> None:
+        self.policy = Policy(self.metric, self.tolerance, self.solver, self.seed, self.reduced)
         self.symmetric = self.metric.symmetric
         self.zero_diagonal = self.metric.zero_diagonal
 
@@ -42,12 +43,19 @@ class Similarity(Measure):
             "tolerance": self.tolerance,
             "solver": self.solver,
             "seed": self.seed,
+            "failure_probability": FAILURE_PROBABILITY if self.tolerance else 0.0,
         }
 
     def seconds(self, n: Array, m: Array, dims: int) -> Array:
-        return solvers.pair_seconds(n, m, dims, self.metric, self.solver)
+        exact = solvers.pair_seconds(n, m, dims, self.metric, self.solver) * (1 + self.reduced)
+        return np.where(self.staged(n, m, dims), ladder_seconds(n, m, dims), exact)
+
+    def staged(self, n: Array, m: Array, dims: int) -> Array:
+        return np.multiply(n, m, dtype=float) > self.policy.threshold(dims)  # type: ignore[no-any-return]
 
     def workspace(self, n: int, m: int, dims: int) -> int:
+        if n * m > self.policy.threshold(dims):
+            return ladder_bytes(n, m, dims)
         return solvers.pair_bytes(n, m, dims, self.metric, self.solver)
 
     def check(self, rows: Source, columns: Source | None) -> None:
@@ -59,9 +67,12 @@ class Similarity(Measure):
             j = int(np.where(np.arange(len(rows.counts)) == i, 0, rows.counts).argmax())
         n, m = int(rows.counts[i]), int(others.counts[j])
         pair = f"sets '{rows.names[i]}' and '{others.names[j]}'"
-        solvers.check_size(n, m, rows.dims, self.metric, self.solver, pair)
+        self.policy.check_size(n, m, rows.dims, pair)
 
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
+        if self.reduced:
+            values = summaries.compare(self.policy, a, b, rows, columns)
+            return values[[VARIABLES.index(name) for name in self.variables]]
         solved = solvers.solve_pairs(a, b, rows, columns, self.metric, self.solver)
         return solved[[_EXACT_ROW[name] for name in self.variables]]
 

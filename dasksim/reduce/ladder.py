@@ -1,0 +1,89 @@
+"""The tolerance ladder: a fixed series of ever dearer bounds, each idle once the pair is settled.
+
+It is written against a `Call`, so the same steps run in one task or as a Dask graph, and give the
+same numbers either way.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from dasksim.block import Array, Block
+from dasksim.reduce import rungs
+from dasksim.reduce.policy import Effort, Policy, efforts
+from dasksim.reduce.proof import Pair, Proof
+from dasksim.reduce.rungs import Rung, Scan, Spread
+from dasksim.reduce.survey import Call, Part, fold, now, parts_of
+
+
+def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
+    """The bounds to try for a pair, cheapest first."""
+    ladder: list[Rung] = []
+    for effort in rounds[:1] if pair.same else rounds:
+        kinds: list[Any] = [rungs.Partition, rungs.Tally, rungs.Potential, rungs.Draw]
+        if not pair.same:
+            kinds += [rungs.CutPoints if effort.resident else rungs.CutCells, rungs.SolveBlocks]
+            if effort.resident and pair.policy.metric.euclidean:
+                kinds += [rungs.PlanSearch, rungs.SearchPoints]
+        ladder += [kind(effort) for kind in kinds]
+    return ladder
+
+
+def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any]) -> Any:
+    """The five values of a pair, from the `Part`s of its sets."""
+    rounds, (n, m) = efforts(*pair.counts, pair.dims), pair.counts
+    proof = call(Proof, pair)
+    for rung in rungs_of(pair, rounds):
+        proof = step(call, rung, proof, a, b)
+    if n * m <= pair.policy.limit(pair.dims):
+        proof = step(call, rungs.Exact(rounds[0]), proof, a, b)
+    else:
+        proof = call(rungs.refuse_unproven, proof)
+    return call(Proof.values, proof)
+
+
+def climb_now(policy: Policy, a: Block, b: Block, *, same: bool = False) -> Array:
+    """The five values of the only set of ``a`` against that of ``b``, in this thread."""
+    counts = len(a.points), len(b.points)
+    pair = Pair(policy, counts, a.points.shape[1], (a.title(0), b.title(0)), same)
+    values: Array = climb(now, pair, parts_of(a, 0), parts_of(b, 0))
+    return values
+
+
+def step(call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any]) -> Any:
+    """The proof after one rung."""
+    if isinstance(rung, Spread):
+        shares = min(len(a) + len(b), 32)
+        return call(
+            _conclude, rung, proof, [call(_share, rung, proof, k, shares) for k in range(shares)]
+        )
+    assert isinstance(rung, Scan)
+    results = [
+        [call(_scan, rung, proof, side, part) for part in parts] for side, parts in enumerate((a, b))
+    ]
+    if rung.summed:
+        results = [[fold(call, _total, each)] for each in results]
+    return call(_conclude, rung, proof, *results)
+
+
+def _scan(rung: Scan, proof: Proof, side: int, part: Part) -> Any:
+    return rung.scan(proof, side, part) if rung.due(proof) else None
+
+
+def _share(rung: Spread, proof: Proof, share: int, shares: int) -> Any:
+    return rung.share(proof, share, shares) if rung.due(proof) else None
+
+
+def _total(sums: list[Any]) -> Any:
+    return None if sums[0] is None else reduce(np.add, sums)
+
+
+def _conclude(rung: Scan | Spread, proof: Proof, *results: list[Any]) -> Proof:
+    if not rung.due(proof):
+        return proof
+    proof = rung.conclude(proof, *results)
+    finished = proof.settled and not (proof.pair.same and proof.naive_doubt > 1)
+    return replace(proof, work=None) if finished else proof

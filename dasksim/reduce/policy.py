@@ -1,0 +1,118 @@
+"""Which pairs are approximated, and with how much effort. All of it follows from the counts."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from dasksim import solvers
+from dasksim.block import Array
+from dasksim.errors import ToleranceError
+from dasksim.metrics import Metric
+
+Tolerance: TypeAlias = float | Literal["auto"]
+
+AUTO_TOLERANCE = 0.01
+#: The largest n x m that ``tolerance="auto"`` solves exactly.
+AUTO_EXACT = 4 * 10**8
+#: Up to this n x m an exact solve is about as quick as a proof, whatever the tolerance.
+ALWAYS_EXACT = 10**7
+#: The chance that sampling d_NT gives any one pair a wrong interval.
+FAILURE_PROBABILITY = 1e-15
+
+_RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**24
+# Below this n x m, an exact solve is quicker than a second round.
+_SECOND_ROUND = 2 * 10**9
+
+
+class Effort(NamedTuple):
+    """The sizes of one round of the ladder.
+
+    Attributes
+    ----------
+    cells : how many cells the two sets share
+    coarse : how many there are in the first plan, which is solved whole
+    block : the rows on each side of a block
+    resident : whether the last plan is between points, or else between cells
+    draws : the most pairs of points that are drawn for d_NT
+    within : the round is tried if the interval is at most this many times too wide
+    """
+
+    cells: int
+    coarse: int
+    block: int
+    resident: bool
+    draws: int
+    within: float = np.inf
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The options that bear on a pair's value, and whether either side is hyperclustered."""
+
+    metric: Metric
+    tolerance: Tolerance = "auto"
+    solver: str = "native"
+    seed: int = 0
+    reduced: bool = False
+
+    @property
+    def allowed(self) -> float:
+        """How far from the true d_S an approximate value may be."""
+        return AUTO_TOLERANCE if self.tolerance == "auto" else self.tolerance
+
+    def limit(self, dims: int) -> float:
+        """The largest n x m that is solved exactly."""
+        return solvers.size_limit(dims, self.metric, self.solver)
+
+    def threshold(self, dims: int) -> float:
+        """The n x m beyond which a pair goes up the ladder."""
+        limit = self.limit(dims)
+        if self.tolerance == 0 or self.reduced or not self.metric.true_metric or limit == np.inf:
+            return np.inf
+        return min(limit, AUTO_EXACT if self.tolerance == "auto" else ALWAYS_EXACT)
+
+    def check_size(self, n: int, m: int, dims: int, pair: str) -> None:
+        """Refuse a pair that can be neither solved nor approximated; ``pair`` names its sets."""
+        if n * m <= self.limit(dims) or n * m > self.threshold(dims):
+            return
+        if self.tolerance == 0 or self.reduced:
+            solvers.check_size(n, m, dims, self.metric, self.solver, pair)
+        raise ToleranceError(
+            f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an exact "
+            f"solve, and no bound can be proven under {self.metric!r}, which lacks the triangle "
+            "inequality. Choose a true metric, or reduce the sets with hypercluster or subsample"
+        )
+
+
+def is_resident(count: int, dims: int) -> bool:
+    """Whether one task may hold all the points of a set."""
+    return count <= _RESIDENT_POINTS and count * dims <= _RESIDENT_VALUES
+
+
+def efforts(n: int, m: int, dims: int) -> list[Effort]:
+    """The rounds for a pair: one that settles most, and for a large pair a second, finer one."""
+    count = max(n, m)
+    resident = is_resident(count, dims)
+    draws = min(2**20, 2**22 // dims)
+    if resident:
+        cells = min(count // 32, 2**15), min(count // 8, 2**17)
+    else:
+        cells = min(2**18, 2**21 // dims), min(2**20, 2**23 // dims)
+    rounds = [
+        Effort(max(cells[0], 64), 768, 200, resident, draws),
+        Effort(max(cells[1], 256), 6144, 800, resident, 4 * draws, within=8),
+    ]
+    return rounds[: 1 + (n * m > _SECOND_ROUND)]
+
+
+def ladder_seconds(n: Array, m: Array, dims: int) -> Array:
+    """Rough time on one core for a pair that the first round settles."""
+    points = np.add(n, m, dtype=float)
+    return 0.05 + (1 + dims / 8) * (2e-7 * points + 6e-7 * np.minimum(points, _RESIDENT_POINTS))
+
+
+def ladder_bytes(n: int, m: int, dims: int) -> int:
+    """Rough peak memory of a task on the ladder."""
+    first = efforts(n, m, dims)[0]
+    return (n + m if first.resident else 4 * first.cells) * (64 + 24 * dims)

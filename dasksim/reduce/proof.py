@@ -1,0 +1,144 @@
+"""The state of one pair on the ladder."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasksim.block import Array
+from dasksim.reduce.bounds import Interval, ratio
+from dasksim.reduce.cloud import Cloud
+from dasksim.reduce.lower import Forecast, Search
+from dasksim.reduce.policy import Policy
+from dasksim.reduce.space import Space
+from dasksim.reduce.survey import Census, Part
+from dasksim.reduce.tree import Tree
+from dasksim.reduce.upper import Blocks, Plan
+
+_TWINS = 1e-9
+
+
+class Pair(NamedTuple):
+    """Two sets, as far as they are known before any point is read."""
+
+    policy: Policy
+    counts: tuple[int, int]
+    dims: int
+    titles: tuple[str, str]
+    #: Whether it is one set against itself, so that only d_NT is in question.
+    same: bool = False
+
+
+class Frame(NamedTuple):
+    """How the points of a pair are read.
+
+    Attributes
+    ----------
+    space
+    censuses : of the two sets, in the caller's order
+    swapped : whether the second set takes the first role. Roles go by content, so that the value
+        is the same either way round.
+    noise : how far rounding in a transform to features may have moved a point
+    """
+
+    space: Space
+    censuses: tuple[Census, Census]
+    swapped: bool
+    noise: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one rung leaves for later ones. It is dropped as soon as the pair is settled."""
+
+    tree: Tree = None  # type: ignore[assignment]
+    origins: Array = None  # type: ignore[assignment]
+    plan: Plan = None  # type: ignore[assignment]
+    forecast: Forecast = None  # type: ignore[assignment]
+    cells: tuple[Cloud, Cloud] | None = None
+    blocks: Blocks | None = None
+    search: Search | None = None
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What is proven so far, in the costs of ``frame.space``.
+
+    Attributes
+    ----------
+    cost, naive : intervals for d_KW and d_NT
+    estimate : the best guess at d_KW
+    exact : d_S, d_KW and d_NT, if the pair has been solved exactly
+    """
+
+    pair: Pair
+    frame: Frame = None  # type: ignore[assignment]
+    cost: Interval = field(default_factory=Interval)
+    naive: Interval = field(default_factory=Interval)
+    estimate: float = 0.0
+    exact: Array | None = None
+    work: Work | None = None
+
+    @property
+    def space(self) -> Space:
+        return self.frame.space
+
+    @property
+    def allowed_width(self) -> float:
+        return 2 * self.pair.policy.allowed
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The interval for d_S."""
+        if self.frame is None:
+            return 0.0, 1.0
+        if self.pair.same:
+            return 0.0, 0.0
+        noise = 2 * self.frame.noise
+        cost, naive = ((low - noise, high + noise) for low, high in (self.cost, self.naive))
+        lower, upper = ratio(cost, naive)  # type: ignore[arg-type]
+        return float(lower), float(upper)
+
+    @property
+    def excess(self) -> float:
+        """How many times too wide the interval is. The pair is proven at 1 or less."""
+        lower, upper = self.ends
+        return np.inf if self.naive.high == np.inf else (upper - lower) / self.allowed_width
+
+    @property
+    def naive_doubt(self) -> float:
+        """The share of the allowed width that doubt about d_NT takes up."""
+        low, high = self.naive
+        weight = 1.0 if self.pair.same else self.ends[1]
+        return weight * (1 - low / high) / self.allowed_width if high > 0 else 0.0
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing is left to gain. Sets that seem equal go on until 0 is a fair answer."""
+        twins = self.estimate <= _TWINS * self.naive.low
+        return self.excess <= 1 and not (twins and self.ends[1] > self.pair.policy.allowed)
+
+    def proving(self, low: float = 0.0, high: float = np.inf) -> "Proof":
+        """The proof with further bounds on d_KW."""
+        return replace(self, cost=self.cost.narrowed(low, high))
+
+    def keeping(self, **kept: Any) -> "Proof":
+        """The proof with some of its `Work` replaced."""
+        return replace(self, work=replace(self.work or Work(), **kept))
+
+    def load(self, side: int, part: Part) -> tuple[Array, Array]:
+        """The rows of a part of the caller's set ``side``, and their shares of the set."""
+        _, rows, mass = self.frame.censuses[side].load(part, self.space.metric)
+        return self.space.scaled(rows), mass
+
+    def values(self) -> Array:
+        """distance, kantorovich, naive, lower and upper."""
+        if self.exact is not None:
+            return self.exact[[0, 1, 2, 0, 0]]
+        (lower, upper), allowed = self.ends, self.pair.policy.allowed
+        naive = self.naive.middle
+        guess = self.estimate / naive if naive else 0.0
+        reach = allowed * (1 - 1e-12)  # so that rounding cannot put an end too far away
+        distance = np.clip(np.clip(guess, upper - reach, lower + reach), lower, upper)
+        naive /= self.space.scale
+        return np.array([distance, distance * naive, naive, lower, upper])

@@ -1,0 +1,86 @@
+"""The space in which sets are reduced, and the costs in it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dasksim import solvers
+from dasksim.block import Array, Block
+from dasksim.metrics import Metric, Minkowski
+
+EUCLIDEAN = Minkowski(2)
+_CACHED_COSTS = 2**16
+_DIAGONAL = 16
+
+
+def rows_of_block(metric: Metric, block: Block) -> Array:
+    """A block's rows: its features if those are Euclidean, and else its checked coordinates."""
+    features = metric.features(block)
+    return np.require(features if metric.euclidean else block.points, np.float64, ["C", "W"])
+
+
+def one_set(points: Array, weights: Array | None = None) -> Block:
+    return Block(points, weights, np.array([0, len(points)]), ("cells",))
+
+
+@dataclass(frozen=True)
+class Space:
+    """Costs between rows.
+
+    Attributes
+    ----------
+    metric : the user's
+    scale : a power of two by which rows, and so costs, are multiplied, to keep squares in range
+    solver : the name of the exact solver
+    """
+
+    metric: Metric
+    scale: float = 1.0
+    solver: str = "native"
+
+    @classmethod
+    def around(cls, metric: Metric, largest: float, solver: str = "native") -> "Space":
+        """The space for rows that reach ``largest`` in size."""
+        scalable = metric.euclidean or (metric.norm and metric.affine)
+        if not scalable or 1e-50 < largest < 1e100:
+            return cls(metric, 1.0, solver)
+        return cls(metric, 2.0 ** min(1000, 330 - math.frexp(largest)[1]), solver)
+
+    @property
+    def ground(self) -> Metric:
+        """The metric that takes rows as its points."""
+        return EUCLIDEAN if self.metric.euclidean else self.metric
+
+    def scaled(self, rows: Array) -> Array:
+        return rows if self.scale == 1 else rows * self.scale
+
+    def paired(self, x: Array, y: Array) -> Array:
+        """The cost from each row of ``x`` to the same row of ``y``, or to its only row."""
+        if self.metric.euclidean:
+            gaps = x - y
+            return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))  # type: ignore[no-any-return]
+        x, y, costs = self._features(x), self._features(y), self.metric.costs
+        if self.metric.norm:
+            x, y = x - y, np.zeros((1, x.shape[1]))
+        if len(y) == 1:
+            return costs(y, x)[0]  # type: ignore[no-any-return]
+        side = _DIAGONAL if self.metric.cost_seconds(x.shape[1]) < 1e-7 else 1
+        runs = (slice(start, start + side) for start in range(0, len(x), side))
+        return np.concatenate([costs(x[run], y[run]).diagonal() for run in runs])
+
+    def strips(self, x: Array, y: Array) -> Iterator[tuple[slice, Array]]:
+        """The matrix of costs, a few rows at a time."""
+        x, y, height = self._features(x), self._features(y), max(16, _CACHED_COSTS // len(y))
+        for start in range(0, len(x), height):
+            run = slice(start, start + height)
+            yield run, self.ground.costs(x[run], y)
+
+    def plan(self, x: Array, p: Array, y: Array, q: Array) -> Any:
+        """The exact plan between two weighted arrays of rows, as `solvers.solve_plan` gives it."""
+        return solvers.solve_plan(one_set(x, p), one_set(y, q), self.ground, self.solver)
+
+    def _features(self, rows: Array) -> Array:
+        return self.ground.features(one_set(rows))
