@@ -1,16 +1,20 @@
 """The steps that the calls on many pairs share: validating their input, and labelling results."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import xarray as xr
 
 from dasksim.collection import Collection, align, as_collection
 from dasksim.engine.job import Job
+from dasksim.engine.ladder import patches
 from dasksim.engine.tiling import Grid
 from dasksim.errors import InputError
-from dasksim.measures import Measure
+from dasksim.measures import Measure, Similarity
+from dasksim.metrics import Metric
+from dasksim.reduce.summaries import is_reduced
 
 DIMS = ("set", "other")
 
@@ -32,8 +36,10 @@ class Request:
             if collection is not None and not len(collection):
                 raise InputError(f"{side} holds no sets: there is nothing to compare")
         other_source = None if columns is None else columns.source
+        measure = _fitted(measure, rows, rows if columns is None else columns)
         measure.check(rows.source, other_source)
-        return cls(rows, columns, Job(rows.source, other_source, measure))
+        ladder = patches if isinstance(measure, Similarity) else None
+        return cls(rows, columns, Job(rows.source, other_source, measure, ladder))
 
     def grid(self, limit: int, advice: str, *, stored: bool = False) -> Grid:
         """Choose the tiles, and refuse more of them than a scheduler can be asked to hold."""
@@ -64,3 +70,16 @@ class Request:
         """The Dataset of some (sets, others) arrays."""
         variables = {name: (DIMS, matrix) for name, matrix in matrices.items()}
         return xr.Dataset(variables, self.coords, self.job.measure.attrs)
+
+
+def _fitted(measure: Measure, rows: Collection, columns: Collection) -> Measure:
+    """The measure with its metric matched to the sets' columns, and knowing of any reduction."""
+    if not isinstance(metric := getattr(measure, "metric", None), Metric):
+        return measure
+    metric = metric.matched(rows if rows.columns else columns)
+    if isinstance(measure, Similarity):
+        reduced = is_reduced(metric, rows.reduction, columns.reduction)
+        return replace(measure, metric=metric, reduced=reduced)
+    fitted: Any = copy.copy(measure)
+    fitted.metric = metric
+    return fitted  # type: ignore[no-any-return]

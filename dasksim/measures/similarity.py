@@ -12,6 +12,8 @@ from dasksim.reduce import summaries
 from dasksim.reduce.policy import FAILURE_PROBABILITY, Policy, Tolerance, ladder_bytes, ladder_seconds
 from dasksim.source import Source
 
+__all__ = ["VARIABLES", "Similarity", "Tolerance"]
+
 # For each variable, the row of `solvers.solve_pairs` that holds it when the pair is exact.
 _EXACT_ROW = {"distance": 0, "kantorovich": 1, "naive": 2, "lower": 0, "upper": 0}
 VARIABLES = tuple(_EXACT_ROW)
