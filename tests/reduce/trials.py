@@ -1,0 +1,71 @@
+"""Seeded pairs of awkward sets, with their exact values from POT."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim import PointSet, metrics
+from tests.oracle import reference
+
+
+class Trial(NamedTuple):
+    a: PointSet
+    b: PointSet
+    metric: metrics.Metric
+    #: d_S, d_KW and d_NT
+    exact: tuple[float, float, float]
+
+
+def _points(rng, shape, count, centres):
+    dims = centres.shape[1]
+    if shape == "heavy":
+        return rng.standard_t(1.5, (count, dims))
+    if shape == "grid":
+        return rng.integers(0, 4, (count, dims)).astype(float)
+    points = rng.normal(size=(count, dims))
+    if shape == "mixture":
+        return points + centres[rng.choice(len(centres), count, p=rng.dirichlet([1] * len(centres)))]
+    if shape == "duplicates":
+        return points[rng.integers(0, count // 10 + 1, count)]
+    if shape == "outliers":
+        points[:3] *= 10 ** rng.uniform(1, 5)
+    return points
+
+
+def _weights(rng, count):
+    kind = rng.choice(["equal", "equal", "uneven", "zeros", "steep"])
+    if kind == "equal":
+        return None
+    weights = 10 ** rng.uniform(-30, 0, count) if kind == "steep" else rng.exponential(size=count)
+    weights[1:] *= rng.random(count - 1) > (0.5 if kind == "zeros" else 0)
+    return weights
+
+
+def _metric(rng, dims):
+    """One of ours, and the same in SciPy's terms."""
+    name = rng.choice(["euclidean"] * 5 + ["cityblock", "chebyshev", "weighted"])
+    if name != "weighted":
+        return metrics.resolve(name), {"metric": name}
+    w = rng.uniform(0.1, 10, dims)
+    return metrics.WeightedEuclidean(w), {"w": w}
+
+
+def trial(seed, largest=400):
+    rng = np.random.default_rng([4, seed])
+    dims = int(rng.choice([1, 2, 2, 3, 3, 5, 10, 30]))
+    shape = rng.choice(["normal", "mixture", "heavy", "duplicates", "outliers", "grid"])
+    n, m = (int(rng.choice([1, 5, *rng.integers(20, largest, 10)])) for _ in range(2))
+    centres = rng.normal(size=(4, dims)) * 4
+    x, y = _points(rng, shape, n, centres), _points(rng, shape, m, centres)
+    p, q = _weights(rng, n), _weights(rng, m)
+    if rng.random() < 0.2:  # the same set, or a translate of it: bounds are at their tightest
+        order = rng.permutation(n)
+        y, q = x[order], None if p is None else p[order]
+    y = y + rng.choice([0, 0, 1e-6, 0.1, 1, 10, 1e4]) * rng.normal(size=dims)
+
+    offset, scale = rng.choice([0, 0, 0, 1e6, 1e9]), 2.0 ** rng.choice([0, 0, 0, 0, -600, 600])
+    x, y = x + offset, y + offset
+    metric, named = _metric(rng, dims)
+    ratio, cost, naive = reference(x - offset, y - offset, p, q, **named)
+    exact = ratio, cost * scale, naive * scale
+    return Trial(PointSet(x * scale, p), PointSet(y * scale, q), metric, exact)
