@@ -29,7 +29,7 @@ class Draws(NamedTuple):
 
 def draws_needed(precision: float, most: int) -> int:
     """About how many pairs bound d_NT to a relative ``precision`` either way."""
-    return int(min(most, max(_FEWEST_DRAWS, _LOG_ODDS / 2 / precision**2)))
+    return int(min(most, max(_FEWEST_DRAWS, _LOG_ODDS / 2 / max(precision, 1e-9) ** 2)))
 
 
 def draw(
