@@ -1,0 +1,169 @@
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from scipy.spatial.distance import squareform
+
+import dasksim
+from dasksim import PointSet, metrics
+from dasksim.errors import InputError, ToleranceError
+from dasksim.reduce import policy, rungs, survey
+
+FIELDS = "distance", "kantorovich", "naive", "lower", "upper"
+
+
+def values(found):
+    return [float(getattr(found, name)) for name in FIELDS]
+
+
+def assert_proves(found, exact, tolerance):
+    assert np.all(found.lower <= exact.distance + 1e-10)
+    assert np.all(exact.distance <= found.upper + 1e-10)
+    assert np.all(found.distance - found.lower <= tolerance)
+    assert np.all(found.upper - found.distance <= tolerance)
+    assert np.all(abs(found.naive - exact.naive) <= 0.1 * exact.naive)
+
+
+@pytest.fixture
+def small_ladder(monkeypatch):
+    """Sets of a few hundred points are staged, and those over a thousand are read in parts."""
+    monkeypatch.setattr(policy, "ALWAYS_EXACT", 10**5)
+    monkeypatch.setattr(survey, "_FEWEST_ROWS", 1000)
+
+
+@pytest.fixture
+def no_exact(monkeypatch):
+    monkeypatch.setattr(policy.Policy, "limit", lambda self, dims: 10**6)
+
+
+def test_auto_is_exact_up_to_20_000_points_a_side_and_on_a_line(rng):
+    auto = policy.Policy(metrics.resolve("euclidean"))
+    assert auto.threshold(2) == 20_000**2
+    x, y = rng.normal(size=(2, 30_000, 2))
+    on_a_line, in_a_plane = dasksim.compare(x[:, 0], y[:, 0] + 1), dasksim.compare(x, y + 1)
+    assert on_a_line.lower == on_a_line.upper
+    assert 0 < in_a_plane.upper - in_a_plane.lower <= 0.02
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "mahalanobis", "haversine"])
+@pytest.mark.parametrize("resident", [True, False])
+def test_a_tolerance_is_met_without_an_exact_solve(
+    metric, resident, rng, small_ladder, no_exact, monkeypatch
+):
+    monkeypatch.setattr(policy, "_RESIDENT_POINTS", 10**6 if resident else 1000)
+    x, y = rng.normal(size=(2500, 2)), rng.normal(size=(1500, 2)) * [1.5, 1] + 0.5
+    a = PointSet(x, rng.random(2500))
+    metric = metrics.Mahalanobis.fit(y) if metric == "mahalanobis" else metric
+    found = dasksim.compare(a, y, metric=metric, tolerance=0.02)
+    monkeypatch.undo()
+    assert found.lower < found.upper
+    assert_proves(found, dasksim.compare(a, y, metric=metric, tolerance=0), 0.02)
+
+
+def test_noise_in_three_dimensions_is_proven_by_nearest_points(rng, small_ladder):
+    x, y = rng.normal(size=(2, 3000, 3))
+    found, exact = (dasksim.compare(x, y + 0.05, tolerance=t) for t in (0.025, 0))
+    assert found.lower < found.upper
+    assert_proves(found, exact, 0.025)
+
+
+def test_a_set_is_at_zero_from_a_shuffled_copy(rng, small_ladder):
+    x = rng.normal(size=(3000, 2))
+    found = dasksim.compare(x, rng.permutation(x), tolerance=0.05)
+    assert found.lower == found.distance == 0
+
+
+def test_a_pair_that_no_bound_settles_is_solved_exactly(rng, small_ladder):
+    x, y = rng.normal(size=(2, 1200, 10))
+    found, exact = (dasksim.compare(x, y, tolerance=t) for t in (0.001, 0))
+    assert values(found) == values(exact)
+
+
+def test_past_the_limit_it_is_refused_with_an_interval(rng, small_ladder, no_exact):
+    sets = dasksim.from_arrays(rng.normal(size=(2, 1200, 10)), names=["left", "right"])
+    message = r"set 'left' against set 'right': d_S is proven to lie in \[0\.\d+, 0\.\d+\]"
+    with pytest.raises(ToleranceError, match=message) as caught:
+        dasksim.pairwise(sets, tolerance=0.001).compute()
+    advised = float(str(caught.value).split("a tolerance of about ")[1].split(",")[0])
+    assert dasksim.pairwise(sets, tolerance=advised).compute().upper.max() < 1
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"metric": "sqeuclidean"}, ToleranceError, "triangle inequality"),
+        ({"tolerance": 0}, ValueError, "limit"),
+    ],
+)
+def test_what_cannot_be_approximated_is_refused_before_any_reading(options, error, message):
+    never = da.from_delayed(dask.delayed(lambda: 1 / 0)(), (10**7, 2), float)
+    with pytest.raises(error, match=message):
+        dasksim.distance(never, never + 1, **options)
+    with pytest.raises(error, match=message):
+        dasksim.pairwise([never, never + 1], **options)
+
+
+def test_a_matrix_of_small_and_large_sets(rng, small_ladder, tmp_path):
+    sizes = 30, 400, 2500, 600, 1500
+    sets = dasksim.from_arrays([rng.normal(size=(n, 2)) + k / 2 for k, n in enumerate(sizes)])
+    found = dasksim.pairwise(sets, tolerance=0.03).compute()
+    assert_proves(found, dasksim.pairwise(sets, tolerance=0).compute(), 0.03)
+    assert (found.lower < found.upper).values[1:, 1:].sum() == 12
+    assert squareform(found.distance.values).shape == (10,)
+    assert found.attrs["failure_probability"] < 1e-9
+
+    with dask.config.set({"dasksim.tile-side": 2}):
+        stored = dasksim.pairwise_to_zarr(sets, store=tmp_path / "out.zarr", tolerance=0.03)
+        few = dasksim.pairwise(sets[::-1], tolerance=0.03, variables="distance").compute()
+    assert stored.compute().equals(found)
+    np.testing.assert_allclose(few.distance[::-1, ::-1], found.distance, rtol=0, atol=1e-12)
+    pair = dasksim.compare(sets[4], sets[2], tolerance=0.03)
+    assert values(pair) == values(found.isel(set=2, other=4))
+    near = dasksim.nearest(sets, k=1, tolerance=0.03).compute()
+    expected = found.distance.where(found.set != found.other).min("other")
+    np.testing.assert_allclose(near.distance[:, 0], expected, rtol=0, atol=1e-12)
+
+
+def test_a_settled_pair_reads_nothing_more(rng, small_ladder, tmp_path, monkeypatch):
+    x = rng.normal(size=(3000, 2))
+    sets = dasksim.from_arrays([x, x + 30]).to_zarr(tmp_path / "sets.zarr")
+    reads, load = [], survey.Part.load
+    monkeypatch.setattr(survey.Part, "load", lambda *args: reads.append(1) or load(*args))
+    monkeypatch.setattr(rungs.Exact, "scan", None)
+    lazy = dasksim.pairwise(sets[:1], sets[1:], tolerance=0.01)
+    assert not reads
+    lazy.compute()
+    assert len(reads) == 2 * 2 * 3  # two passes over two sets of three parts
+
+
+def test_one_pair_uses_every_worker_and_gives_the_same_answer(rng, tmp_path, client):
+    from distributed import get_task_stream
+
+    x, y = rng.normal(size=(2, 270_000, 2))
+    y[::3] += 1
+    with dask.config.set(scheduler="sync"):
+        expected = dasksim.compare(x, y)
+        sets = dasksim.from_arrays([x, y]).to_zarr(tmp_path / "sets.zarr")
+    with get_task_stream(client) as stream:
+        found = dasksim.pairwise(sets[1:], sets[:1]).compute()
+    assert values(found.squeeze()) == values(expected)
+    assert len({task["worker"] for task in stream.data if "tally" in task["key"][0]}) == 2
+    plain = zarr.create_array(tmp_path / "x.zarr", data=x, chunks=(50_001, 2))
+    persisted = da.from_array(y, chunks=(99_999, 2)).persist()
+    assert values(dasksim.compare(plain, persisted)) == values(expected)
+
+
+def test_points_that_change_between_passes_are_refused(small_ladder, monkeypatch):
+    monkeypatch.setattr(policy, "_RESIDENT_POINTS", 1000)
+    chunk = dask.delayed(lambda: np.random.default_rng().normal(size=(1000, 2)))
+    restless = da.concatenate([da.from_delayed(chunk(), (1000, 2), float) for _ in range(3)])
+    with pytest.raises(InputError, match="read again"):
+        dasksim.distance(restless, np.eye(2).repeat(99, axis=0), tolerance=0.01)
+
+
+def test_blocks_may_be_solved_by_pot(rng, small_ladder):
+    x, y = rng.normal(size=(2, 800, 2))
+    found = dasksim.compare(x, y + 1, tolerance=0.02, solver="pot")
+    assert found.lower < found.upper
+    assert_proves(found, dasksim.compare(x, y + 1), 0.02)
