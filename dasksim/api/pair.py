@@ -1,11 +1,16 @@
 """Comparing two sets."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
-from dasksim.measures import Tolerance, check_seed, check_tolerance
+from dasksim.api.status import status_line
+from dasksim.block import Array
 from dasksim.metrics import MetricLike
+from dasksim.pointset import PointSet
+from dasksim.reduce.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
+from dasksim.solvers.base import ONLY
 
 
 class Comparison(NamedTuple):
@@ -16,7 +21,8 @@ class Comparison(NamedTuple):
     distance : d_S, in [0, 1]
     kantorovich : d_KW, the least cost of moving one set onto the other
     naive : d_NT, the mean cost between a point of one set and a point of the other
-    lower, upper : proven bounds on d_S, both equal to it for an exact pair
+    lower, upper : proven bounds on d_S, both equal to it for an exact pair. Otherwise the first
+        three are estimates. For hyperclustered sets, the bounds are for the original sets.
     """
 
     distance: float
@@ -61,6 +67,15 @@ def compare(
     """
     a, b, metric = admit(a, b, metric)
     tolerance, seed = check_tolerance(tolerance), check_seed(seed)
+    reduced = a.reduction is not None or b.reduction is not None
+    if reduced or len(a) * len(b) > ALWAYS_EXACT:
+        policy = Policy(metric, tolerance, solvers.check_solver(solver), seed, reduced)
+        policy.check_size(len(a), len(b), a.dims, "sets 'a' and 'b'")
+        if reduced:
+            return Comparison(*_between_hyperclusters(policy, a, b).tolist())
+        if len(a) * len(b) > policy.threshold(a.dims):
+            with status_line() if progress else nullcontext(solvers.ignore) as report:
+                return Comparison(*_within_tolerance(policy, a, b, report).tolist())
     ratio, kantorovich, naive = run_exactly(solvers.solve_pair, a, b, metric, solver, progress)
     return Comparison(ratio, kantorovich, naive, ratio, ratio)
 
@@ -87,3 +102,26 @@ def distance(
     return compare(
         a, b, metric=metric, tolerance=tolerance, solver=solver, seed=seed, progress=progress
     ).distance
+
+
+# These two import what they need, so that a small exact pair never loads Dask.
+
+
+def _between_hyperclusters(policy: Policy, a: PointSet, b: PointSet) -> Array:
+    from dasksim.reduce import summaries
+
+    summaries.is_reduced(policy.metric, a.reduction, b.reduction)
+    return summaries.compare(policy, a.block("a"), b.block("b"), ONLY, ONLY)[:, 0]
+
+
+def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.Report) -> Array:
+    from dasksim.reduce.ladder import climb_now
+    from dasksim.reduce.survey import smallest_part
+
+    if not a.is_lazy and not b.is_lazy and max(len(a), len(b)) <= smallest_part(a.dims):
+        return climb_now(policy, a.block("a"), b.block("b"), report=report)
+
+    from dasksim.collection import from_arrays
+    from dasksim.engine.ladder import prove
+
+    return prove(policy, from_arrays({"a": a}).source, from_arrays({"b": b}).source, report)

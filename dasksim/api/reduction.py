@@ -9,9 +9,9 @@ from dasksim import metrics
 from dasksim.collection import Collection, as_collection, from_arrays, from_block
 from dasksim.engine.clusters import reduce_all
 from dasksim.errors import InputError
-from dasksim.measures import check_seed
 from dasksim.pointset import PointSet
 from dasksim.reduce.codebook import Recipe
+from dasksim.reduce.policy import check_seed
 
 
 def hypercluster(

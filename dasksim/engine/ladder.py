@@ -1,7 +1,7 @@
 """The tolerance ladder as Dask tasks: for the staged pairs of a tile, or for one pair."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from dask.task_spec import List, TaskRef
 
 from dasksim.block import Array, Block
 from dasksim.engine.passes import Calls, part_nodes
+from dasksim.engine.run import run
 from dasksim.engine.tasks import Patch
 from dasksim.measures.similarity import VARIABLES, Similarity
 from dasksim.pointset import title
@@ -16,7 +17,8 @@ from dasksim.reduce.ladder import climb, climb_now
 from dasksim.reduce.policy import Policy, is_resident
 from dasksim.reduce.proof import Pair
 from dasksim.reduce.survey import smallest_part
-from dasksim.source import Graph, Source, scheduler, token_of
+from dasksim.solvers import Report
+from dasksim.source import Graph, Source, token_of
 
 if TYPE_CHECKING:
     from dasksim.engine.graph import TileGraph
@@ -25,12 +27,20 @@ if TYPE_CHECKING:
 _MANY_PAIRS = 64
 
 
-def prove(policy: Policy, a: Source, b: Source) -> Array:
+def prove(policy: Policy, a: Source, b: Source, report: Report) -> Array:
     """The five values of the only set of ``a`` against that of ``b``, on the current scheduler."""
     tasks: Graph = {}
-    values = _climb(tasks, uuid.uuid4().hex, policy, (a, 0), (b, 0), same=False)
-    found: Array = scheduler()(tasks, [values.key])[0]
-    return found
+    lines: list[TaskRef] = []
+    values = _climb(tasks, uuid.uuid4().hex, policy, (a, 0), (b, 0), False, lines.append)
+    found = {}
+
+    def receive(key: Any, result: Any) -> None:
+        found[key] = result
+        if key != values.key:
+            report(result)
+
+    run(tasks, [each.key for each in (*lines, values)], receive)
+    return found[values.key]  # type: ignore[no-any-return]
 
 
 def patches(graph: "TileGraph", rows: Array, columns: Array) -> list[TaskRef]:
@@ -67,13 +77,13 @@ def _climb(
     policy: Policy,
     a: tuple[Source, int],
     b: tuple[Source, int],
-    *,
     same: bool,
+    watch: Callable[[TaskRef], None] | None = None,
 ) -> Any:
     """Add the tasks of one pair, whose passes are shared out among the workers."""
     (n, first), (m, second) = ((int(s.counts[i]), title(s.names[i])) for s, i in (a, b))
     pair = Pair(policy, (n, m), a[0].dims, (first, second), same)
-    return climb(Calls(tasks, token), pair, part_nodes(tasks, *a), part_nodes(tasks, *b))
+    return climb(Calls(tasks, token), pair, part_nodes(tasks, *a), part_nodes(tasks, *b), watch)
 
 
 def _batches(graph: "TileGraph", rows: Array, columns: Array, chosen: Array) -> Iterator[Array]:

@@ -81,6 +81,6 @@ class Similarity(Measure):
     def diagonal(self, a: Block, indices: Array) -> Array:
         values = np.zeros((len(self.variables), len(indices)))
         if "naive" in self.variables:
-            naive = solvers.solve_pairs(a, a, indices, indices, self.metric, self.solver)[2]
+            naive = solvers.naive_pairs(a, a, indices, indices, self.metric)
             values[self.variables.index("naive")] = naive
         return values

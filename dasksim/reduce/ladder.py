@@ -4,7 +4,7 @@ It is written against a `Call`, so the same steps run in one task or as a Dask g
 same numbers either way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -17,6 +17,7 @@ from dasksim.reduce.policy import Effort, Policy, efforts
 from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.rungs import Rung, Scan, Spread
 from dasksim.reduce.survey import Call, Part, fold, now, parts_of
+from dasksim.solvers import Report
 
 
 def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
@@ -32,12 +33,17 @@ def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     return ladder
 
 
-def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any]) -> Any:
-    """The five values of a pair, from the `Part`s of its sets."""
+def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any], watch: Callable[[Any], None] | None = None) -> Any:
+    """The five values of a pair, from the `Part`s of its sets.
+
+    ``watch`` is given what ``call`` returns for a line of text, after each rung.
+    """
     rounds, (n, m) = efforts(*pair.counts, pair.dims), pair.counts
     proof = call(Proof, pair)
     for rung in rungs_of(pair, rounds):
         proof = step(call, rung, proof, a, b)
+        if watch is not None:
+            watch(call(Proof.describe, proof))
     if n * m <= pair.policy.limit(pair.dims):
         proof = step(call, rungs.Exact(rounds[0]), proof, a, b)
     else:
@@ -45,11 +51,11 @@ def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any]) -> Any:
     return call(Proof.values, proof)
 
 
-def climb_now(policy: Policy, a: Block, b: Block, *, same: bool = False) -> Array:
+def climb_now(policy: Policy, a: Block, b: Block, *, same: bool = False, report: Report | None = None) -> Array:
     """The five values of the only set of ``a`` against that of ``b``, in this thread."""
     counts = len(a.points), len(b.points)
     pair = Pair(policy, counts, a.points.shape[1], (a.title(0), b.title(0)), same)
-    values: Array = climb(now, pair, parts_of(a, 0), parts_of(b, 0))
+    values: Array = climb(now, pair, parts_of(a, 0), parts_of(b, 0), report)
     return values
 
 

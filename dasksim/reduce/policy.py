@@ -1,13 +1,14 @@
 """Which pairs are approximated, and with how much effort. All of it follows from the counts."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from dasksim import solvers
 from dasksim.block import Array
-from dasksim.errors import ToleranceError
+from dasksim.errors import InputError, ToleranceError
 from dasksim.metrics import Metric
 
 Tolerance: TypeAlias = float | Literal["auto"]
@@ -83,6 +84,23 @@ class Policy:
             f"solve, and no bound can be proven under {self.metric!r}, which lacks the triangle "
             "inequality. Choose a true metric, or reduce the sets with hypercluster or subsample"
         )
+
+
+def check_tolerance(tolerance: object) -> Tolerance:
+    """Refuse anything but ``"auto"`` or a number from 0 to 1."""
+    if isinstance(tolerance, str) and tolerance == "auto":
+        return "auto"
+    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
+    if is_number and 0 <= (value := float(tolerance)) <= 1:  # type: ignore[arg-type]
+        return value
+    raise InputError(f"tolerance is {tolerance!r}; give 'auto' or a number from 0 (exact) to 1")
+
+
+def check_seed(seed: object) -> int:
+    """Refuse anything but a whole number that is not negative."""
+    if isinstance(seed, Integral) and int(seed) >= 0:
+        return int(seed)
+    raise InputError(f"seed is {seed!r}; give a whole number that is not negative")
 
 
 def is_resident(count: int, dims: int) -> bool:

@@ -131,6 +131,11 @@ class Proof:
         _, rows, mass = self.frame.censuses[side].load(part, self.space.metric)
         return self.space.scaled(rows), mass
 
+    def describe(self) -> str:
+        """The interval, with its ends rounded outward."""
+        lower, upper = np.floor(self.ends[0] * 1e4) / 1e4, np.ceil(self.ends[1] * 1e4) / 1e4
+        return f"d_S is proven to lie in [{lower:.4f}, {upper:.4f}]"
+
     def values(self) -> Array:
         """distance, kantorovich, naive, lower and upper."""
         if self.exact is not None:

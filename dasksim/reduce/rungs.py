@@ -302,8 +302,8 @@ class Exact(Scan):
 
     def conclude(self, proof: Proof, a: list[Block], b: list[Block]) -> Proof:
         x, y = as_one_set(a), as_one_set(b)
-        policy, only = proof.pair.policy, np.zeros(1, np.int64)
-        exact = solvers.solve_pairs(x, y, only, only, policy.metric, policy.solver)[:, 0]
+        policy = proof.pair.policy
+        exact = np.array(solvers.solve_pair(x, y, policy.metric, policy.solver))
         return replace(proof, exact=exact, work=None)
 
 
@@ -314,8 +314,8 @@ def refuse_unproven(proof: Proof) -> Proof:
     (policy, (n, m), dims, titles, _), (low, high) = proof.pair, proof.ends
     enough = np.ceil((high - low) / 2 * 1100) / 1000
     raise ToleranceError(
-        f"{titles[0]} against {titles[1]}: d_S is proven to lie in [{np.floor(low * 1e4) / 1e4}, "
-        f"{np.ceil(high * 1e4) / 1e4}], which is too wide for a tolerance of {policy.allowed:g}, "
+        f"{titles[0]} against {titles[1]}: {proof.describe()}, "
+        f"which is too wide for a tolerance of {policy.allowed:g}, "
         f"and {n:,} x {m:,} points is past the limit of {policy.limit(dims):.0e} for an exact "
         f"solve. Allow a tolerance of about {enough:g}, use fewer coordinates, or compare sets "
         "reduced by hypercluster or subsample"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -78,8 +77,8 @@ class Space:
             run = slice(start, start + height)
             yield run, self.ground.costs(x[run], y)
 
-    def plan(self, x: Array, p: Array, y: Array, q: Array) -> Any:
-        """The exact plan between two weighted arrays of rows, as `solvers.solve_plan` gives it."""
+    def plan(self, x: Array, p: Array, y: Array, q: Array) -> solvers.Plan:
+        """The exact plan between two weighted arrays of rows."""
         return solvers.solve_plan(one_set(x, p), one_set(y, q), self.ground, self.solver)
 
     def _features(self, rows: Array) -> Array:

@@ -7,6 +7,7 @@ from scipy.spatial.distance import squareform
 
 import dasksim
 from dasksim import PointSet, metrics
+from dasksim.api import pair
 from dasksim.errors import InputError, ToleranceError
 from dasksim.reduce import policy, rungs, survey
 
@@ -28,7 +29,8 @@ def assert_proves(found, exact, tolerance):
 @pytest.fixture
 def small_ladder(monkeypatch):
     """Sets of a few hundred points are staged, and those over a thousand are read in parts."""
-    monkeypatch.setattr(policy, "ALWAYS_EXACT", 10**5)
+    for module in policy, pair:
+        monkeypatch.setattr(module, "ALWAYS_EXACT", 10**5)
     monkeypatch.setattr(survey, "_FEWEST_ROWS", 1000)
 
 
@@ -118,8 +120,8 @@ def test_a_matrix_of_small_and_large_sets(rng, small_ladder, tmp_path):
         few = dasksim.pairwise(sets[::-1], tolerance=0.03, variables="distance").compute()
     assert stored.compute().equals(found)
     np.testing.assert_allclose(few.distance[::-1, ::-1], found.distance, rtol=0, atol=1e-12)
-    pair = dasksim.compare(sets[4], sets[2], tolerance=0.03)
-    assert values(pair) == values(found.isel(set=2, other=4))
+    alone = dasksim.compare(sets[4], sets[2], tolerance=0.03)
+    assert values(alone) == values(found.isel(set=2, other=4))
     near = dasksim.nearest(sets, k=1, tolerance=0.03).compute()
     expected = found.distance.where(found.set != found.other).min("other")
     np.testing.assert_allclose(near.distance[:, 0], expected, rtol=0, atol=1e-12)
