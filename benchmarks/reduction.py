@@ -3,7 +3,7 @@
 python -m benchmarks.reduction million|paper|clustering|scans|cytometry|streaming [FOLDER]
 
 Stores are written to FOLDER and reused, or else to a temporary folder. ``streaming`` needs 2.5 GB
-there. ``scans`` and ``cytometry`` read the folder DASKSIM_DATA. With BASELINE=0 the peer is skipped.
+there. ``scans`` and ``cytometry`` read the folder DASKSIM_DATA. BASELINE=0 skips the peer.
 """
 
 import os

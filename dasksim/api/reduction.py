@@ -65,7 +65,9 @@ def hypercluster(
     """
     given = _as_sets(sets)
     ground = metrics.resolve(metric).matched(given)
-    recipe = Recipe(ground, *_check_rule(clusters, diameter, ground), check_seed(seed), bool(shared))
+    recipe = Recipe(
+        ground, *_check_rule(clusters, diameter, ground), check_seed(seed), bool(shared)
+    )
     block = replace(reduce_all(recipe, given.source, progress=progress), names=given.names)
     small = from_block(block, labels=given.labels, columns=given.columns, reduction=recipe.record)
     return replace(small, named=given.named)
@@ -82,17 +84,23 @@ def _as_sets(sets: Any) -> Collection:
     return given
 
 
-def _check_rule(clusters: Any, diameter: Any, metric: metrics.Metric) -> tuple[int | None, float | None]:
+def _check_rule(
+    clusters: Any, diameter: Any, metric: metrics.Metric
+) -> tuple[int | None, float | None]:
     if (clusters is None) == (diameter is None):
         raise InputError("give either clusters (how many a set) or diameter (how wide each may be)")
     if diameter is None:
         if isinstance(clusters, bool) or not isinstance(clusters, Integral) or int(clusters) < 1:
             raise InputError(f"clusters is {clusters!r}; give a whole number, 1 or more")
         return int(clusters), None
-    if isinstance(diameter, bool) or not isinstance(diameter, Real) or not 0 <= float(diameter) < math.inf:
+    if (
+        isinstance(diameter, bool)
+        or not isinstance(diameter, Real)
+        or not 0 <= float(diameter) < math.inf
+    ):
         raise InputError(f"diameter is {diameter!r}; give a finite distance that is not negative")
     if not metric.true_metric:
         raise InputError(
-            f"a diameter needs the triangle inequality, which {metric!r} lacks: give clusters instead"
+            f"a diameter needs the triangle inequality, which {metric!r} lacks: give clusters"
         )
     return None, float(diameter)

@@ -70,8 +70,12 @@ def _plan(call: Calls, recipe: Recipe, source: Source) -> dict[range, TaskRef]:
         if sets in small:
             results[sets] = call(clusters.reduce_sets, recipe, small[sets], book)
         elif recipe.shared:
-            results[sets] = clusters.summarise_set(call, recipe, large[sets][0], surveys[sets], book)
+            results[sets] = clusters.summarise_set(
+                call, recipe, large[sets][0], surveys[sets], book
+            )
         else:
             fraction = recipe.fraction(int(source.counts[sets.start]), dims)
-            results[sets] = clusters.reduce_set(call, recipe, large[sets][0], fraction, large[sets][1])
+            results[sets] = clusters.reduce_set(
+                call, recipe, large[sets][0], fraction, large[sets][1]
+            )
     return results

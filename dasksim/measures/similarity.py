@@ -9,7 +9,13 @@ from dasksim.block import Array, Block
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 from dasksim.reduce import summaries
-from dasksim.reduce.policy import FAILURE_PROBABILITY, Policy, Tolerance, ladder_bytes, ladder_seconds
+from dasksim.reduce.policy import (
+    FAILURE_PROBABILITY,
+    Policy,
+    Tolerance,
+    ladder_bytes,
+    ladder_seconds,
+)
 from dasksim.source import Source
 
 __all__ = ["VARIABLES", "Similarity", "Tolerance"]

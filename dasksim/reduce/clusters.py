@@ -39,7 +39,9 @@ class Sums(NamedTuple):
     strays: list[Block]
 
 
-def survey_set(call: Call, recipe: Recipe, parts: Sequence[Any], fraction: float, title: str) -> Any:
+def survey_set(
+    call: Call, recipe: Recipe, parts: Sequence[Any], fraction: float, title: str
+) -> Any:
     """The `Survey` of one set."""
     surveys = [call(survey_part, part, recipe.metric, fraction, recipe.seed) for part in parts]
     return call(join_surveys, surveys, title)
@@ -53,7 +55,9 @@ def survey_sets(recipe: Recipe, block: Block, fraction: float) -> list[Survey]:
     ]
 
 
-def fit_codebook(recipe: Recipe, surveys: Sequence[Survey | list[Survey]], complete: bool) -> Codebook:
+def fit_codebook(
+    recipe: Recipe, surveys: Sequence[Survey | list[Survey]], complete: bool
+) -> Codebook:
     """Cells for one or many sets, which count equally. Surveys may come in lists."""
     flat = [each for entry in surveys for each in (entry if isinstance(entry, list) else [entry])]
     sample = flat[0].sample if len(flat) == 1 else pool([s for _, s in flat], np.ones(len(flat)))
@@ -67,7 +71,9 @@ def summarise_set(call: Call, recipe: Recipe, parts: Sequence[Any], survey: Any,
     return call(_hyperclusters, recipe, sums, census, book)
 
 
-def reduce_set(call: Call, recipe: Recipe, parts: Sequence[Any], fraction: float, title: str) -> Any:
+def reduce_set(
+    call: Call, recipe: Recipe, parts: Sequence[Any], fraction: float, title: str
+) -> Any:
     """One set's hyperclusters in a codebook of its own, as a block of one."""
     survey = survey_set(call, recipe, parts, fraction, title)
     book = call(fit_codebook, recipe, [survey], fraction >= 1)
@@ -99,7 +105,9 @@ def _sum_part(recipe: Recipe, part: Part, census: Census, book: Codebook) -> Sum
     if book.radius < np.inf and len(rows):
         near = book.space.paired(rows, book.rows[cells]) <= book.radius
         if not near.all():
-            strays.append(reduce_sets(replace(recipe, shared=False), one_set(points[~near], mass[~near])))
+            strays.append(
+                reduce_sets(replace(recipe, shared=False), one_set(points[~near], mass[~near]))
+            )
             points, rows, mass, cells = points[near], rows[near], mass[near], cells[near]
     sums = tally(book.space, rows, mass, cells, book.rows)
     return Sums(sums, mean_points(points, mass, cells, book.points), strays)

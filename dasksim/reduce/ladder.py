@@ -33,7 +33,13 @@ def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     return ladder
 
 
-def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any], watch: Callable[[Any], None] | None = None) -> Any:
+def climb(
+    call: Call,
+    pair: Pair,
+    a: Sequence[Any],
+    b: Sequence[Any],
+    watch: Callable[[Any], None] | None = None,
+) -> Any:
     """The five values of a pair, from the `Part`s of its sets.
 
     ``watch`` is given what ``call`` returns for a line of text, after each rung.
@@ -51,7 +57,9 @@ def climb(call: Call, pair: Pair, a: Sequence[Any], b: Sequence[Any], watch: Cal
     return call(Proof.values, proof)
 
 
-def climb_now(policy: Policy, a: Block, b: Block, *, same: bool = False, report: Report | None = None) -> Array:
+def climb_now(
+    policy: Policy, a: Block, b: Block, *, same: bool = False, report: Report | None = None
+) -> Array:
     """The five values of the only set of ``a`` against that of ``b``, in this thread."""
     counts = len(a.points), len(b.points)
     pair = Pair(policy, counts, a.points.shape[1], (a.title(0), b.title(0)), same)
@@ -68,7 +76,8 @@ def step(call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any])
         )
     assert isinstance(rung, Scan)
     results = [
-        [call(_scan, rung, proof, side, part) for part in parts] for side, parts in enumerate((a, b))
+        [call(_scan, rung, proof, side, part) for part in parts]
+        for side, parts in enumerate((a, b))
     ]
     if rung.summed:
         results = [[fold(call, _total, each)] for each in results]

@@ -80,9 +80,9 @@ class Policy:
         if self.tolerance == 0 or self.reduced:
             solvers.check_size(n, m, dims, self.metric, self.solver, pair)
         raise ToleranceError(
-            f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an exact "
-            f"solve, and no bound can be proven under {self.metric!r}, which lacks the triangle "
-            "inequality. Choose a true metric, or reduce the sets with hypercluster or subsample"
+            f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an "
+            f"exact solve, and no bound can be proven under {self.metric!r}, which lacks the "
+            "triangle inequality. Choose a true metric, or hypercluster or subsample the sets"
         )
 
 

@@ -183,7 +183,9 @@ class Draw(Scan):
         counts = np.random.default_rng(key).multinomial(count, totals / totals.sum())
         work, random = _work(proof), np.random.default_rng([*key, 1 + part.number])
         ball = work.origins[[len(work.origins) // 2]], self._cap(proof) / 2
-        return sampling.draw(proof.space, *proof.load(side, part), counts[part.number], ball, random)
+        return sampling.draw(
+            proof.space, *proof.load(side, part), counts[part.number], ball, random
+        )
 
     def conclude(self, proof: Proof, a: list[sampling.Draws], b: list[sampling.Draws]) -> Proof:
         random = np.random.default_rng(self._key(proof, 2))

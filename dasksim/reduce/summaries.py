@@ -37,7 +37,9 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
     distance, cost, naive = solvers.solve_pairs(a, b, rows, columns, metric, policy.solver)
     lower, upper = np.zeros(len(rows)), np.ones(len(rows))
     if metric.true_metric:
-        slack, spread = (_mean(a, key)[rows] + _mean(b, key)[columns] for key in ("slack", "spread"))
+        slack, spread = (
+            _mean(a, key)[rows] + _mean(b, key)[columns] for key in ("slack", "spread")
+        )
         least, most, most_naive = cost - spread, cost, naive
         if spread.any():
             x, y = _lifted(metric, a, 0), _lifted(metric, b, 1)
@@ -94,7 +96,7 @@ def _check_tolerance(
     if len(errors) and errors[worst := errors.argmax()] > allowed:
         raise ToleranceError(
             f"{a.title(rows[worst])} against {b.title(columns[worst])}: their hyperclusters prove "
-            f"only that d_S lies in [{lower[worst]:.4f}, {upper[worst]:.4f}], which is too wide for "
-            f"a tolerance of {allowed:g}. Pass the original sets with the tolerance, or leave it "
-            "out to get the plain estimate"
+            f"only that d_S lies in [{lower[worst]:.4f}, {upper[worst]:.4f}], which is too wide "
+            f"for a tolerance of {allowed:g}. Pass the original sets with the tolerance, or leave "
+            "it out to get the plain estimate"
         )

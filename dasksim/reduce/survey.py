@@ -74,7 +74,9 @@ def parts_of(block: Block, index: int) -> list[Part]:
     for number, rows in enumerate(part_rows(*points.shape)):
         run = slice(rows.start, rows.stop)
         share = None if weights is None else weights[run]
-        parts.append(Part.holding(number, Block(points[run], share, np.array([0, len(rows)]), name)))
+        parts.append(
+            Part.holding(number, Block(points[run], share, np.array([0, len(rows)]), name))
+        )
     return parts
 
 

@@ -36,7 +36,9 @@ def test_duplicates_are_merged_and_nothing_is_lost(rng):
     assert sorted(small[0].raw_weights) == pytest.approx([1] + [2] * 8)
     other = rng.normal(size=(5, 2))
     found = dasksim.compare(small[0], other)
-    assert found.lower == found.distance == found.upper == pytest.approx(reference(points, other)[0])
+    assert (
+        found.lower == found.distance == found.upper == pytest.approx(reference(points, other)[0])
+    )
 
 
 @pytest.mark.parametrize("count", [400, 4000])

@@ -24,7 +24,9 @@ def _points(rng, shape, count, centres):
         return rng.integers(0, 4, (count, dims)).astype(float)
     points = rng.normal(size=(count, dims))
     if shape == "mixture":
-        return points + centres[rng.choice(len(centres), count, p=rng.dirichlet([1] * len(centres)))]
+        return (
+            points + centres[rng.choice(len(centres), count, p=rng.dirichlet([1] * len(centres)))]
+        )
     if shape == "duplicates":
         return points[rng.integers(0, count // 10 + 1, count)]
     if shape == "outliers":
