@@ -5,6 +5,7 @@ arrays imports none of those libraries.
 """
 
 import numbers
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
@@ -224,23 +225,33 @@ def as_columns(names: Iterable[Any], dims: int) -> tuple[str, ...]:
 def column_order(these: Any, those: Any, these_title: str, those_title: str) -> list[int] | None:
     """Which of ``these`` coordinates is each of ``those``; None if they already line up.
 
-    Both have ``dims`` and ``columns``. Names decide where both sides have them.
+    Both have ``dims`` and ``columns``. Names decide where both sides have them: exactly if
+    they can, or else `folded`.
     """
-    if these.columns and those.columns and set(these.columns) != set(those.columns):
-        raise InputError(
-            f"{these_title} has the columns {list(these.columns)} but {those_title} has "
-            f"{list(those.columns)}; they are matched by name, and these are on one side only: "
-            f"{sorted(set(these.columns) ^ set(those.columns))}"
-        )
+    mine, theirs = these.columns or (), those.columns or ()
+    if mine and theirs and set(mine) != set(theirs):
+        loose = [tuple(map(folded, names)) for names in (mine, theirs)]
+        if sorted(loose[0]) != sorted(set(loose[1])) or len(mine) != len(theirs):
+            raise InputError(
+                f"{these_title} has the columns {list(mine)} but {those_title} has {list(theirs)}; "
+                f"they are matched by name, and these are on one side only: "
+                f"{sorted(set(mine) ^ set(theirs))}"
+            )
+        mine, theirs = loose
     if these.dims != those.dims:
         raise InputError(
             f"{these_title} has {these.dims} coordinates but {those_title} has {those.dims}; "
             "sets must have the same dimension"
         )
-    if not (these.columns and those.columns) or these.columns == those.columns:
+    if not (mine and theirs) or mine == theirs:
         return None
-    position = {column: index for index, column in enumerate(these.columns)}
-    return [position[column] for column in those.columns]
+    position = {column: index for index, column in enumerate(mine)}
+    return [position[column] for column in theirs]
+
+
+def folded(column: str) -> str:
+    """A column's name without what people vary freely: letter case and outer spaces."""
+    return unicodedata.normalize("NFKC", column).strip().casefold()
 
 
 def equal_weights(points: MaybeLazy) -> MaybeLazy:

@@ -28,6 +28,8 @@ class View(Source):
 class Selection(View):
     """The sets of ``parent`` at ``indices``."""
 
+    indices: Array
+
     def __init__(self, parent: Source, indices: Array) -> None:
         if isinstance(parent, Selection):
             parent, indices = parent.parent, parent.indices[indices]

@@ -189,7 +189,7 @@ def _write_piece(
     fields = join_fields([carry, fields_of(block)])
     step, rows, checksums = arrays[0].step, len(fields["points"]), []
     is_last = chunk * step + rows == arrays[0].shape[0]
-    encoded = {}
+    encoded: dict[str, bytes] = {}
     for number, first in enumerate(range(0, rows if is_last else rows - rows % step, step), chunk):
         values = [(array, fields[array.name][first : first + step]) for array in arrays]
         encoded |= {array.key(number): array.encode(part) for array, part in values}

@@ -1,0 +1,161 @@
+"""Long data frames, from pandas or Dask, into a collection."""
+
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.core import flatten
+from dask.optimization import cull
+from dask.task_spec import TaskRef
+
+from dasksim.block import Array
+from dasksim.collection import Collection, from_ragged
+from dasksim.collection.naming import as_labels, as_names
+from dasksim.errors import InputError
+from dasksim.pointset import as_columns
+from dasksim.readers.files import warn_of_dropped
+from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta
+from dasksim.readers.table import Options, Table, choose
+from dasksim.readers.typed import columns_table
+from dasksim.source import Fields, Lazy, rows_of, scheduler, token_of
+
+
+class _Grouped(NamedTuple):
+    """One frame or partition, sorted by set."""
+
+    names: list[Any]
+    counts: Array
+    labels: dict[str, dict[Any, Any]]
+    dropped: int
+    fields: Fields
+
+
+def from_dataframe(
+    frame: Any,
+    by: Any,
+    columns: Sequence[Any] | None = None,
+    weight: Any = None,
+    *,
+    labels: Sequence[Any] = (),
+    drop_invalid: bool = False,
+) -> Collection:
+    """Make a collection from a long table: a row a point, in any order.
+
+    Sets are sorted by name. A Dask frame is read once, to count its sets, and stays lazy.
+
+    Parameters
+    ----------
+    frame : pandas or Dask DataFrame
+    by : name of a column, or of the index
+        Which set each row belongs to.
+    columns : list of column names
+        The coordinates.
+    weight : column name, optional
+    labels : list of column names
+        Columns that are constant within each set, to keep as labels.
+    drop_invalid : bool
+        Leave out rows with a missing or unusable value, and warn with their number.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"well": ["b", "a", "b"], "x": [1, 2, 3], "dose": [9, 5, 9]})
+    >>> sets = from_dataframe(frame, by="well", columns=["x"], labels=["dose"])
+    >>> sets.counts, sets.labels["dose"]
+    (array([1, 2]), array([5, 9]))
+    """
+    if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
+        raise InputError(f"expected a pandas or Dask DataFrame, not {type(frame).__name__}")
+    if by is None:
+        raise InputError("by must name the column that says which set each row belongs to")
+    options = Options(by, columns, weight, labels, drop_invalid)
+    lazy = hasattr(frame, "to_delayed")
+    table = _table(frame._meta if lazy else frame)
+    choice = choose(table, options)
+    header = [table.header[column] for column in choice.coordinates]
+    grouper = Grouper(sort=True, drop_invalid=drop_invalid)
+    if lazy:
+        used = [c for c in sorted({*choice.numbers, *choice.keys}) if c < len(frame.columns)]
+        sets = _from_dask(frame[list(frame.columns[used])], options, grouper, header)
+    else:
+        grouped = _group(frame, options)
+        _register(grouper, [grouped])
+        points, weights = grouped.fields["points"], grouped.fields.get("weights")
+        sets = from_ragged(points, grouped.counts, weights, *grouper.catalog(), columns=header)
+    warn_of_dropped(grouper.dropped)
+    return sets
+
+
+def _table(frame: Any) -> Table:
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    arrays = [values for _, values in frame.items()]
+    arrays += [frame.index.get_level_values(name) for name in levels]
+    return columns_table("the frame", [*frame.columns, *levels], arrays)
+
+
+def _group(frame: Any, options: Options) -> _Grouped:
+    table, grouper = _table(frame), Grouper(sort=True, drop_invalid=options.drop_invalid)
+    choice = choose(table, options)
+    for batch in table.batches(choice.numbers, choice.keys):
+        grouper.add(table, choice, batch, map(str, options.labels))
+    _, counts, fields = grouper.take_run() if grouper.numbers else (None, np.empty(0), {})
+    return _Grouped(grouper.catalog()[0], counts, grouper.labels, grouper.dropped, fields)
+
+
+def _register(grouper: Grouper, parts: Sequence[_Grouped]) -> list[Array]:
+    """Merge the parts' names and labels; return the numbers of each part's sets."""
+    for part in parts:
+        grouper.dropped += part.dropped
+        for label, values in part.labels.items():
+            grouper.label(label, values.items())
+    if not any(part.names for part in parts):
+        raise InputError("the frame has no usable rows")
+    return [grouper.number(part.names) for part in parts]
+
+
+def _from_dask(frame: Any, options: Options, grouper: Grouper, header: list[str]) -> Collection:
+    """Each partition is a run: a set is put together from slices, with no shuffle."""
+    token, frame = uuid.uuid4().hex, frame.optimize()
+    graph, grouped = dict(frame.__dask_graph__()), []
+    for number, key in enumerate(flatten(frame.__dask_keys__())):
+        partition = Lazy(TaskRef(key), cull(graph, [key])[0])
+        grouped.append(partition.then(_group, options).shared((f"group-rows-{token}", number)))
+    keys = [(f"count-rows-{token}", number) for number in range(len(grouped))]
+    surveys = [each.then(_survey).shared(key) for each, key in zip(grouped, keys, strict=True)]
+    parts = scheduler()(Lazy.all(surveys).graph, keys)
+    runs = [
+        Run(sets, part.counts, partial(_slices, lazy, _signature(part)))
+        for sets, part, lazy in zip(_register(grouper, parts), parts, grouped, strict=True)
+        if part.names
+    ]
+    known, labels = grouper.catalog()
+    names, meta = as_names(known, len(known)), common_meta([p.fields for p in parts if p.names])
+    source = RunsSource(runs, grouper.ranks(), names, meta, token)
+    source.local = False
+    return Collection(source, as_labels(labels, len(names)), as_columns(header, source.dims))
+
+
+def _survey(part: _Grouped) -> _Grouped:
+    return part._replace(fields={field: values[:0].copy() for field, values in part.fields.items()})
+
+
+def _signature(part: _Grouped) -> str:
+    return token_of(part.counts, part.names[:1], part.names[-1:])
+
+
+def _slices(grouped: Lazy, signature: str, starts: Array, stops: Array) -> Lazy:
+    """A task of its own, so that only these rows leave the worker that has the partition."""
+    key = f"take-rows-{token_of(grouped.node.key, starts, stops)}"
+    return grouped.then(_take, signature, starts, stops).shared(key)
+
+
+def _take(part: _Grouped, signature: str, starts: Array, stops: Array) -> Fields:
+    if _signature(part) != signature:
+        raise InputError(
+            "the Dask frame no longer has the rows that from_dataframe counted; if it is random "
+            "or its files change, persist it first"
+        )
+    rows = rows_of(starts, stops)
+    return {field: values[rows] for field, values in part.fields.items()}

@@ -1,0 +1,80 @@
+"""Which files a user means, and what their sets are called."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from dasksim.errors import InputError
+
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xyz", ".pts", ".asc")
+_ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", re.IGNORECASE)
+
+
+def suffix(path: Path) -> str:
+    """The extension in lower case; of text, without ".gz"."""
+    stem, extension = os.path.splitext(path.name.lower())
+    inner = os.path.splitext(stem)[1]
+    return inner if extension == ".gz" and inner in TEXT else extension
+
+
+def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
+    """The files to read, in order; and those in a folder or glob that were passed over."""
+    several = isinstance(paths, Iterable) and not isinstance(paths, str)
+    files: list[Path] = []
+    others: list[Path] = []
+    for given in paths if several else [paths]:
+        if not isinstance(given, str | os.PathLike):
+            raise InputError(f"expected a file, a folder or a glob, not {given!r:.60}")
+        path = Path(given).expanduser()
+        entries = [path] if path.is_file() else _entries(path)
+        found = {each: _is_data(each, known, asked=each is path) for each in entries}
+        if not any(found.values()):
+            raise InputError(
+                f"{path} {'is' if path.is_file() else 'has'} no file of a kind that dasksim reads; "
+                f"those end in {', '.join(known)}"
+            )
+        files += [each for each, wanted in found.items() if wanted]
+        others += [each for each, wanted in found.items() if not wanted]
+    if not files:
+        raise InputError("no files were given")
+    seen: set[str] = set()
+    for path in files:
+        if (full := os.path.abspath(path)) in seen:
+            raise InputError(f"{path} is given twice")
+        seen.add(full)
+    return files, others
+
+
+def set_names(files: list[Path]) -> list[str]:
+    """File names without their extension, or as much more of the path as tells them apart."""
+    stems = [path.name[: path.name.lower().rindex(suffix(path))] for path in files]
+    if len(set(stems)) == len(files):
+        return stems
+    folders = [os.path.dirname(os.path.abspath(path)) for path in files]
+    root = os.path.commonpath(folders)
+    for names in (stems, [path.name for path in files]):
+        found = [
+            Path(*pair).relative_to(root).as_posix() for pair in zip(folders, names, strict=True)
+        ]
+        if len(set(found)) == len(files):
+            break
+    return found
+
+
+def _entries(path: Path) -> list[Path]:
+    if (path / "zarr.json").exists():
+        raise InputError(f"{path} is a Zarr store, which open_zarr opens")
+    if path.is_dir():
+        return [path / name for name in sorted(os.listdir(path)) if not name.startswith(".")]
+    if not (matches := sorted(glob.glob(str(path), recursive=True))):
+        raise InputError(f"there is no file or folder {path}")
+    return [Path(match) for match in matches]
+
+
+def _is_data(path: Path, known: Collection[str], *, asked: bool) -> bool:
+    if suffix(path) not in known:
+        return False
+    return asked or not (path.is_dir() or _ABOUT_THE_DATA.fullmatch(path.name))

@@ -1,0 +1,199 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dasksim
+from dasksim.errors import InputError
+
+POINTS = [[1.5, -2.25], [1200.125, 0.5], [3.0, 4.0]]
+CLEAN = "x,y\n1.5,-2.25\n1200.125,0.5\n3,4\n"
+BODY = CLEAN.removeprefix("x,y\n")
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, name="points.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return dasksim.read(tmp_path / name, **options)
+
+    return read_text
+
+
+WITH_HEADER = {
+    "clean": CLEAN,
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": "  " + CLEAN.replace(",", "    ").replace("\n", " \n "),
+    "spaces after commas": CLEAN.replace(",", " , "),
+    "decimal commas": EUROPEAN,
+    "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
+    "quoted decimal commas": '"' + EUROPEAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "title": "Cells, as measured in March 2020\n\n" + CLEAN,
+    "padded title": "Cells;\n;\n" + EUROPEAN,
+    "separator line": "sep=;\n" + EUROPEAN,
+    "comments": "# made by a script\n" + CLEAN.replace("\n3", "\n# a remark\n3"),
+    "savetxt": "# " + CLEAN,
+    "savetxt with spaces": "# " + CLEAN.replace(",", " "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": "x,y\n" + BODY.replace("\n", ",\n"),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "saved index": pd.DataFrame(POINTS, columns=["x", "y"]).to_csv(),
+    "index saved twice": ",Unnamed: 0,x,y\n0,0,1.5,-2.25\n1,1,1200.125,0.5\n2,2,3,4\n",
+    "text and ids": 'cell_id,x,note,y\n7,1.5,"a, b",-2.25\n8,1200.125,"c\nd",0.5\n9,3,,4\n',
+}
+WITHOUT_HEADER = {
+    "commas": BODY,
+    "spaces": BODY.replace(",", " ").replace("\n", " \n"),
+    "title": "Scan of a bunny\n" + BODY.replace(",", " "),
+    "comment": "# my scan\n" + BODY.replace(",", " "),
+    "decimal commas": EUROPEAN.removeprefix("x;y\n"),
+    "numbered by pandas": pd.DataFrame(POINTS).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", WITH_HEADER)
+@pytest.mark.parametrize("columns", [None, ["X", "y"]], ids=str)
+def test_files_as_people_save_them(read, form, columns):
+    sets = read(WITH_HEADER[form], columns=columns)
+    assert sets[0].points.tolist() == POINTS
+    assert list(sets.columns) == (columns or ["x", "y"])
+
+
+@pytest.mark.parametrize("form", WITHOUT_HEADER)
+def test_files_without_names(read, form):
+    sets = read(WITHOUT_HEADER[form])
+    assert sets[0].points.tolist() == POINTS
+    assert sets.columns is None
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x\n1.5\n2\n", [[1.5], [2]]),
+        ("1.5\n2\n", [[1.5], [2]]),
+        ("0,1\n2,3\n", [[0, 1], [2, 3]]),
+        ("x;y\n1,234;5,678\n", [[1.234, 5.678]]),
+        ("x,y,z,nx,ny,nz,red,green,blue\n1,2,3,0,0,1,9,9,9\n", [[1, 2, 3]]),
+        ("red,green,blue\n1,2,3\n", [[1, 2, 3]]),
+        ("alpha,NO,time\n1,2,3\n", [[1, 2, 3]]),
+        ("FSC-A,CD3,Time\n1,2,3\n", [[1, 2]]),
+    ],
+)
+def test_default_columns(read, text, expected):
+    assert read(text)[0].points.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Bunny range scan\n1 2 3\n4 5 6\n",
+        "2\n1 2 3\n4 5 6\n",
+        "1 2 3 0 0 1\n4 5 6 0 1 0\n",
+        "2\nwater\nO 1.0 2.0 3.0\nH 4.0 5.0 6.0\n",
+    ],
+)
+def test_xyz_has_three_coordinates(read, text):
+    assert read(text, "scan.XYZ")[0].points.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_numbers_are_read_to_the_last_bit(read, rng):
+    points = rng.normal(size=(300, 2)) * 10.0 ** rng.integers(-200, 200, (300, 2))
+    text = pd.DataFrame(points, columns=["x", "y"]).to_csv(index=False)
+    np.testing.assert_array_equal(read(gzip.compress(text.encode()), "a.csv.gz")[0].points, points)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n\n3,\n", "line 4, column 'y' is blank"),
+        ('x,y,note\n1,2,"a\nb"\nn/a,4,c\n', "line 4, column 'x': 'n/a' is not a finite number"),
+        ("Title\n\nx y\n1 2\n# c\n  \n3 oops\n", "line 7, column 'y': 'oops'"),
+        ("x,y\n1,2\n,\n3,inf\n", "line 4, column 'y': 'inf'"),
+        ("1.5,oops\n3,4\n", "line 1, column '1': 'oops'"),
+        ("x,y\nmm,kg\n1,2\n", "line 2, column 'x': 'mm'"),
+        ('x,y\n"1,200.5",2\n', "line 2, column 'x': '1,200.5'"),
+        ("x;y\n1,5;2,5\n1.200;3\n", "line 3, column 'x': '1.200'"),
+        ("x\ty\n1\t2\n1,200\t3\n", "line 3, column 'x'.*decimals or thousands"),
+        ("x,y\n1,2\n3,4\n5\n", "line 4 has 1 cells but the table has 2"),
+        ("x,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
+        ("1.5 2.5\n1 2 3\n4 5 6\n", "line 1 has 2 cells but the table has 3"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 1 has 2 names but line 2 has 4 cells"),
+        ("x\n1,5\n2,5\n", "line 1 has 1 names"),
+        ("0,1\n0.5,1.5\n2.5,3.5\n", "line 1 could be a header or a point"),
+        ("site,2020,2021\na,1,2\nb,3,4\n", "line 1 could be a header or a point"),
+        ("".join(f"{row},0.5,1.5\n" for row in range(12)), "may be an index"),
+        ('x,y,note\n1,2,"open\n3,4,b\n', "line 2 has a quote that is never closed"),
+        ("site,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4 .* totals"),
+        ("x,x\n1,2\n", "2 columns called 'x'"),
+        ("x,y\n", "a header but no rows"),
+        ("", "no rows"),
+        ("a,b\nc,d\n", "no column of numbers"),
+        ("µ,y\n1,2\n".encode("cp1252"), "encoding"),
+        (CLEAN.encode("utf-16"), "encoding"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
+    with pytest.raises(InputError, match=f"points.csv.*({message})"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("0,1\n0.5,1.5\n", {"header_line": 0}, [[0, 1], [0.5, 1.5]]),
+        ("0,1\n0.5,1.5\n", {"header_line": 1}, [[0.5, 1.5]]),
+        ("9,9\n8,8,8\nx,y\n1,2\n", {"header_line": 3}, [[1, 2]]),
+        ("site,2020\na,1\n", {"by": "site", "columns": [2020]}, [[1]]),
+        ("x\ty\n1,200\t3\n", {"decimal": ","}, [[1.2, 3]]),
+        ("µ,y\n1,2\n".encode("cp1252"), {"encoding": "cp1252"}, [[1, 2]]),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, POINTS),
+        (BODY, {"columns": [1]}, [[-2.25], [0.5], [4]]),
+    ],
+)
+def test_options_settle_what_is_ambiguous(read, text, options, expected):
+    assert read(text, **options)[0].points.tolist() == expected
+
+
+def test_dropped_rows_are_counted(read):
+    text = "s,x,y\na,1,2\na,,2\n,3,4\nb,?,1\nb,1\n,,\nb,5,6\n"
+    with pytest.warns(UserWarning, match="left out 4 rows"):
+        sets = read(text, by="s", columns=["x", "y"], drop_invalid=True)
+    assert sets.points.compute().tolist() == [[1, 2], [5, 6]]
+
+
+def test_names_stay_as_typed(read):
+    names = ["007", "7", "7.0", "10", "<script>", "=1+1", "I", "NA", "Zoë", "a/b", "i"]
+    rows = [f"{name},1\n" for name in [*names[::-1], " i ", "Zoe\u0308"]]
+    sets = read("s,x\n" + "".join(rows), by="s", columns=["x"])
+    assert sorted(sets.names) == sorted(names)
+    assert sets.names[3] == "10"
+    assert len(sets.sel("i")) == len(sets.sel("Zoë")) == 2
+
+
+def test_mistaken_options(read):
+    text = "sample,x,y,w\na,1,2,-1\n"
+    with pytest.raises(InputError, match="candidates are 'x', 'y', 'w'"):
+        read(text, by="sample")
+    with pytest.raises(InputError, match=r"no column 'smaple' \(is it 'sample'\?\)"):
+        read(text, by="smaple", columns=["x"])
+    with pytest.raises(InputError, match="line 2, column 'w': the weight '-1' is negative"):
+        read(text, weight="w")
+    with pytest.raises(InputError, match="no layers"):
+        read(text, layer="X")
+
+
+def test_faults_far_into_a_file(read, monkeypatch):
+    monkeypatch.setattr("dasksim.readers.delimited._BLOCK_BYTES", 1)
+    whole = "x;y\n" + "1;2\n\n" * 9000
+    assert read(whole + "1,5;2\n")[0].points[-1].tolist() == [1.5, 2]
+    with pytest.raises(InputError, match="line 18002, column 'y' is blank"):
+        read(whole + "1;\n" + whole[4:])
+    with pytest.raises(InputError, match="line 18003, column 'x': '1,5'"):
+        read(whole.replace("\n", "\n1.200;2\n", 1) + "1,5;2\n")
