@@ -38,6 +38,7 @@ from dasksim.kernels.start import OPEN, finish_basis, ship_row
 SLACK = 8  # ticks by which an arc may undercut the basis: rounding makes ties differ by a few
 MOST_COLUMNS = 1 << 11  # a column and one of four rows ride in the low bits of a reduced cost
 _ARCS_A_NODE = 12
+_SHARPER = 0.28  # the blur of one stage of the guess, over that of the last
 
 
 class Dense(NamedTuple):
@@ -78,17 +79,17 @@ def dense_in(buffer: Pointer, n: int, m: int) -> Dense:
     area, border = height * width, height + width
     floors = advance(buffer, area)
     single = reinterpret(advance(floors, border), np.float32)
-    rows = _side_in(advance(single, 2 * area), round_up(n, ROWS), height)
+    rows = _side_in(advance(single, 2 * area), height, height)
     columns = _side_in(advance(single, 2 * area + 4 * height), width, width)
     arcs = shortlist_in(advance(buffer, 2 * area + 3 * border), _ARCS_A_NODE * border)
-    plan = advance(single, area)
+    plan = reinterpret(advance(single, area), np.int32)
     return Dense(buffer, floors, advance(floors, height), single, plan, rows, columns, arcs)
 
 
 @step
-def _survey(dense: Dense) -> tuple[float, float]:
+def _survey(dense: Dense, height: int) -> tuple[float, float]:
     """Find the floors and the excess; return the largest cost and the unit of the excess."""
-    height, width, floor = dense.rows.count, dense.columns.count, dense.column_floor
+    width, floor = dense.columns.count, dense.column_floor
     largest = summed = splat(0.0)
     for j in range(0, width, 8):
         store(floor, j, np.inf)
@@ -112,6 +113,8 @@ def _survey(dense: Dense) -> tuple[float, float]:
             low = (load(row, j) - base - load(floor, j)) * (1 / unit)
             high = (load(row, j + 8) - base - load(floor, j + 8)) * (1 / unit)
             store(dense.excess, i * width + j, minimum(narrow(low, high), 32.0))
+    for k in range(height * width, dense.rows.count * width, 16):
+        store(dense.excess, k, 0.0)
     return greatest(largest), unit
 
 
@@ -223,7 +226,23 @@ def _pivot_all(tree: Tree, costs: Pointer, ceiling: float) -> None:
 
 
 @step
-def solve_dense(tree: Tree, dense: Dense, cutoff: float, T: Pointer) -> float:
+def _schedule(arcs: int) -> tuple[int, int, float, float]:
+    """Stages of the guess, sweeps a stage, first blur, and share to shortlist (0: no shortlist)."""
+    if arcs <= 40:
+        return 0, 0, 0.1, 0.0
+    if arcs <= 200:
+        return 1, 4, 0.1, 0.0
+    if arcs <= 1500:
+        return 2, 4, 0.1, 0.0
+    if arcs <= 15_000:
+        return 4, 6, 0.1, -6.0
+    if arcs <= 120_000:
+        return 4, 8, 0.08, -8.0
+    return 5, 9, 0.12, -7.0
+
+
+@step
+def solve_dense(tree: Tree, dense: Dense, cutoff: float) -> float:
     """Make a just-begun basis optimal for ``dense.costs``, and return the ceiling of its ticks.
 
     Returns 0 instead, early, if the optimum is proven to be above ``cutoff``.
@@ -232,19 +251,20 @@ def solve_dense(tree: Tree, dense: Dense, cutoff: float, T: Pointer) -> float:
     whole = 0.0
     for j in range(m):
         whole += tree.flow[j]
-    largest, unit = _survey(dense)
+    largest, unit = _survey(dense, n)
     ceiling = ceiling_of(largest)
     _weigh(dense.rows, advance(tree.flow, tree.first_source), n, whole)
     _weigh(dense.columns, tree.flow, m, whole)
-    stages, sweeps, blur = int(T[0]), int(T[1]), T[2] / T[3]
+    stages, sweeps, blur, share = _schedule(n * m)
     for stage in range(stages + 1):
         if cutoff < np.inf and _dual_bound(tree, dense, unit, whole) > cutoff:
             return 0.0
         if stage < stages:
-            blur *= T[3]
-            sharpen(dense.excess, dense.plan, dense.rows, dense.columns, blur, sweeps, int(T[4]))
-    listed = _list_arcs(tree, dense, blur, T[5]) if T[5] else 0
-    _first_basis(tree, dense, listed, unit, T[6] * blur, ceiling)
+            blur *= _SHARPER if stage else 1.0
+            sharpen(dense.excess, dense.plan, dense.rows, dense.columns, blur, sweeps)
+    listed = _list_arcs(tree, dense, blur, share) if share else 0
+    # Sinkhorn leaves the best arcs a few blurs below zero, where they would all rank alike.
+    _first_basis(tree, dense, listed, unit, 14 * blur, ceiling)
     pivot_shortlist(tree, dense.arcs, listed, ceiling, SLACK, NEVER)
     _pivot_all(tree, dense.costs, ceiling)
     return ceiling

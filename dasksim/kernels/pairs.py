@@ -70,7 +70,7 @@ def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> tu
 
 @step
 def _solve_matrix(
-    rule: Rule, pair: _Pair, n: int, m: int, cutoff: float, space: Workspace, T: Pointer
+    rule: Rule, pair: _Pair, n: int, m: int, cutoff: float, space: Workspace
 ) -> tuple[float, float]:
     """d_NT, and the ceiling of the optimal basis now in the workspace; 0 if it is cut off."""
     a, b, q = pair.a, pair.b, pointer(space.arena)
@@ -91,7 +91,7 @@ def _solve_matrix(
     tree = tree_in(pointer(space.tree), n, m)
     begin_basis(tree, a.masses, b.masses)
     limit = cutoff * naive if cutoff < np.inf else np.inf
-    return naive, solve_dense(tree, dense_in(costs, n, m), limit, T)
+    return naive, solve_dense(tree, dense_in(costs, n, m), limit)
 
 
 @step
@@ -103,7 +103,7 @@ def _fits(pair: _Pair, n: int, m: int, arena: int) -> bool:
 
 @step
 def _solve_pair(
-    rule: Rule, pair: _Pair, cutoff: float, space: Workspace, T: Pointer
+    rule: Rule, pair: _Pair, cutoff: float, space: Workspace
 ) -> tuple[float, float, float]:
     """d_S, or what stands in its place, and the two costs at the scale of the packed features."""
     if max(pair.a.count, pair.b.count) > SMALL_POINTS and not rule.line:
@@ -118,7 +118,7 @@ def _solve_pair(
         naive, ceiling = _solve_line(rule, pair, n, m, space)
     elif _fits(pair, n, m, len(space.arena)):
         limit = cutoff / moving if misplaced < moving * 1e-9 else np.inf
-        naive, ceiling = _solve_matrix(rule, pair, n, m, limit, space, T)
+        naive, ceiling = _solve_matrix(rule, pair, n, m, limit, space)
     else:
         return LARGE, 0.0, 0.0
     last = pointer(space.last)
@@ -147,7 +147,6 @@ def solve_small(
     values: Array,
     start: int,
     space: Workspace,
-    T: Array,
 ) -> int:
     """Solve pairs from ``start`` on for about half a second; return where it stopped.
 
@@ -166,7 +165,7 @@ def solve_small(
         scale = math.ldexp(1.0, shift)
         row_scale = float(table.shape[1]) if rule.formula == TABLE else scale
         pair = _Pair(a, b, row_scale, scale, dims, advance(pointer(table), pairs[2, k]))
-        values[0, k], cost, naive = _solve_pair(rule, pair, values[0, k], space, pointer(T))
+        values[0, k], cost, naive = _solve_pair(rule, pair, values[0, k], space)
         values[1, k] = math.ldexp(cost, -shift * rule.degree)
         values[2, k] = math.ldexp(naive, -shift * rule.degree)
         work += 100 + a.count * b.count * (1 + dims * (0.3 if rule.parameter else 0.003))

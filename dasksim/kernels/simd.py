@@ -205,6 +205,18 @@ def narrow(typing: Any, low: Any, high: Any) -> Any:
 
 
 @_operation
+def pair_sums(typing: Any, low: Any, high: Any) -> Any:
+    """The sums of neighbouring lanes: those of ``low``, then those of ``high``."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        picks = (list(range(first, 2 * low.count, 2)) for first in (0, 1))
+        masks = (ir.VectorType(_INDEX, low.count)(pick) for pick in picks)
+        return builder.fadd(*(builder.shuffle_vector(*values, mask) for mask in masks))
+
+    return low(low, high), write
+
+
+@_operation
 def select(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """``chosen`` in the lanes where ``mask`` holds, ``other`` elsewhere."""
 

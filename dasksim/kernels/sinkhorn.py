@@ -16,14 +16,15 @@ from dasksim.kernels.simd import (
     load,
     maximum,
     minimum,
+    pair_sums,
     reinterpret,
     splat,
     store,
-    total,
 )
 
 _OCTAVE = 1 << 23  # between the bit patterns of x and 2x
 _BIAS = 512.0 + 127.0
+_PUSH = 13
 
 
 class Side(NamedTuple):
@@ -50,41 +51,60 @@ def log2(x: Lanes) -> Lanes:
 
 
 @step
-def overshoot(target: float, current: float, push: int) -> float:
+def overshoot(target: Lanes, current: Lanes, push: int) -> Lanes:
     """Step past ``target`` by ``push`` sixteenths of the way there, on a logarithmic scale.
 
     Over-relaxing both sides takes about the square root of the plain number of sweeps. A bit
     pattern is nearly a logarithm, and capping the lead keeps early sweeps from diverging.
     """
-    goal = reinterpret(np.float32(target), np.int32)
-    lead = ((goal - reinterpret(current, np.int32)) * push) >> 4
-    beyond: float = reinterpret(np.int32(goal + max(min(lead, _OCTAVE), -2 * _OCTAVE)), np.float32)
-    return beyond
+    goal = reinterpret(target, np.int32)
+    lead = ((goal - reinterpret(current, np.int32)) >> 4) * push
+    return reinterpret(goal + maximum(minimum(lead, _OCTAVE), -2 * _OCTAVE), np.float32)
+
+
+@step
+def _two_rows(plan: Pointer, index: int) -> tuple[Lanes, Lanes]:
+    """Two rows share each 32 bits, which halves the traffic that bounds a sweep."""
+    both = load(plan, index)
+    return reinterpret(both, np.float32), reinterpret(both << 16, np.float32)
+
+
+@step
+def _row_sums(plan: Pointer, width: int, scaling: Pointer) -> Lanes:
+    """Eight rows' scaled sums, each still spread over two neighbouring lanes."""
+    a = b = c = d = e = f = g = h = splat(np.float32(0))
+    for j in range(0, width, 16):
+        v = load(scaling, j)
+        x, y = _two_rows(plan, j)
+        a, b = fma(x, v, a), fma(y, v, b)
+        x, y = _two_rows(plan, j + width)
+        c, d = fma(x, v, c), fma(y, v, d)
+        x, y = _two_rows(plan, j + 2 * width)
+        e, f = fma(x, v, e), fma(y, v, f)
+        x, y = _two_rows(plan, j + 3 * width)
+        g, h = fma(x, v, g), fma(y, v, h)
+    upper = pair_sums(pair_sums(a, b), pair_sums(c, d))
+    return pair_sums(upper, pair_sums(pair_sums(e, f), pair_sums(g, h)))
 
 
 @step
 def _sweep(plan: Pointer, rows: Side, columns: Side, push: int) -> None:
-    """Scale rows, then columns, to their masses, in one pass: four rows stay in cache."""
-    width, u, v, sums = columns.count, rows.scaling, columns.scaling, columns.sums
+    """Scale rows, then columns, to their masses, in one pass: sixteen rows stay in cache."""
+    width, v, sums = columns.count, columns.scaling, columns.sums
     for j in range(0, width, 16):
         store(sums, j, 1e-30)
-    for i in range(0, rows.count, 4):
-        a = advance(plan, i * width)
-        b, c, d = advance(a, width), advance(a, 2 * width), advance(a, 3 * width)
-        sum_a = sum_b = sum_c = sum_d = splat(np.float32(0))
+    for i in range(0, rows.count, 16):
+        band, u = advance(plan, i // 2 * width), advance(rows.scaling, i)
+        held = pair_sums(_row_sums(band, width, v), _row_sums(advance(band, 4 * width), width, v))
+        store(u, 0, overshoot(load(rows.mass, i) / held, load(u, 0), push))
         for j in range(0, width, 16):
-            scale = load(v, j)
-            sum_a, sum_b = fma(load(a, j), scale, sum_a), fma(load(b, j), scale, sum_b)
-            sum_c, sum_d = fma(load(c, j), scale, sum_c), fma(load(d, j), scale, sum_d)
-        u[i] = ua = overshoot(rows.mass[i] / total(sum_a), u[i], push)
-        u[i + 1] = ub = overshoot(rows.mass[i + 1] / total(sum_b), u[i + 1], push)
-        u[i + 2] = uc = overshoot(rows.mass[i + 2] / total(sum_c), u[i + 2], push)
-        u[i + 3] = ud = overshoot(rows.mass[i + 3] / total(sum_d), u[i + 3], push)
-        for j in range(0, width, 16):
-            upper = fma(load(a, j), ua, fma(load(b, j), ub, load(sums, j)))
-            store(sums, j, fma(load(c, j), uc, fma(load(d, j), ud, upper)))
-    for j in range(width):
-        v[j] = overshoot(columns.mass[j] / sums[j], v[j], push)
+            even, odd = load(sums, j), splat(np.float32(0))
+            for r in range(8):
+                x, y = _two_rows(band, r * width + j)
+                even, odd = fma(x, u[2 * r], even), fma(y, u[2 * r + 1], odd)
+            store(sums, j, even + odd)
+    for j in range(0, width, 16):
+        store(v, j, overshoot(load(columns.mass, j) / load(sums, j), load(v, j), push))
 
 
 @step
@@ -96,18 +116,20 @@ def _absorb(side: Side, blur: float) -> None:
 
 @step
 def sharpen(
-    costs: Pointer, plan: Pointer, rows: Side, columns: Side, blur: float, sweeps: int, push: int
+    costs: Pointer, plan: Pointer, rows: Side, columns: Side, blur: float, sweeps: int
 ) -> None:
     """Improve both guesses, by sweeps over the plan 2 ** ((f + g - cost) / blur)."""
-    width = columns.count
-    sharpness = np.float32(1 / blur)
-    for i in range(rows.count):
+    width, f, sharpness = columns.count, rows.guess, np.float32(1 / blur)
+    for i in range(0, rows.count, 2):
         for j in range(0, width, 16):
-            gain = load(columns.guess, j) + rows.guess[i] - load(costs, i * width + j)
-            store(plan, i * width + j, exp2(gain * sharpness))
+            g = load(columns.guess, j)
+            x = exp2((g + f[i] - load(costs, i * width + j)) * sharpness)
+            y = exp2((g + f[i + 1] - load(costs, (i + 1) * width + j)) * sharpness)
+            both = (reinterpret(x, np.int32) & -65536) | (reinterpret(y, np.int32) >> 16)
+            store(plan, i // 2 * width + j, both)
     for j in range(0, width, 16):
         store(columns.scaling, j, load(columns.mass, j))
     for sweep in range(sweeps):
-        _sweep(plan, rows, columns, push if 0 < sweep < sweeps - 1 else 0)
+        _sweep(plan, rows, columns, _PUSH if 0 < sweep < sweeps - 1 else 0)
     _absorb(rows, blur)
     _absorb(columns, blur)

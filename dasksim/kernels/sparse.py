@@ -15,7 +15,7 @@ from dasksim.kernels.shortlist import (
     ship_shortlist,
     shortlist_in,
 )
-from dasksim.kernels.simd import Pointer, advance, load, pointer, reinterpret, store
+from dasksim.kernels.simd import Pointer, advance, load, maximum, pointer, reinterpret, store
 from dasksim.kernels.sinkhorn import exp2, overshoot
 from dasksim.kernels.start import begin_basis, finish_basis
 
@@ -69,20 +69,20 @@ def _scale_side(
     """One half of a Sinkhorn sweep: scale the nodes ``start:stop``, the arcs' ``near`` ends."""
     mass, nodes = pointer(work), work.shape[1]
     scaling, sums = advance(mass, nodes), advance(mass, 2 * nodes)
-    for node in range(start, stop):
-        sums[node] = mass[node] * np.float32(1e-3)  # a leak, as the list may admit no full plan
+    for node in range(start, stop, 16):
+        store(sums, node, load(mass, node) * 1e-3)  # a leak, as the list may admit no full plan
     for k in range(count):
         sums[near[k]] += plan[k] * scaling[far[k]]
-    for node in range(start, stop):
-        target = max(mass[node] / sums[node], np.float32(1e-9))
-        scaling[node] = overshoot(target, scaling[node], push)
+    for node in range(start, stop, 16):
+        target = maximum(load(mass, node) / load(sums, node), 1e-9)
+        store(scaling, node, overshoot(target, load(scaling, node), push))
 
 
 @kernel
 def sharpen_listed(listed: Listed, blur: float, sweeps: int, work: Array) -> None:
     """Improve the guess in the tree's potentials by Sinkhorn's scaling on the shortlist alone.
 
-    ``blur`` is in ticks. ``work`` has three float32 rows by node; the first holds the masses.
+    ``blur`` is in ticks. ``work`` has three float32 rows by node, in whole lanes; the first holds the masses.
     """
     tree, arcs = _open(listed)
     count, first, nodes = listed.count, tree.first_source, tree.first_source + tree.sources
@@ -97,15 +97,16 @@ def sharpen_listed(listed: Listed, blur: float, sweeps: int, work: Array) -> Non
         store(plan, k, exp2(load(plan, k)))
     for k in range(count):
         plan[k] *= mass[arcs.source[k]] * mass[arcs.sink[k]]
-    for node in range(nodes):
-        scaling[node] = 1
+    for node in range(0, nodes, 16):
+        store(scaling, node, 1.0)
     for sweep in range(sweeps):
         push = _PUSH if 0 < sweep < sweeps - 1 else 0
         _scale_side(plan, arcs.source, arcs.sink, count, work, first, nodes, push)
         _scale_side(plan, arcs.sink, arcs.source, count, work, 0, tree.sinks, push)
-    for node in range(nodes):
-        gain = int(blur * math.log2(scaling[node]))
-        tree.potential[node] += gain if node < first else -gain
+    for node in range(tree.sinks):
+        tree.potential[node] += int(blur * math.log2(scaling[node]))
+    for node in range(first, nodes):
+        tree.potential[node] -= int(blur * math.log2(scaling[node]))
 
 
 @kernel

@@ -104,9 +104,9 @@ class _Level:
         A Sinkhorn sweep costs as much as a few pivots, and spares thousands.
         """
         basis, pricer = self.basis, self.pricer
-        work = np.ones((3, len(basis.potential)), np.float32)
+        work = np.ones((3, padded(len(basis.potential), 16)), np.float32)
         mean = self.supply.mean()
-        work[0, : basis.m], work[0, basis.first :] = self.demand / mean, self.supply / mean
+        work[0, : basis.m], work[0, basis.first :][: basis.n] = self.demand / mean, self.supply / mean
         work[0] += 1e-6
         pricer.price(basis.potential, ANY, self.report)
         keys = np.sort(pricer.best.row_keys[:: 1 + basis.n // 500])

@@ -24,7 +24,6 @@ from dasksim.solvers.refine import Flows, solve_exactly
 _ARENA = 1 << 23  # float64 values; only the pages that a pair touches take memory
 _STRIP = 1 << 17  # costs asked of a metric at once, where several pairs fit
 _local = threading.local()
-T = np.array([2, 6, 0.07, 0.25, 11, 0, 4.0])
 
 
 class NativePairs(Pairs):
@@ -54,7 +53,7 @@ class NativePairs(Pairs):
         space, done, cutoffs = self._workspace(), 0, values[0].copy()
         while done < len(cutoffs):
             done = small.solve_small(
-                self.rule, self.sets, self.others, pairs, table, values, done, space, T
+                self.rule, self.sets, self.others, pairs, table, values, done, space
             )
         for k in (values[0] < 0).nonzero()[0]:
             pair = _Pair(self, pairs[:, k], table)
@@ -92,7 +91,7 @@ class NativePairs(Pairs):
         tabled = self.rule.formula == TABLE
         table, shift = _in_range(self.metric.costs(self.x, self.y)) if tabled else (NO_TABLE, 0)
         space = self._workspace()
-        small.solve_small(self.rule, self.sets, self.others, pairs, table, values, 0, space, T)
+        small.solve_small(self.rule, self.sets, self.others, pairs, table, values, 0, space)
         pair = _Pair(self, pairs[:, 0], table)
         naive = pair.naive(None if values[0, 0] == small.LARGE else values[2, 0])
         if values[0, 0] == small.LARGE:
