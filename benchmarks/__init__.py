@@ -1,0 +1,1 @@
+"""Speed, beside the fastest peers. Each module runs as ``python -m benchmarks.<name>``."""
