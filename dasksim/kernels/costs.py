@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dasksim.kernels.jit import step
-from dasksim.kernels.powers import arc, power
+from dasksim.kernels.powers import arc, power, whole_power
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,
@@ -25,6 +25,7 @@ from dasksim.kernels.simd import (
 EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE, HAVERSINE = range(7)
 ROWS = 4  # rows are filled four at a time
 PANEL = 16
+_MOST_FACTORS = 16  # a whole power up to this is quicker by multiplying
 _CACHED_FEATURES = 16384  # of the panels in use at once: a part of the level-2 cache
 
 
@@ -128,14 +129,20 @@ def _raise_to_norm(
     row: Pointer, panels: Pointer, dims: int, width: int, p: float, out: Pointer
 ) -> None:
     """Turn one row of largest gaps into p-norms. Dividing by them lets no power overflow."""
-    for j in range(0, width, 8):
-        panel = advance(panels, (j & -PANEL) * dims + (j & 8))
-        largest = load(out, j)
-        inverse = 1.0 / maximum(largest, 1e-300)
-        powers = splat(0.0)
+    whole = int(p) if p <= _MOST_FACTORS and p == int(p) else 0
+    for j in range(0, width, PANEL):  # both halves of a panel, so that one runs while one waits
+        panel, largest0, largest1 = advance(panels, j * dims), load(out, j), load(out, j + 8)
+        inverse0, inverse1 = 1.0 / maximum(largest0, 1e-300), 1.0 / maximum(largest1, 1e-300)
+        sum0 = sum1 = splat(0.0)
         for k in range(dims):
-            powers += power(absolute(load(panel, k * PANEL) - row[k]) * inverse, p)
-        store(out, j, largest * power(powers, 1.0 / p))
+            low = absolute(load(panel, k * PANEL) - row[k]) * inverse0
+            high = absolute(load(panel, k * PANEL + 8) - row[k]) * inverse1
+            if whole:
+                sum0, sum1 = sum0 + whole_power(low, whole), sum1 + whole_power(high, whole)
+            else:
+                sum0, sum1 = sum0 + power(low, p), sum1 + power(high, p)
+        store(out, j, largest0 * power(sum0, 1.0 / p))
+        store(out, j + 8, largest1 * power(sum1, 1.0 / p))
 
 
 @step

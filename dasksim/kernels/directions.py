@@ -18,7 +18,7 @@ def _level(point: Pointer, dims: int, centered: bool, out: Pointer) -> bool:
         low, high = min(low, point[k]), max(high, point[k])
     half = 0.5 if high - low == math.inf else 1.0
     base = half * low if centered else 0.0
-    size = half * high - base if centered else half * max(high, -low)
+    size: float = half * high - base if centered else half * max(high, -low)
     for k in range(dims):
         out[k] = (half * point[k] - base) / size if size else 0.0
     return size > 0.0

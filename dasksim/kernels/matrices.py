@@ -1,6 +1,7 @@
 """Whole matrices of costs or of dot products, written into the caller's array."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numba
 import numpy as np
@@ -9,7 +10,18 @@ from dasksim.block import Array
 from dasksim.kernels.costs import PANEL, ROWS, Ground, fill, folding, pack_panels, pack_rows
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.memory import aligned, padded
-from dasksim.kernels.simd import Lanes, Pointer, advance, fma, pointer
+from dasksim.kernels.simd import (
+    Lanes,
+    Pointer,
+    absolute,
+    advance,
+    fma,
+    greatest,
+    load,
+    maximum,
+    pointer,
+    splat,
+)
 
 _BAND = 64  # rows that are finished together
 _EDGE = 128  # columns of the buffer through which ragged edges go
@@ -79,10 +91,32 @@ def _fill_products(
 _write_formula, _write_products = writer(fill), writer(_fill_products)
 
 
+@step
+def _largest(features: Array) -> float:
+    values, whole, sizes = pointer(features), features.size & -8, splat(0.0)
+    for k in range(0, whole, 8):
+        sizes = maximum(sizes, absolute(load(values, k)))
+    largest: float = greatest(sizes)
+    for k in range(whole, features.size):
+        largest = max(largest, abs(values[k]))
+    return largest
+
+
 @kernel
-def formula_matrix(*arguments: object) -> None:
-    """For `write_matrix`: the costs under a formula of `dasksim.kernels.costs`."""
+def largest_size(features: Array) -> float:
+    """The greatest absolute value in a matrix."""
+    return _largest(features)
+
+
+@kernel
+def formula_matrix(*arguments: Any) -> float:
+    """For `write_matrix`: the costs under a formula of `dasksim.kernels.costs`.
+
+    Returns the largest feature, which is next to free while the features are in the cache.
+    """
+    largest = max(_largest(arguments[2]), _largest(arguments[3]))
     _write_formula(*arguments)
+    return largest
 
 
 @kernel
@@ -91,24 +125,29 @@ def _product_matrix(*arguments: object) -> None:
 
 
 def write_matrix(
-    matrix_kernel: Callable[..., None],
+    matrix_kernel: Callable[..., Any],
     formula: int,
     parameter: float,
     x: Array,
     y: Array,
     out: Array,
     scale: float = 1.0,
-) -> None:
-    """Run a kernel made by `writer` on the rows of x and y, each times ``scale``."""
+) -> list[Any]:
+    """Run a kernel made by `writer` on the rows of x and y, each times ``scale``.
+
+    Returns what the kernel returns for each run of y.
+    """
     x, y, dims = plain(x), plain(y), x.shape[1]
-    step = min(padded(len(y), PANEL), max(_MOST_PACKED // dims & -PANEL, PANEL))
-    picks = np.arange(max(step, _BAND), dtype=np.int32)
-    packed, edge = aligned((step + _BAND, dims), x.dtype), np.empty(_BAND * _EDGE)
-    for left in range(0, len(y), step):
-        span = slice(left, left + step)
-        matrix_kernel(
-            formula, parameter, x, y[span], scale, picks, packed, edge, *flat(out[:, span])
-        )
+    # Long runs write the matrix in order. But for few rows, packing is most of the work.
+    packable = _MOST_PACKED if len(x) > _BAND else _MOST_PACKED // 16
+    run = min(padded(len(y), PANEL), max(packable // dims & -PANEL, PANEL))
+    picks = np.arange(max(run, _BAND), dtype=np.int32)
+    buffers = picks, aligned((run + _BAND, dims), x.dtype), np.empty(_BAND * _EDGE)
+    spans = (slice(left, left + run) for left in range(0, len(y), run))
+    return [
+        matrix_kernel(formula, parameter, x, y[span], scale, *buffers, *flat(out[:, span]))
+        for span in spans
+    ]
 
 
 def products(x: Array, y: Array) -> Array:

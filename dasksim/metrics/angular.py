@@ -122,7 +122,8 @@ class Haversine(CenteredMetric):
             "haversine takes (latitude, longitude) in degrees, within 90 and 360 of zero",
         )
         features = np.empty((len(points), 3))
-        write_places(plain(points), self._latitude, *self._origin[order], features)
+        latitude, longitude = self._origin[order]
+        write_places(plain(points), self._latitude, latitude, longitude, features)
         return features
 
     def _check_dims(self, dims: int) -> None:

@@ -1,6 +1,7 @@
 """Metrics whose costs the solver computes for itself, with no matrix held."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -25,19 +26,16 @@ class FormulaMetric(CompiledMetric):
 
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
         x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
-        shift = self.shift(x, y)
-        write_matrix(formula_matrix, self.formula, self.parameter, x, y, out, 2.0**shift)
-        if shift:
+        write = partial(write_matrix, formula_matrix, self.formula, self.parameter, x, y, out)
+        if shift := self.shift(max(write())):
+            write(2.0**shift)
             with np.errstate(over="ignore"):
                 np.ldexp(out, -shift * self.degree, out=out)
             if out.max() == np.inf:
                 raise InputError(f"a distance under {self!r} overflows float64: rescale the points")
 
-    def shift(self, *features: Array) -> int:
-        """The power of two that keeps squares of the features within float64."""
-        if not self.degree:
-            return 0
-        largest = max(max(side.max(), -side.min()) for side in features)
-        if 1e-50 < largest < 1e100 or not largest:
+    def shift(self, largest: float) -> int:
+        """The power of two that keeps squares within float64, given the largest feature."""
+        if not self.degree or not largest or 1e-50 < largest < 1e100:
             return 0
         return min(1000, 400 - math.frexp(largest)[1])

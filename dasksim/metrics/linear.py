@@ -238,7 +238,7 @@ class Mahalanobis(LinearMetric):
     def _definite(self) -> Array:
         """The correlation matrix, if it can be inverted."""
         with np.errstate(over="ignore"):
-            correlation = np.clip(self.correlation, -2, 2)
+            correlation: Array = np.clip(self.correlation, -2, 2)
         if np.abs(correlation - correlation.T).max() > 1e-6:
             raise InputError("the covariance must be a symmetric matrix")
         correlation = (correlation + correlation.T) / 2

@@ -1,7 +1,6 @@
 """The mean and covariance of any amount of points, a piece at a time."""
 
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Iterable, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from dasksim.errors import InputError
 from dasksim.kernels.matrices import products
 from dasksim.pointset import Columns, PointSet, as_pointset
 
-_RUN = 1024  # points whose products are summed together, in the cache
+_RUN_VALUES, _FEWEST_IN_RUN = 2**16, 512  # of the points that are summed together, in the cache
 _PIECE_VALUES = 2**21
 _NAME = "to fit"
 
@@ -67,7 +66,7 @@ def _as_sets(x: Any) -> list[Any]:
 def _holds_sets(items: Any) -> bool:
     if any(isinstance(item, PointSet) or getattr(item, "ndim", 0) > 1 for item in items):
         return True
-    if not all(np.iterable(item) and len(item) for item in items):
+    if not all(isinstance(item, Sized) and np.iterable(item) and len(item) for item in items):
         return False
     return np.iterable(next(iter(items[0]))) or len(set(map(len, items))) > 1
 
@@ -77,19 +76,19 @@ def _measure(data: Any, full: bool) -> Moments | None:
     if not isinstance(data, PointSet):
         reads = [piece.read.then(_of_block, full) for piece in data.source.pieces()]
         return _merged(data.source.compute_all("fit-metric", reads))
-    step = max(_PIECE_VALUES // data.dims, 1)
-    spans = [slice(start, start + step) for start in range(0, len(data), step)]
     if not data.is_lazy:
-        return _merged(_of_arrays(*_rows(data, span), span.start, full) for span in spans)
-    import dask
+        return _of_block(data.block(_NAME), full)
+    import dask.array as da
+    from dask.base import compute
+    from dask.delayed import delayed
 
-    measure = dask.delayed(_of_arrays)  # type: ignore[attr-defined]
-    parts = [measure(*_rows(data, span), span.start, full) for span in spans]
-    return _merged(dask.compute(*parts, optimize_graph=False))  # type: ignore[attr-defined]
-
-
-def _rows(data: PointSet, span: slice) -> tuple[Any, Any]:
-    return data.points[span], None if data.raw_weights is None else data.raw_weights[span]
+    step = max(_PIECE_VALUES // data.dims, 1)
+    points = da.asarray(data.points).rechunk((step, -1)).to_delayed()[:, 0]
+    weights = [None] * len(points)
+    if data.raw_weights is not None:
+        weights = da.asarray(data.raw_weights).rechunk(step).to_delayed()
+    pieces = zip(points, weights, range(0, len(data), step), strict=True)
+    return _merged(compute(*(delayed(_of_arrays)(*piece, full) for piece in pieces)))
 
 
 def _of_arrays(points: Any, weights: Any, start: int, full: bool) -> Moments | None:
@@ -101,27 +100,31 @@ def _of_arrays(points: Any, weights: Any, start: int, full: bool) -> Moments | N
 
 def _of_block(block: Block, full: bool) -> Moments | None:
     points, weights = block.points, block.weights
-    if weights is None:
-        weights = np.ones(len(points))
-    elif not weights.all():
+    if weights is not None and not weights.all():
         points, weights = points[weights > 0], weights[weights > 0]
-    if not len(points):
-        return None
-    scaled = weights / weights.max()
-    shares, anchor = scaled / scaled.sum(), points[weights.argmax()].astype(np.float64)
+    step = max(_RUN_VALUES // points.shape[1], _FEWEST_IN_RUN)
+    runs = (slice(start, start + step) for start in range(0, len(points), step))
     with np.errstate(over="ignore", invalid="ignore"):
-        offsets = np.subtract(points.T, anchor[:, None], order="C")
-        shift = (offsets * shares).sum(axis=1)
-        offsets -= shift[:, None]
-        offsets *= np.sqrt(shares)
-        if full:
-            runs = (
-                offsets[:, start : start + _RUN].copy() for start in range(0, len(points), _RUN)
-            )
-            spread = reduce(np.add, (products(run, run) for run in runs))
-        else:
-            spread = np.square(offsets).sum(axis=1)
-        return Moments(weights.sum(), np.square(shares).sum(), anchor, shift, spread)
+        return _merged(
+            _of_run(points[run], None if weights is None else weights[run], full) for run in runs
+        )
+
+
+def _of_run(points: Array, weights: Array | None, full: bool) -> Moments:
+    anchor = points[0 if weights is None else weights.argmax()].astype(np.float64)
+    offsets = np.subtract(points.T, anchor[:, None], order="C")
+    if weights is None:
+        weight, concentration, shift = len(points), 1 / len(points), offsets.mean(axis=1)
+        roots = np.sqrt(concentration)
+    else:
+        shares = weights / weights.max()
+        shares /= shares.sum()
+        weight, concentration = weights.sum(), np.square(shares).sum()
+        shift, roots = np.einsum("ij,j", offsets, shares), np.sqrt(shares)
+    offsets -= shift[:, None]
+    offsets *= roots
+    spread = products(offsets, offsets) if full else np.einsum("ij,ij->i", offsets, offsets)
+    return Moments(weight, concentration, anchor, shift, spread)
 
 
 def _merged(parts: Iterable[Moments | None]) -> Moments | None:

@@ -38,7 +38,7 @@ def as_values(value: Any, what: str, ndim: int, *, signed: bool = False) -> Arra
         raise InputError(f"{what} must be real numbers, {form}; not {value!r:.60}") from None
     if given.ndim != ndim or not given.size or len(set(given.shape)) > 1:
         raise InputError(f"{what} must be {form}, not an array of shape {given.shape}")
-    values = np.add(given, 0.0, dtype=np.float64, order="C")
+    values: Array = np.add(given, 0.0, dtype=np.float64, order="C")
     if not (usable := np.isfinite(values) & (signed or values >= 0)).all():
         place = np.argwhere(~usable)[0].tolist()
         raise InputError(

@@ -62,7 +62,7 @@ class Tangent(CompiledMetric):
         tangents: Callable[[Array], Any] | int | None = None,
         key: str | None = None,
     ) -> None:
-        lengths: Any = tuple(shape) if np.iterable(shape) else (shape,)  # type: ignore[arg-type]
+        lengths: Any = tuple(shape) if np.iterable(shape) else (shape,)
         if not lengths or not all(_is_count(length, 2**31) for length in lengths):
             raise InputError(f"shape must be positive whole numbers, not {shape!r:.60}")
         if tangents is None and len(lengths) != 2:
@@ -80,15 +80,15 @@ class Tangent(CompiledMetric):
         self._size = math.prod(self.shape)
         self._function = tangents if callable(tangents) else None
         self._attached = 0 if tangents is None or callable(tangents) else int(tangents)
-        self._origin: dict[str, Any] = {"sigma": self.sigma}
+        self._provenance: dict[str, Any] = {"sigma": self.sigma}
         if tangents is not None:
-            self._origin = identify(tangents, key) if callable(tangents) else {}
+            self._provenance = identify(tangents, key) if callable(tangents) else {}
 
     @property
     def spec(self) -> str:
         attached = self._attached or None
         return write_spec(
-            "tangent", shape=self.shape, sides=self.sides, tangents=attached, **self._origin
+            "tangent", shape=self.shape, sides=self.sides, tangents=attached, **self._provenance
         )
 
     def feature_dims(self, dims: int) -> int:
@@ -104,14 +104,14 @@ class Tangent(CompiledMetric):
 
     def tangents(self, points: Any) -> Array:
         """The (n, r, d) tangents of (n, d) points, before they are made orthonormal."""
-        points = np.array(points, np.float64).reshape(len(points), -1)
-        self._check_dims(points.shape[1])
+        rows: Array = np.array(points, np.float64).reshape(len(points), -1)
+        self._check_dims(rows.shape[1])
         if self._attached:
-            return points[:, self._size :].reshape(len(points), -1, self._size)
+            return rows[:, self._size :].reshape(len(rows), -1, self._size)
         if self._function is None:
-            return image_tangents(points.reshape(-1, *self.shape), self.sigma)
-        shape = len(points), "r", self._size
-        tangents = as_returned(self._function(points), shape, "the tangents function")
+            return image_tangents(rows.reshape(-1, *self.shape), self.sigma)
+        shape = len(rows), "r", self._size
+        tangents = as_returned(self._function(rows), shape, "the tangents function")
         if tangents.shape[1] > _MOST_TANGENTS or not np.isfinite(tangents).all():
             raise InputError(
                 f"the tangents function must return finite values, {_MOST_TANGENTS} vectors a "

@@ -67,7 +67,7 @@ class _Distances(da.core.Array):
             and dask.config.get("pool", None) is None
         )
         if not shares_memory or self._plan is None or self._plan[0] != self.name:  # or assigned to
-            return super().compute(**options)
+            return super().compute(**options)  # type: ignore[no-untyped-call]
         graph, out = self._plan[1], np.empty(self.shape)
         grid = graph.grid
         writes = {

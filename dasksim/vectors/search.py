@@ -11,7 +11,7 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels import costs as formulas
 from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
-from dasksim.kernels.matrices import plain
+from dasksim.kernels.matrices import largest_size, plain
 from dasksim.kernels.memory import aligned
 from dasksim.kernels.neighbors import Heaps, offer, sort_heaps
 from dasksim.metrics import Metric
@@ -118,10 +118,11 @@ class Tree(Scan):
 
     def __init__(self, rows: Side) -> None:
         super().__init__(rows)
+        self.largest = largest_size(self.features)
         self.boxes = boxes_of(self.features, _tree_order(self.features, balanced=True))
 
     def _search(self, x: Array, heaps: Heaps) -> None:
-        if self.metric.shift(x, self.features):  # their squares would leave float64
+        if self.metric.shift(max(largest_size(x), self.largest)):  # squares would leave float64
             super()._search(x, heaps)
             return
         # In a tree larger than the cache, let each query walk the branches of the one before.
