@@ -233,3 +233,14 @@ def cityblock_from(rows: Array, pivot: Array) -> Array:
             sizes += abs(point[k] - pointer(pivot)[k])
         reach[i] = sizes
     return reach
+
+
+@kernel
+def euclidean_gaps(x: Array, y: Array) -> Array:
+    """The distance from each row of ``x`` to the same row of ``y``, or to its only row."""
+    dims, gaps = x.shape[1], np.empty(len(x))
+    stride = dims if len(y) > 1 else 0
+    for i in range(len(x)):
+        squares = squared_gap(advance(pointer(x), i * dims), advance(pointer(y), i * stride), dims)
+        gaps[i] = np.sqrt(squares)
+    return gaps

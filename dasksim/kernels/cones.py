@@ -5,7 +5,26 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels.cells import squared_gap
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.simd import Pointer, advance, pointer
+from dasksim.kernels.simd import Pointer, advance, fma, least, load, minimum, pointer, splat, sqrt
+
+
+@kernel
+def lowest_of_few(queries: Array, tips: Array, heights: Array) -> Array:
+    """The lowest Euclidean cone at each query, by trying all.
+
+    ``tips`` is (features, cones), and the number of cones is a multiple of 8.
+    """
+    (dims, count), lowest = tips.shape, np.empty(len(queries))
+    for i in range(len(queries)):
+        point, best = advance(pointer(queries), i * dims), splat(np.inf)
+        for j in range(0, count, 8):
+            squares = splat(0.0)
+            for k in range(dims):
+                gap = load(pointer(tips), k * count + j) - point[k]
+                squares = fma(gap, gap, squares)
+            best = minimum(best, sqrt(squares) + load(pointer(heights), j))
+        lowest[i] = least(best)
+    return lowest
 
 
 @kernel

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.kernels.cones import bound_nodes, lowest_cones
+from dasksim.kernels.cones import bound_nodes, lowest_cones, lowest_of_few
+from dasksim.kernels.memory import padded
 from dasksim.reduce.bounds import centroid_gap
 from dasksim.reduce.cloud import Cloud, coarsen
 from dasksim.reduce.space import Space
@@ -48,6 +49,9 @@ class Cones(NamedTuple):
     sign: float
 
     def at(self, space: Space, rows: Array) -> Array:
+        if space.metric.euclidean:
+            whole = np.arange(padded(len(self.tips), 8)) % len(self.tips)
+            return self.sign * lowest_of_few(rows, self.tips[whole].T.copy(), self.heights[whole])
         values = np.empty(len(rows))
         for run, costs in space.strips(rows, self.tips):
             (costs + self.heights).min(axis=1, out=values[run])
@@ -55,6 +59,16 @@ class Cones(NamedTuple):
 
     def mean(self, space: Space, rows: Array, mass: Array) -> Mean:
         return Mean.of(self.at(space, rows), mass, self.heights)
+
+    def thinned(self, space: Space, cloud: Cloud, count: int) -> "Cones":
+        """Only the ``count`` cones that are lowest over most of a cloud: the rest add little."""
+        if len(self.tips) <= count:
+            return self
+        strips = space.strips(cloud.rows, self.tips)
+        winners = np.concatenate([(costs + self.heights).argmin(axis=1) for _, costs in strips])
+        won = np.bincount(winners, cloud.mass, len(self.tips))
+        kept = np.argsort(-won, kind="stable")[:count]
+        return Cones(self.tips[kept], self.heights[kept], self.sign)
 
 
 class Forecast(NamedTuple):
@@ -65,9 +79,11 @@ class Forecast(NamedTuple):
     estimate: float
 
 
-def forecast(space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud]) -> Forecast:
-    """The best function that two clouds on the same cells suggest, as tried on finer clouds."""
+def forecast(space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud], tips: int) -> Forecast:
+    """The best function of at most ``tips`` cones that coarse clouds suggest for finer ones."""
     candidates, estimate = _from_excess(space, *coarse)
+    rows, mass, cell = (np.concatenate([side[k] for side in fine])[::3].copy() for k in range(3))
+    candidates = [cones.thinned(space, Cloud(rows, mass, cell), tips) for cones in candidates]
     if space.metric.euclidean and (gap := centroid_gap(space, *coarse))[1] > 0:
         # One cone from far away is the linear function that is best for a shifted set.
         a, (direction, length) = coarse[0], gap

@@ -33,6 +33,7 @@ class Effort(NamedTuple):
     ----------
     cells : how many cells the two sets share
     coarse : how many there are in the first plan, which is solved whole
+    tips : the most cones in a Lipschitz function
     block : the rows on each side of a block
     resident : whether the last plan is between points, or else between cells
     draws : the most pairs of points that are drawn for d_NT
@@ -41,6 +42,7 @@ class Effort(NamedTuple):
 
     cells: int
     coarse: int
+    tips: int
     block: int
     resident: bool
     draws: int
@@ -118,8 +120,8 @@ def efforts(n: int, m: int, dims: int) -> list[Effort]:
     else:
         cells = min(2**18, 2**21 // dims), min(2**20, 2**23 // dims)
     rounds = [
-        Effort(max(cells[0], 64), 768, 200, resident, draws),
-        Effort(max(cells[1], 256), 6144, 800, resident, 4 * draws, within=8),
+        Effort(max(cells[0], 64), 768, 192, 200, resident, draws),
+        Effort(max(cells[1], 256), 4096, 1024, 800, resident, 4 * draws, within=8),
     ]
     return rounds[: 1 + (n * m > _SECOND_ROUND)]
 

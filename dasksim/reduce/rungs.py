@@ -144,7 +144,8 @@ class Tally(Scan):
         middle = level(self.effort.coarse * _REFINEMENT)
         if len(middle[0].mass) > len(coarse[0].mass) or len(middle[1].mass) > len(coarse[1].mass):
             plan = upper.finer_plan(space, plan, *middle, 2 * self.effort.block)
-        forecast = lower.forecast(space, coarse, level(self.effort.coarse * 8))
+        size = self.effort.coarse
+        forecast = lower.forecast(space, level(2 * size), level(8 * size), self.effort.tips)
         proof = replace(proof.proving(high=plan.cost), estimate=forecast.estimate)
         cells = None if self.effort.resident else (x, y)
         return proof.keeping(plan=plan, forecast=forecast, cells=cells)

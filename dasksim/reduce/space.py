@@ -8,6 +8,7 @@ import numpy as np
 
 from dasksim import solvers
 from dasksim.block import Array, Block
+from dasksim.kernels.cells import euclidean_gaps
 from dasksim.metrics import Metric, Minkowski
 
 EUCLIDEAN = Minkowski(2)
@@ -59,8 +60,7 @@ class Space:
     def paired(self, x: Array, y: Array) -> Array:
         """The cost from each row of ``x`` to the same row of ``y``, or to its only row."""
         if self.metric.euclidean:
-            gaps = x - y
-            return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))  # type: ignore[no-any-return]
+            return euclidean_gaps(np.ascontiguousarray(x), np.ascontiguousarray(y))
         x, y, costs = self._features(x), self._features(y), self.metric.costs
         if self.metric.norm:
             x, y = x - y, np.zeros((1, x.shape[1]))
