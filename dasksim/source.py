@@ -18,8 +18,9 @@ import dask.local
 import dask.threaded
 import numpy as np
 from dask.core import flatten
+from dask.optimization import cull
 from dask.system import CPU_COUNT
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import Alias, List, Task, TaskRef
 
 from dasksim.block import Array, Block, offsets_of
 from dasksim.errors import InputError
@@ -58,6 +59,25 @@ class Lazy(NamedTuple):
         """The list of several values."""
         graph = {key: task for part in parts for key, task in part.graph.items()}
         return Lazy(List(*[part.node for part in parts]), graph)
+
+
+class DaskChunks:
+    """The chunks or partitions of a user's Dask collection, each with just the tasks it needs."""
+
+    def __init__(self, collection: Any) -> None:
+        self.keys = list(flatten(collection.__dask_keys__()))
+        # DataFrame.loc makes aliases that carry their target's key, which breaks task fusion.
+        self.graph = {
+            key: Alias(key, node.target) if isinstance(node, Alias) else node
+            for key, node in collection.__dask_graph__().items()
+        }
+
+    def one(self, number: int) -> Lazy:
+        return Lazy(TaskRef(self.keys[number]), cull(self.graph, [self.keys[number]])[0])
+
+    def several(self, numbers: Array) -> Lazy:
+        keys = [self.keys[number] for number in numbers]
+        return Lazy(List(*map(TaskRef, keys)), cull(self.graph, keys)[0])
 
 
 class Piece(NamedTuple):

@@ -6,15 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from dask.core import flatten
-from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 
 from dasksim.block import Array, Block, offsets_of
 from dasksim.pointset import PointSet, as_numbers
 from dasksim.source import (
+    DaskChunks,
     Fields,
-    Graph,
     Lazy,
     RaggedSource,
     checked_block,
@@ -78,24 +76,15 @@ class DaskSource(ArraySource):
     local = False
 
     @cached_property
-    def _chunks(self) -> dict[str, tuple[Graph, list[Any], Array]]:
-        return {
-            field: (
-                dict(array.__dask_graph__()),
-                list(flatten(array.__dask_keys__())),
-                offsets_of(array.chunks[0]),
-            )
-            for field, array in self.fields.items()
-        }
+    def _chunks(self) -> list[tuple[DaskChunks, Array]]:
+        return [(DaskChunks(array), offsets_of(array.chunks[0])) for array in self.fields.values()]
 
     def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
         reads = []
-        for graph, keys, bounds in self._chunks.values():
+        for chunks, bounds in self._chunks:
             needed = chunks_holding(bounds, starts, stops)
-            refs = [Lazy(TaskRef(keys[chunk]), {}) for chunk in needed]
-            culled, _ = cull(graph, [ref.node.key for ref in refs])
-            chunks = Lazy(Lazy.all(refs).node, culled)
-            reads.append(chunks.then(_from_chunks, bounds[needed], starts, stops, names))
+            read = chunks.several(needed)
+            reads.append(read.then(_from_chunks, bounds[needed], starts, stops, names))
         return Lazy.all(reads).then(_named, self.meta)
 
 

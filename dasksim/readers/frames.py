@@ -6,9 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.core import flatten
-from dask.optimization import cull
-from dask.task_spec import TaskRef
 
 from dasksim.block import Array
 from dasksim.collection import Collection, from_ragged
@@ -19,7 +16,7 @@ from dasksim.readers.files import warn_of_dropped
 from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta
 from dasksim.readers.table import Options, Table, choose
 from dasksim.readers.typed import columns_table
-from dasksim.source import Fields, Lazy, rows_of, scheduler, token_of
+from dasksim.source import DaskChunks, Fields, Lazy, rows_of, scheduler, token_of
 
 
 class _Grouped(NamedTuple):
@@ -117,11 +114,11 @@ def _register(grouper: Grouper, parts: Sequence[_Grouped]) -> list[Array]:
 
 def _from_dask(frame: Any, options: Options, grouper: Grouper, header: list[str]) -> Collection:
     """Each partition is a run: a set is put together from slices, with no shuffle."""
-    token, frame = uuid.uuid4().hex, frame.optimize()
-    graph, grouped = dict(frame.__dask_graph__()), []
-    for number, key in enumerate(flatten(frame.__dask_keys__())):
-        partition = Lazy(TaskRef(key), cull(graph, [key])[0])
-        grouped.append(partition.then(_group, options).shared((f"group-rows-{token}", number)))
+    token, partitions = uuid.uuid4().hex, DaskChunks(frame.optimize())
+    grouped = [
+        partitions.one(number).then(_group, options).shared((f"group-rows-{token}", number))
+        for number in range(len(partitions.keys))
+    ]
     keys = [(f"count-rows-{token}", number) for number in range(len(grouped))]
     surveys = [each.then(_survey).shared(key) for each, key in zip(grouped, keys, strict=True)]
     parts = scheduler()(Lazy.all(surveys).graph, keys)
