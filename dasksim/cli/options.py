@@ -1,5 +1,6 @@
 """Options that several commands share, and the scheduler that they choose."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,22 +96,28 @@ def computing_on(workers: int | None, scheduler: str | None) -> Iterator[None]:
         return
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError
+    from distributed.comm import CommClosedError
+    from distributed.utils import silence_logging_cmgr
 
     try:
-        with _join(scheduler) if scheduler else _local_cluster(workers):
+        with (
+            silence_logging_cmgr(logging.CRITICAL),  # an error is reported once, by the command
+            _join(scheduler) if scheduler else _local_cluster(workers),
+        ):
             yield
     except KilledWorker as error:
         raise click.ClickException(
             f"workers keep dying on one task, most often for lack of memory: {error}"
         ) from error
-    except FutureCancelledError as error:
-        raise click.ClickException(f"the cluster dropped the job: {error}") from error
+    except (FutureCancelledError, CommClosedError) as error:
+        reason = getattr(error, "reason", None) or "the connection closed"
+        raise click.ClickException(
+            f"the cluster dropped the job ({reason}). Repeating the command resumes a .zarr output"
+        ) from error
 
 
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[None]:
-    import logging
-
     from distributed import Client, LocalCluster
 
     with (
@@ -121,7 +128,7 @@ def _local_cluster(workers: int | None) -> Iterator[None]:
             protocol="tcp://",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,  # a task's error is reported once, by the command
+            silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster),
     ):

@@ -1,0 +1,49 @@
+"""``dasksim demo``."""
+
+import tempfile
+import time
+
+import click
+
+from dasksim.cli import options
+
+
+@click.command()
+@click.option(
+    "--sets", "count", type=click.IntRange(2, 1797), default=1797, help="How many digits to use."
+)
+@click.option("--workers", type=click.IntRange(1), help="[default: one for each core, up to 8]")
+@options.progress
+def demo(count: int, workers: int | None, progress: bool) -> None:
+    """Compare scikit-learn's handwritten digits, as weighted point sets, on a local cluster."""
+    import numpy as np
+    from dask.system import CPU_COUNT
+    from sklearn.datasets import load_digits
+
+    import dasksim
+    from dasksim.engine.plugin import prepare_cluster
+    from dasksim.engine.run import cores, current_client
+
+    digits = load_digits()
+    sets = dasksim.from_images(digits.images[:count], labels={"digit": digits.target[:count]})
+    click.echo(
+        f"{count:,} handwritten digits, each a set of about {sets.counts.mean():.0f} pixels "
+        "weighted by their ink."
+    )
+    with (
+        tempfile.TemporaryDirectory(prefix="dasksim-demo-") as folder,
+        options.computing_on(workers or min(CPU_COUNT, 8), None),
+    ):
+        sets = sets.to_zarr(f"{folder}/digits.zarr")
+        prepare_cluster(current_client())
+        pairs = count * (count - 1) // 2
+        click.echo(f"Solving {pairs:,} exact transport problems on {cores()} cores...")
+        start = time.perf_counter()
+        result = dasksim.pairwise_to_zarr(
+            sets, store=f"{folder}/distances.zarr", variables="distance", progress=progress
+        ).compute()
+        seconds = time.perf_counter() - start
+    nearest = np.where(np.eye(count, dtype=bool), np.inf, result.distance.values).argmin(axis=1)
+    accuracy = np.mean(result.digit.values[nearest] == result.digit.values)
+    click.echo(f"Speed: {pairs / seconds:,.0f} pairs a second ({seconds:.1f} s in all).")
+    click.echo(f"Nearest-neighbour accuracy: {accuracy:.1%} are closest to one of the same digit.")

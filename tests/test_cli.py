@@ -1,0 +1,190 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from click.testing import CliRunner
+
+import dasksim
+from dasksim import solvers
+from dasksim.api import audit
+from dasksim.cli import COMMANDS, main, outputs
+from dasksim.cli.pairwise import _File
+from dasksim.errors import InputError
+from tests.engine.helpers import expected, ragged, tiles
+
+NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "-5"]
+
+
+def cli(command, status=0):
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+@pytest.fixture(autouse=True)
+def arrays(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arrays = ragged(rng, 6)
+    dasksim.from_arrays(arrays, names=NAMES, labels={"kind": list("aabb@c")}).to_zarr("sets.zarr")
+    return arrays
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, dasksim.cli as c; c.main(['-h'], standalone_mode=False); print(*sys.modules)"
+    )
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert set(COMMANDS) <= set(words)
+    assert not {"numpy", "dask", "numba"} & set(words)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command):
+    assert "Usage:" in cli([command, "--help"])
+
+
+def test_it_is_mounted_in_dasks_command():
+    words = subprocess.check_output([sys.executable, "-m", "dask", "sim", "info", "sets.zarr"])
+    assert b"6 sets" in words
+
+
+def test_csv_holds_every_digit_and_names_stay_text(arrays, tmp_path):
+    cli("pairwise sets.zarr -o out.csv --metric cityblock")
+    table = pd.read_csv("out.csv", index_col=0, dtype={"set": str}, float_precision="round_trip")
+    assert list(table.index) == list(table.columns) == ["'=1+1", *NAMES[1:]]
+    np.testing.assert_array_equal(table, dasksim.pairwise(arrays, metric="cityblock").distance)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "sets.zarr"]
+
+
+def test_npy_of_two_collections(arrays):
+    dasksim.from_arrays(arrays[:2]).to_zarr("two.zarr")
+    with tiles(4):
+        cli("pairwise sets.zarr two.zarr -o OUT.NPY")
+    np.testing.assert_allclose(np.load("OUT.NPY"), expected(arrays, arrays[:2])[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("output", ["out.parquet", "out.csv --long"])
+def test_tables_have_a_row_a_pair(arrays, output, monkeypatch):
+    monkeypatch.setattr(outputs, "_ROWS_AT_ONCE", 13)
+    with tiles(4):
+        cli(f"pairwise sets.zarr -o {output} --variables Distance,naive")
+    table = pd.read_csv("out.csv") if "csv" in output else pd.read_parquet(output)
+    assert set(table) == {"set", "other", "distance", "naive", "kind", "other_kind"}
+    assert list(table.other[1:6]) == NAMES[1:]
+    assert table.other_kind[4] == ("'@" if "csv" in output else "@")
+    np.testing.assert_allclose(table.naive, expected(arrays)[2].ravel())
+
+
+def test_bounds_go_beside_an_approximate_matrix_and_never_go_stale():
+    def result(width):
+        values = {"distance": 0.5, "lower": 0.5 - width, "upper": 0.5 + width}
+        return xr.Dataset({name: (("set", "other"), [[value]]) for name, value in values.items()})
+
+    _File("out.npy", False, False).write(result(0.25))
+    assert [np.load(f"out{part}.npy").item() for part in (".lower", ".upper")] == [0.25, 0.75]
+    _File("out.npy", False, True).write(result(0))
+    assert np.load("out.lower.npy").item() == 0.5
+
+
+def test_nothing_is_replaced_without_leave_or_by_half_a_file(tmp_path):
+    (path := tmp_path / "out.csv").write_text("mine")
+    assert "--overwrite" in cli("pairwise sets.zarr -o out.csv", 1)
+
+    def write(overwrite, error=None):
+        with outputs.atomically(path, overwrite) as draft:
+            draft.write_text("new")
+            if error:
+                raise error
+
+    with pytest.raises(OSError, match="full"):
+        write(True, OSError("full"))
+    with pytest.raises(InputError, match="the result is in"):
+        write(False)
+    assert sorted(file.read_text() for file in tmp_path.glob("*.csv")) == ["mine", "new"]
+    cli("pairwise sets.zarr -o out.csv --overwrite")
+    assert path.read_text().startswith('"set"')
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("parwise", 2, "Did you mean 'pairwise'"),
+        ("pairwise sets.zarr", 2, "give an output"),
+        ("pairwise typo.zarr -o out.csv", 1, "typo.zarr"),
+        ("pairwise sets.zarr -o out.xlsx", 1, "must end in"),
+        ("pairwise sets.zarr -o nowhere/out.csv", 1, "nowhere is not a folder"),
+        ("pairwise sets.zarr -o sets.zarr --overwrite", 1, "holds a collection"),
+        ("pairwise sets.zarr -o out.csv --metric euclidian", 1, "Did you mean 'euclidean'"),
+        ("pairwise sets.zarr -o out.csv --tolerance tight", 2, "neither 'auto' nor a number"),
+        ("pairwise sets.zarr -o out.csv --scheduler typo.json", 1, "neither a scheduler file"),
+        ("compare sets.zarr sets.zarr", 1, "holds 6 sets"),
+        ("info typo.zarr", 1, "no store"),
+        ("verify .", 1, "not a dasksim store"),
+    ],
+)
+def test_mistakes_get_a_message(command, status, message):
+    assert message in cli(command, status)
+
+
+def test_compare():
+    np.save("a.npy", [(0, 0), (10, 0), (0, 20)])
+    np.save("b.npy", [(3, 4), (10, 5), (0, 32)])
+    printed = CliRunner().invoke(main, "compare a.npy b.npy --json").stdout
+    values = json.loads(printed)
+    assert values["distance"] == values["lower"] == pytest.approx(0.467835316042538, abs=1e-12)
+    assert values["kantorovich"] == pytest.approx(22 / 3)
+    assert "distance    0.46783531604" in cli("compare a.npy b.npy")
+
+
+def test_dry_run_writes_nothing(tmp_path):
+    assert "pairs   15\n" in cli("pairwise sets.zarr -o out.zarr --dry-run")
+    assert not (tmp_path / "out.zarr").exists()
+
+
+def test_a_running_cluster_is_joined(arrays, client_pool):
+    cli(f"pairwise sets.zarr -o out.npy --scheduler {client_pool.scheduler.address}")
+    np.testing.assert_allclose(np.load("out.npy"), expected(arrays)[0], atol=1e-12)
+
+
+def test_info_and_verify_follow_a_store(tmp_path):
+    with tiles(3):
+        cli("pairwise sets.zarr -o out.zarr")
+    assert "intact" in cli("verify sets.zarr")
+    assert "finished: 15 pairs in 3 tiles" in cli("info out.zarr")
+    assert "20 pairs agree, 0 disagree, 0 unchecked" in cli("verify out.zarr")
+    (tmp_path / "out.zarr/_receipts/0.1-3x3").unlink()
+    assert "unfinished: 6 of 15 pairs (40%), 2 of 3 tiles" in cli("info out.zarr")
+    assert "18 pairs agree" in cli("verify out.zarr", 1)
+    (tmp_path / "out.zarr/upper/c/1/1").write_bytes(b"")
+    assert "upper/c/1/1 fails its checksum" in cli("verify out.zarr", 1)
+    cli("pairwise sets.zarr -o out.zarr")
+    cli("verify out.zarr")
+
+
+def test_verify_finds_wrong_values(monkeypatch):
+    solve = solvers.solve_pairs
+    with monkeypatch.context() as patch:
+        patch.setattr(solvers, "solve_pairs", lambda *args: solve(*args) * [[1], [1 + 1e-7], [1]])
+        cli("pairwise sets.zarr -o out.zarr")
+    assert "kantorovich is" in cli("verify out.zarr", 1)
+
+
+def test_verify_says_what_it_could_not_check(arrays, monkeypatch):
+    dasksim.pairwise_to_zarr(dasksim.from_arrays(arrays, names=NAMES), store="out.zarr")
+    assert "All values are unchecked" in cli("verify out.zarr")
+    assert "20 pairs agree" in cli("verify out.zarr sets.zarr")
+    dasksim.from_arrays(arrays[::-1], names=NAMES).to_zarr("other.zarr")
+    assert "not the sets" in cli("verify out.zarr other.zarr", 1)
+    monkeypatch.setattr(audit, "POT_LIMIT", 1)
+    assert "0 pairs agree, 0 disagree, 20 unchecked" in cli("verify out.zarr sets.zarr")
+
+
+def test_demo():
+    command = [sys.executable, "-m", "dasksim", "demo", "--sets", "100", "--workers", "1"]
+    printed = subprocess.check_output(command, text=True)
+    assert "4,950 exact transport problems" in printed
+    assert float(printed.partition("accuracy: ")[2].partition("%")[0]) > 85
