@@ -6,11 +6,8 @@ python -m benchmarks.metrics cdist|nearest|shapes|tangent|pairwise
 rows or pairs, and its time is scaled.
 """
 
-import os
 import sys
-import time
 from functools import partial
-from pathlib import Path
 
 import dask
 import numpy as np
@@ -19,6 +16,7 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import dasksim
+from benchmarks.timing import data_folder, header, row, timed
 from dasksim import metrics, vectors
 
 RNG = np.random.default_rng(0)
@@ -30,12 +28,8 @@ STAND_INS = "binary_correlation", "kulzinsky", "sokalmichener(0.35)", "rogerstan
 
 def seconds(call, budget=0.15):
     """The best of as many runs as fit the budget, up to 20; of two at least, unless it is long."""
-    times = []
-    while (sum(times) < budget and len(times) < 20) or (len(times) == 1 and times[0] < 0.7):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    first, _ = timed(call)
+    return first if first > 1 else min(first, timed(call, min(int(budget / first) + 1, 20))[0])
 
 
 def sampled(call, x, budget=0.08):
@@ -46,15 +40,10 @@ def sampled(call, x, budget=0.08):
     return seconds(lambda: call(x[:count])) * len(x) / count
 
 
-def table(*header):
-    print(f"\n| {' | '.join(header)} | Ratio |\n|{' --- |' * (len(header) + 1)}")
-
-
-def row(*cells):
+def compared(*cells):
     """Labels, then the peer's time and ours."""
     *labels, peer, ours = cells
-    times = [f"{1e3 * each:,.{(each < 0.1) + (each < 0.01)}f}" for each in (peer, ours)]
-    print(f"| {' | '.join([*map(str, labels), *times])} | {peer / ours:.3g} |", flush=True)
+    row(*labels, 1e3 * peer, 1e3 * ours, peer / ours)
 
 
 def normal(n, dims):
@@ -125,18 +114,20 @@ def time_cdist(label, metric, peer, x, y):
     ours = partial(vectors.cdist, metric=metric)
     ours(x[:5], x[:5]).compute()
     peer_time = sampled(lambda part: peer(part, x if y is None else y), x)
-    row(*label, peer_time, seconds(lambda: ours(x, y).compute()))
+    compared(*label, peer_time, seconds(lambda: ours(x, y).compute()))
 
 
 def time_nearest(label, x, y, k=5, metric="euclidean"):
     peer = NearestNeighbors(n_neighbors=k, metric=metric)
     vectors.nearest(x[:999], y[:9999], k, metric=metric).compute()
     peer_time = seconds(lambda: peer.fit(y).kneighbors(x), 0.3)
-    row(*label, peer_time, seconds(lambda: vectors.nearest(x, y, k, metric=metric).compute(), 0.3))
+    compared(
+        *label, peer_time, seconds(lambda: vectors.nearest(x, y, k, metric=metric).compute(), 0.3)
+    )
 
 
 def all_distances():
-    table("Metric", "Dimensions", "Peer ms", "dasksim ms")
+    header("Metric", "Dimensions", "Peer ms", "dasksim ms", "Ratio")
     cases = [(dims, case) for dims in (3, 128) for case in real_metrics(dims)]
     cases += [(dims, case) for dims in (3, 128, 784) for case in binary_metrics()]
     cases.append((2, ("haversine", "haversine", numpy_haversine, places)))
@@ -145,7 +136,7 @@ def all_distances():
 
 
 def neighbors():
-    table("Rows", "Dimensions", "Data", "scikit-learn ms", "dasksim ms")
+    header("Rows", "Dimensions", "Data", "scikit-learn ms", "dasksim ms", "Ratio")
     for n, dims, draw in [
         (5000, 3, normal),
         (50_000, 3, normal),
@@ -159,7 +150,7 @@ def neighbors():
 
 
 def shapes():
-    table("Call", "Shape", "Peer ms", "dasksim ms")
+    header("Call", "Shape", "Peer ms", "dasksim ms", "Ratio")
     for n, m, dims in [
         (10, 10, 3),
         (500, 500, 20),
@@ -168,7 +159,6 @@ def shapes():
         (1, 100_000, 128),
         (100_000, 10, 128),
         (5000, None, 3),
-        (16_000, 16_000, 3),
         (16_000, 16_000, 50),
     ]:
         x, y = normal(n, dims), m and normal(m, dims)
@@ -177,7 +167,7 @@ def shapes():
         if m:
             time_nearest(("nearest", shape), x, y, min(m, 5))
     x = normal(2_000_000, 20)
-    row(
+    compared(
         "fit",
         "2,000,000 x 20",
         seconds(lambda: np.cov(x.T)),
@@ -186,14 +176,16 @@ def shapes():
 
 
 def tangent():
-    with np.load(Path(os.environ["DASKSIM_DATA"]) / "digits" / "usps.npz") as file:
+    with np.load(data_folder() / "digits" / "usps.npz") as file:
         x, y = (file[f"{part}_images"].reshape(-1, 256) / 2000 for part in ("test", "train"))
     metric = metrics.Tangent((16, 16))
     found = vectors.cdist(x[:9], y[:99], metric=metric).compute()
     assert np.allclose(found, batched_tangent(metric, x[:9], y[:99]))
-    table("USPS pairs", "NumPy ms", "dasksim ms")
+    header("USPS pairs", "NumPy ms", "dasksim ms", "Ratio")
     peer = seconds(lambda: batched_tangent(metric, x, y))
-    row(f"{len(x) * len(y):,}", peer, seconds(lambda: vectors.cdist(x, y, metric=metric).compute()))
+    compared(
+        f"{len(x) * len(y):,}", peer, seconds(lambda: vectors.cdist(x, y, metric=metric).compute())
+    )
 
 
 def set_metrics():
@@ -217,11 +209,11 @@ def time_sets(label, metric, peer, sets, others):
 
     dasksim.pairwise([sets[0][:50]], [others[0][:50]], metric=metric).compute()
     ours = seconds(lambda: dasksim.pairwise(sets, others, metric=metric).compute())
-    row(*label, seconds(lambda: loop(others)) / len(others), ours / len(sets) / len(others))
+    compared(*label, seconds(lambda: loop(others)) / len(others), ours / len(sets) / len(others))
 
 
 def set_pairs():
-    table("Metric", "Points", "Dimensions", "POT ms a pair", "dasksim ms a pair")
+    header("Metric", "Points", "Dimensions", "POT ms a pair", "dasksim ms a pair", "Ratio")
     for points, count in ((100, 30), (1000, 3)):
         for dims, label, metric, peer, draw in set_metrics():
             sets, others = ([draw(points, dims) for _ in range(count)] for _ in "ab")

@@ -108,7 +108,10 @@ class Haversine(CenteredMetric):
             return self
         first, second = map(_words, data.columns)
         matched = copy.copy(self)
-        matched._latitude = int(bool(first & _LONGITUDES and second & _LATITUDES))
+        as_usual = first & _LATITUDES or second & _LONGITUDES
+        matched._latitude = (
+            1 if not as_usual and (first & _LONGITUDES or second & _LATITUDES) else 0
+        )
         return matched
 
     def features(self, block: Block) -> Array:

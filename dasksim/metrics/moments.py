@@ -1,5 +1,6 @@
 """The mean and covariance of any amount of points, a piece at a time."""
 
+import uuid
 from collections.abc import Iterable, Sized
 from typing import Any, NamedTuple
 
@@ -78,20 +79,31 @@ def _measure(data: Any, full: bool) -> Moments | None:
         return _merged(data.source.compute_all("fit-metric", reads))
     if not data.is_lazy:
         return _of_block(data.block(_NAME), full)
+    return _merged(_of_chunks(data, full))
+
+
+def _of_chunks(data: PointSet, full: bool) -> list[Moments | None]:
+    """The moments of each piece of a lazy set, on the current scheduler."""
     import dask.array as da
-    from dask.base import compute
-    from dask.delayed import delayed
+    from dask.core import flatten
+    from dask.task_spec import Task, TaskRef
 
-    step = max(_PIECE_VALUES // data.dims, 1)
-    points = da.asarray(data.points).rechunk((step, -1)).to_delayed()[:, 0]
-    weights = [None] * len(points)
+    from dasksim.source import scheduler
+
+    step, name = max(_PIECE_VALUES // data.dims, 1), f"fit-metric-{uuid.uuid4().hex}"
+    arrays = [da.asarray(data.points).rechunk((step, -1))]
     if data.raw_weights is not None:
-        weights = da.asarray(data.raw_weights).rechunk(step).to_delayed()
-    pieces = zip(points, weights, range(0, len(data), step), strict=True)
-    return _merged(compute(*(delayed(_of_arrays)(*piece, full) for piece in pieces)))
+        arrays.append(da.asarray(data.raw_weights).rechunk(step))
+    graph = {key: task for array in arrays for key, task in array.__dask_graph__().items()}
+    chunks = zip(*(flatten(array.__dask_keys__()) for array in arrays), strict=True)
+    pieces = {
+        (name, i): Task((name, i), _of_arrays, i * step, full, *map(TaskRef, keys))
+        for i, keys in enumerate(chunks)
+    }
+    return list(scheduler()(graph | pieces, list(pieces)))
 
 
-def _of_arrays(points: Any, weights: Any, start: int, full: bool) -> Moments | None:
+def _of_arrays(start: int, full: bool, points: Any, weights: Any = None) -> Moments | None:
     if weights is not None and not weights.any():
         return None
     name = f"{_NAME}, from point {start}" if start else _NAME

@@ -1,6 +1,7 @@
 """All the distances between the rows of two arrays, as a lazy matrix."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -41,44 +42,33 @@ def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Arra
     comparison = Comparison(x, y, metric)
     graph = RowGraph(comparison, comparison.matrix_grid(comparison.settings.tile_size / 8))
     lazy = graph.array("distance", _chunks(graph), graph.grid.chunks)
-    return _Distances.of(lazy, graph) if type(lazy) is da.core.Array else lazy
+    if type(lazy) is da.core.Array:
+        # On this one object, as xarray refuses to mix a subclass with other Dask arrays.
+        vars(lazy)["compute"] = partial(_compute, lazy, lazy.name, graph)
+    return lazy
 
 
-class _Distances(da.core.Array):
-    """A Dask array whose tiles, when all are computed on threads, go straight into the result.
+def _compute(array: da.Array, name: str, graph: RowGraph, **options: Any) -> Any:
+    """``array.compute``, but on threads every tile is written straight into the result.
 
-    Dask would hold every tile and then copy them together. That takes twice the memory and, in
+    Dask would hold all the tiles and then copy them together. That takes twice the memory and, in
     few dimensions, twice as long as the distances do.
     """
-
-    _plan: tuple[str, RowGraph] | None = None
-
-    @classmethod
-    def of(cls, lazy: da.Array, graph: RowGraph) -> da.Array:
-        array = cls(lazy.dask, lazy.name, lazy.chunks, meta=lazy._meta)
-        array._plan = lazy.name, graph
-        return array
-
-    def compute(self, **options: Any) -> Any:
-        get = dask.base.get_scheduler(scheduler=options.get("scheduler"), collections=[self])
-        shares_memory = (
-            get in (dask.threaded.get, dask.local.get_sync)
-            and options.keys() <= {"scheduler", "num_workers"}
-            and dask.config.get("pool", None) is None
-        )
-        if not shares_memory or self._plan is None or self._plan[0] != self.name:  # or assigned to
-            return super().compute(**options)  # type: ignore[no-untyped-call]
-        graph, out = self._plan[1], np.empty(self.shape)
-        grid = graph.grid
-        writes = {
-            (key := graph.key("write", i, j)): Task(
-                key, _write, *graph.sides(i, j), out, grid.rect(i, j), grid.mirrored
-            )
-            for i, j in grid
-        }
-        get = dask.local.get_sync if len(writes) == 1 else get
-        get({**graph.tasks, **writes}, list(writes), num_workers=options.get("num_workers"))
-        return out
+    get = dask.base.get_scheduler(scheduler=options.get("scheduler"), collections=[array])
+    shares_memory = (
+        get in (dask.threaded.get, dask.local.get_sync)
+        and options.keys() <= {"scheduler", "num_workers"}
+        and dask.config.get("pool", None) is None
+    )
+    if not shares_memory or array.name != name:  # the name changes when cells are assigned to
+        return da.core.Array.compute(array, **options)  # type: ignore[no-untyped-call]
+    grid, out, writes = graph.grid, np.empty(graph.grid.shape), {}
+    for i, j in grid:
+        key = graph.key("write", i, j)
+        writes[key] = Task(key, _write, *graph.sides(i, j), out, grid.rect(i, j), grid.mirrored)
+    get = dask.local.get_sync if len(writes) == 1 else get
+    get({**graph.tasks, **writes}, list(writes), num_workers=options.get("num_workers"))
+    return out
 
 
 def _chunks(graph: RowGraph) -> Iterator[tuple[tuple[int, int], tuple[Any, ...]]]:

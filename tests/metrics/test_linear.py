@@ -50,7 +50,8 @@ def test_points_count_by_their_weights(points, rng, ddof):
     weights = rng.random(600) * (np.arange(600) > 250)
     expected = np.cov(points.T, aweights=weights, ddof=ddof)
     points[0] = 1e30
-    for x in (dasksim.PointSet(points, weights), dasksim.from_ragged(points, [600], weights)):
+    sets = (dasksim.PointSet(kind, weights) for kind in (points, da.from_array(points, 170)))
+    for x in (*sets, dasksim.from_ragged(points, [600], weights)):
         assert_allclose(Mahalanobis.fit(x, ddof=ddof).covariance, expected, rtol=1e-12)
 
 

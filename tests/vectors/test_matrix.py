@@ -5,6 +5,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, squareform
@@ -97,6 +98,8 @@ def test_the_result_behaves_as_a_dask_array(rng):
     lazy, expected = vectors.cdist(x), cdist(x, x)
     for same in (pickle.loads(pickle.dumps(lazy)), lazy.copy(), lazy.persist(), lazy.rechunk(5)):
         assert_allclose(same.compute(), expected)
+    both = xr.Dataset({"ours": (("i", "j"), lazy), "plain": (("i", "j"), da.ones((12, 12)))})
+    assert_allclose(both.compute().ours, expected)
     lazy[0, 0] = expected[0, 0] = 7
     assert_allclose(lazy.compute(), expected)
 
