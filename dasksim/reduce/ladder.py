@@ -24,12 +24,13 @@ def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     """The bounds to try for a pair, cheapest first."""
     ladder: list[Rung] = []
     for effort in rounds[:1] if pair.same else rounds:
-        kinds: list[Any] = [rungs.Partition, rungs.Tally, rungs.Potential, rungs.Draw]
+        kinds: list[Any] = [rungs.Partition, rungs.Tally]
         if not pair.same:
-            kinds += [rungs.CutPoints if effort.resident else rungs.CutCells, rungs.SolveBlocks]
+            cut = rungs.CutPoints if effort.resident else rungs.CutCells
+            kinds += [rungs.Potential, rungs.Draw, cut, rungs.SolveBlocks]
             if effort.resident and pair.policy.metric.euclidean:
                 kinds += [rungs.PlanSearch, rungs.SearchPoints]
-        ladder += [kind(effort) for kind in kinds]
+        ladder += [*(kind(effort) for kind in kinds), rungs.Draw(effort, last=True)]
     return ladder
 
 
@@ -44,13 +45,13 @@ def climb(
 
     ``watch`` is given what ``call`` returns for a line of text, after each rung.
     """
-    rounds, (n, m) = efforts(*pair.counts, pair.dims), pair.counts
+    rounds = efforts(*pair.counts, pair.dims)
     proof = call(Proof, pair)
     for rung in rungs_of(pair, rounds):
         proof = step(call, rung, proof, a, b)
         if watch is not None:
             watch(call(Proof.describe, proof))
-    if n * m <= pair.policy.limit(pair.dims):
+    if pair.is_solvable:
         proof = step(call, rungs.Exact(rounds[0]), proof, a, b)
     else:
         proof = call(rungs.refuse_unproven, proof)

@@ -4,6 +4,7 @@ If f(x) - g(y) <= c(x, y) for all points, d_KW is at least the mean of f over th
 that of g over the second. Nothing else about f and g has to be true, so they may be guessed.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,8 @@ from dasksim.reduce.tree import Sapling
 # Of the sizes of the terms that a bound is the difference of: far more than their rounding.
 _ROUNDING = 1e-12
 _FAR = 1e3
-_SLOPES = (0.0, 0.5, 0.75, 0.9)
-_PROBES = 500
+_SLOPES = (0.3, 0.7, 0.9, 1.0)
+_PROBES = 256
 _TIPS_IN_LEAF = 12
 
 
@@ -51,7 +52,8 @@ class Cones(NamedTuple):
     def at(self, space: Space, rows: Array) -> Array:
         if space.metric.euclidean:
             whole = np.arange(padded(len(self.tips), 8)) % len(self.tips)
-            return self.sign * lowest_of_few(rows, self.tips[whole].T.copy(), self.heights[whole])
+            tips, heights = self.tips[whole].T.copy(), self.heights[whole]
+            return self.sign * lowest_of_few(np.ascontiguousarray(rows), tips, heights)
         values = np.empty(len(rows))
         for run, costs in space.strips(rows, self.tips):
             (costs + self.heights).min(axis=1, out=values[run])
@@ -72,15 +74,15 @@ class Cones(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """A Lipschitz function, the bound that it should give, and an estimate of d_KW itself."""
+    """Lipschitz functions, the best first; the bound that it should give; an estimate of d_KW."""
 
-    cones: Cones
+    candidates: list[Cones]
     bound: float
     estimate: float
 
 
 def forecast(space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud], tips: int) -> Forecast:
-    """The best function of at most ``tips`` cones that coarse clouds suggest for finer ones."""
+    """Functions of at most ``tips`` cones that coarse clouds suggest for finer ones."""
     candidates, estimate = _from_excess(space, *coarse)
     rows, mass, cell = (np.concatenate([side[k] for side in fine])[::3].copy() for k in range(3))
     candidates = [cones.thinned(space, Cloud(rows, mass, cell), tips) for cones in candidates]
@@ -93,8 +95,8 @@ def forecast(space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud
         difference(*([cones.mean(space, side.rows, side.mass)] for side in fine))
         for cones in candidates
     ]
-    best = int(np.argmax(bounds))
-    return Forecast(candidates[best], bounds[best], estimate)
+    order = np.argsort(np.negative(bounds), kind="stable")
+    return Forecast([candidates[k] for k in order], bounds[order[0]], estimate)
 
 
 def _from_excess(space: Space, a: Cloud, b: Cloud) -> tuple[list[Cones], float]:
@@ -138,23 +140,31 @@ class Search(NamedTuple):
         return Mean.of(self.at(self.queries.rows[run]), self.queries.mass[run], self.heights)
 
 
-def best_search(space: Space, a: Cloud, b: Cloud, cones: Cones, seed: int) -> tuple[Search, float]:
+def best_search(
+    space: Space, a: Cloud, b: Cloud, candidates: list[Cones], seed: int
+) -> tuple[Search, float]:
     """For two Euclidean sets of points: the most promising search, and about what it will prove."""
     sapling = Sapling(b.rows, b.mass, len(b.mass) // _TIPS_IN_LEAF + 1, seed).grow()
     nodes, splits = sapling.nodes, sapling.splits()
     spans = nodes.start[: len(splits)], nodes.stop[: len(splits)], splits
-    values = cones.at(space, nodes.rows)
+    probes, many = _evenly(a, _PROBES), _evenly(a, min(len(a.mass), 2**16))
 
-    marks = (np.arange(_PROBES) + 0.5) / _PROBES
-    probes = a.rows[np.searchsorted(np.cumsum(a.mass)[:-1], marks)]
-    thinned = slice(None, None, len(a.mass) // 2**16 + 1)
-    over_a = np.average(cones.at(space, a.rows[thinned]), weights=a.mass[thinned])
-    drift, at_probes = over_a - nodes.weights @ values, cones.at(space, probes)
+    def searches() -> Iterator[tuple[Search, float]]:
+        for cones in candidates:
+            values, at_probes = cones.at(space, nodes.rows), cones.at(space, probes)
+            drift = cones.at(space, many).mean() - nodes.weights @ values
+            for slope in _SLOPES:
+                heights = slope * values
+                tree = (*spans, bound_nodes(nodes.rows, heights, *spans))
+                mean = Mean.of(heights, nodes.weights, heights)
+                search = Search(a, nodes.rows, heights, tree, mean)
+                # What the search adds to the function varies far less than either does.
+                yield search, float(slope * drift + np.mean(search.at(probes) - slope * at_probes))
 
-    def search_at(slope: float) -> tuple[Search, float]:
-        heights = slope * values
-        tree = (*spans, bound_nodes(nodes.rows, heights, *spans))
-        search = Search(a, nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights))
-        return search, float(slope * drift + np.mean(search.at(probes) - slope * at_probes))
+    return max(searches(), key=lambda found: found[1])
 
-    return max(map(search_at, _SLOPES), key=lambda found: found[1])
+
+def _evenly(cloud: Cloud, count: int) -> Array:
+    """Rows at equal steps of mass."""
+    marks = (np.arange(count) + 0.5) / count
+    return cloud.rows[np.searchsorted(np.cumsum(cloud.mass)[:-1], marks)]

@@ -28,6 +28,11 @@ class Pair(NamedTuple):
     #: Whether it is one set against itself, so that only d_NT is in question.
     same: bool = False
 
+    @property
+    def is_solvable(self) -> bool:
+        """Whether it is within the limit for an exact solve."""
+        return self.counts[0] * self.counts[1] <= self.policy.limit(self.dims)
+
 
 class Frame(NamedTuple):
     """How the points of a pair are read.

@@ -27,6 +27,8 @@ _REFINEMENT = 48
 _WORTHWHILE = 0.15
 # Sampled costs are capped at this many times d_NT.
 _CAP = 8
+# About this share of the doubt about d_NT is what sampling can remove.
+_CURABLE = 0.6
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,9 @@ class Tally(Scan):
         size = self.effort.coarse
         forecast = lower.forecast(space, level(2 * size), level(8 * size), self.effort.tips)
         proof = replace(proof.proving(high=plan.cost), estimate=forecast.estimate)
+        if proof.excess > 1 and proof.naive_doubt > _WORTHWHILE / 3:
+            finer = naive_bounds(space, *level(4 * size))
+            proof = replace(proof, naive=proof.naive.narrowed(*finer))
         cells = None if self.effort.resident else (x, y)
         return proof.keeping(plan=plan, forecast=forecast, cells=cells)
 
@@ -155,25 +160,34 @@ class Potential(Scan):
     """Average the forecast's Lipschitz function over the points themselves."""
 
     def due(self, proof: Proof) -> bool:
-        if proof.work is None or proof.pair.same:
+        if proof.work is None:
             return False
         hoped = proof.proving(low=proof.work.forecast.bound).excess
         return hoped < proof.excess - _WORTHWHILE or hoped <= 1 < proof.excess
 
     def scan(self, proof: Proof, side: int, part: Part) -> lower.Mean:
-        return _work(proof).forecast.cones.mean(proof.space, *proof.load(side, part))
+        return _work(proof).forecast.candidates[0].mean(proof.space, *proof.load(side, part))
 
     def conclude(self, proof: Proof, a: list[lower.Mean], b: list[lower.Mean]) -> Proof:
         return proof.proving(low=lower.difference(*_roles(proof, a, b)))
 
 
+@dataclass(frozen=True)
 class Draw(Scan):
-    """Narrow d_NT by sampling, where the cells leave it too uncertain."""
+    """Narrow d_NT by sampling, where the cells leave it too uncertain.
+
+    It is tried twice in a round: before the points are gathered, and ``last``.
+    """
+
+    last: bool = False
 
     def due(self, proof: Proof) -> bool:
-        doubt = proof.naive_doubt
-        decisive = proof.excess - doubt / 2 <= 1 < proof.excess
-        return proof.work is not None and (doubt > 2 * _WORTHWHILE or decisive)
+        if proof.work is None or not proof.naive.high < np.inf:
+            return False
+        doubt, pair = proof.naive_doubt, proof.pair
+        if proof.excess - _CURABLE * doubt <= 1 < proof.excess:
+            return True
+        return self.last and doubt > 2 * _WORTHWHILE and (pair.same or not pair.is_solvable)
 
     def scan(self, proof: Proof, side: int, part: Part) -> sampling.Draws:
         low, high = proof.naive
@@ -198,7 +212,7 @@ class Draw(Scan):
 
     def _key(self, proof: Proof, stream: int) -> list[int]:
         """Seeds that no other use of the pair's seed shares, so that draws are independent."""
-        return [proof.pair.policy.seed, 2**31 + self.effort.coarse, 1 + stream]
+        return [proof.pair.policy.seed, 2**31 + self.effort.coarse, 1 + self.last, 1 + stream]
 
 
 class _Gather(Scan):
@@ -242,7 +256,7 @@ class CutCells(Spread):
         work = _work(proof)
         assert work.cells is not None
         blocks = upper.cut_blocks(proof.space, work.plan, *work.cells, self.effort.block)
-        return replace(proof, work=Work(blocks=blocks))
+        return replace(proof, work=Work(origins=work.origins, blocks=blocks))
 
 
 class SolveBlocks(Spread):
@@ -270,9 +284,10 @@ class PlanSearch(_Gather):
 
     def conclude(self, proof: Proof, a: list[Cloud], b: list[Cloud]) -> Proof:
         x, y = self.clouds(proof, a, b)
-        cones, seed = _work(proof).forecast.cones, proof.pair.policy.seed
+        cones, seed = _work(proof).forecast.candidates, proof.pair.policy.seed
         search, hoped = lower.best_search(proof.space, x, y, cones, seed)
-        promising = proof.proving(low=hoped).excess <= 1 + _WORTHWHILE
+        hope = proof.proving(low=hoped)
+        promising = hope.excess - _CURABLE * hope.naive_doubt <= 1 + _WORTHWHILE
         return proof.keeping(search=search) if promising else proof
 
 

@@ -15,8 +15,8 @@ from dasksim.reduce.bounds import Interval
 from dasksim.reduce.policy import FAILURE_PROBABILITY
 from dasksim.reduce.space import Space
 
-# The chance of failure is shared by the two ends of each of two rounds.
-_LOG_ODDS = math.log(2 / (FAILURE_PROBABILITY / 4))
+# The chance of failure is shared by the two ends of each of at most four samples.
+_LOG_ODDS = math.log(2 / (FAILURE_PROBABILITY / 8))
 _FEWEST_DRAWS = 2**14
 
 

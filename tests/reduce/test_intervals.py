@@ -30,6 +30,9 @@ def every_rung(case, seed):
             found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
             lenient = pair._replace(policy=replace(pair.policy, tolerance=1.0))
             proof = replace(rung.conclude(replace(proof, pair=lenient), *found), pair=pair)
+        elif isinstance(rung, rungs.Draw) and proof.work and proof.naive_doubt:
+            found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
+            proof = rung.conclude(proof, *found)
         else:
             proof = ladder.step(survey.now, rung, proof, a, b)
         yield rung, proof
