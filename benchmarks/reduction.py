@@ -9,30 +9,19 @@ there. ``scans`` and ``cytometry`` read the folder DASKSIM_DATA. BASELINE=0 skip
 import os
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
 import numpy as np
 from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
 
 import dasksim
+from benchmarks.timing import data_folder, header, peak_megabytes, pot_pair, row, timed
 
 KINDS = "one distribution", "shifted by 0.3", "two mixtures"
 MIXING = (0.3, 0.3, 0.2, 0.1, 0.1), (0.1, 0.2, 0.2, 0.2, 0.3)
 CHUNK = 500_000
-
-
-def timed(call, *args, **options):
-    start = time.perf_counter()
-    result = call(*args, **options)
-    return time.perf_counter() - start, result
-
-
-def table(*header):
-    print("| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
-    return lambda *cells: print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def interval(found):
@@ -72,11 +61,9 @@ def kmeans(points, clusters=2000):
 
 def baseline(x, y):
     """The plain estimate as users make it today, from points that are already in memory."""
-    import ot
-
     (a, p), (b, q) = kmeans(x), kmeans(y)
-    costs = cdist(a, b)
-    return ot.emd2(p, q, costs, numItermax=10**9) / (p @ costs @ q)
+    cost, naive = pot_pair(a, p, b, q)
+    return cost / naive
 
 
 def compare_stored(path, **options):
@@ -91,15 +78,15 @@ def warm():
 
 
 def million(folder, count=10**6, all_dims=(2, 3)):
-    row = table("Sets", "Proven", "Seconds", "Baseline's estimate", "Baseline seconds", "Speed-up")
+    header("Sets", "Proven", "Seconds", "Baseline's estimate", "Baseline seconds", "Speed-up")
     for dims in all_dims:
         for kind in KINDS:
             path = stored(folder, kind, count, dims)
-            seconds, found = timed(compare_stored, path)
+            seconds, found = timed(partial(compare_stored, path))
             peer, estimate = np.nan, np.nan
             if os.environ.get("BASELINE") != "0":
                 sides = (np.asarray(each.points) for each in dasksim.open_zarr(path))
-                peer, estimate = timed(baseline, *sides)
+                peer, estimate = timed(partial(baseline, *sides))
             figures = f"{seconds:.2f}", f"{estimate:.4f}", f"{peer:.1f}", f"{peer / seconds:.0f}"
             row(f"{count:,} x {dims}, {kind}", interval(found), *figures)
 
@@ -109,18 +96,18 @@ def paper(folder):
 
 
 def clustering(folder):
-    row = table("Points", "Seconds", "MiniBatchKMeans seconds", "Speed-up", "Mean distance, ratio")
+    header("Points", "Seconds", "MiniBatchKMeans seconds", "Speed-up", "Mean distance, ratio")
     for dims, kind in (2, KINDS[2]), (3, KINDS[0]), (10, KINDS[2]):
         x = draw(kind, 0, 10**6, dims)
-        seconds, small = timed(dasksim.hypercluster, x, clusters=2000)
-        peer, (centres, _) = timed(kmeans, x)
+        seconds, small = timed(partial(dasksim.hypercluster, x, clusters=2000))
+        peer, (centres, _) = timed(partial(kmeans, x))
         ours, theirs = (cKDTree(c).query(x[-20_000:])[0].mean() for c in (small[0].points, centres))
         figures = f"{seconds:.3f}", f"{peer:.1f}", f"{peer / seconds:.0f}", f"{ours / theirs:.3f}"
         row(f"1,000,000 x {dims}, {'a mixture' if kind == KINDS[2] else 'a Gaussian'}", *figures)
 
 
 def real(name):
-    with np.load(Path(os.environ["DASKSIM_DATA"]) / f"{name}.npz") as file:
+    with np.load(data_folder() / f"{name}.npz") as file:
         return dasksim.from_ragged(file["points"], np.diff(file["offsets"]), names=file["names"])
 
 
@@ -129,9 +116,9 @@ def all_pairs(sets):
 
 
 def scans(folder):
-    row = table("Sets", "Pairs", "Seconds", "Intervals")
+    header("Sets", "Pairs", "Seconds", "Intervals")
     for name in "clouds/isprs_lidar", "clouds/room_scans":
-        seconds, result = timed(all_pairs, real(name))
+        seconds, result = timed(partial(all_pairs, real(name)))
         pairs = zip(*np.triu_indices(result.sizes["set"], 1), strict=True)
         found = [interval(result.isel(set=i, other=j)) for i, j in pairs]
         row(name, str(len(found)), f"{seconds:.2f}", ", ".join(found))
@@ -142,7 +129,7 @@ def cytometry(folder):
 
     sets = real("cytometry/hipc_tcell")
     upper = np.triu_indices(len(sets), 1)
-    row = table("Method", "Seconds", "Exact pairs", "Widest interval", "Less the defaults", "Ranks")
+    header("Method", "Seconds", "Exact pairs", "Widest interval", "Less the defaults", "Ranks")
     methods = {
         "defaults": lambda: all_pairs(sets),
         "clusters=1000": lambda: all_pairs(dasksim.hypercluster(sets, clusters=1000)),
@@ -161,22 +148,20 @@ def cytometry(folder):
 
 
 def streaming(folder, kinds=(KINDS[0], KINDS[2]), counts=(5 * 10**6, 5 * 10**7)):
-    import resource
-
     from distributed import Client
 
     paths = {(kind, n): stored(folder, kind, n, 3) for kind in kinds for n in counts}
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=2, threads_per_worker=1, memory_limit="500MB", **local) as client:
-        client.run(lambda: __import__("dasksim.solvers").solvers.warm())
+        dasksim.prepare_cluster(client)
         compare_stored(stored(folder, KINDS[2], 10**5, 3), tolerance=0.02)
         workers = client.run(os.getpid)
-        row = table("Sets", "Proven", "Seconds", "Peak of a worker", "Workers killed")
+        header("Sets", "Proven", "Seconds", "Peak of a worker", "Workers killed")
         for (kind, count), path in paths.items():
-            seconds, found = timed(compare_stored, path, tolerance=0.02)
-            peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            seconds, found = timed(partial(compare_stored, path, tolerance=0.02))
+            peaks = client.run(peak_megabytes)
             killed = len(set(workers.values()) - set(client.run(os.getpid).values()))
-            figures = f"{seconds:.1f}", f"{max(peaks.values()) * 1024 / 1e6:.0f} MB", str(killed)
+            figures = f"{seconds:.1f}", f"{max(peaks.values()):.0f} MB", str(killed)
             row(f"{count:,} x 3, {kind}", interval(found), *figures)
 
 
