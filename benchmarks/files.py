@@ -7,31 +7,28 @@ tenth of the size. The files are made in FOLDER if they are not there (``make`` 
 Each timing is of a whole process, start-up included.
 """
 
-import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from benchmarks.timing import header, row, timed
+
 SAMPLES = 1000
-PACK = "from dasksim.cli import main; main()"
+PACK = "from dasksim.cli import main; main(standalone_mode=False)"
+PEAK = "from benchmarks.timing import peak_megabytes; print(peak_megabytes())"
 PANDAS = "import glob, sys, pandas; [pandas.read_csv(f) for f in glob.glob(sys.argv[1])]"
 
 
 def measure(code, *arguments):
     """Seconds and peak megabytes of a new Python process."""
-    start = time.perf_counter()
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    assert not child.returncode, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", f"{code}; {PEAK}", *map(str, arguments)]
+    seconds, child = timed(lambda: subprocess.run(command, capture_output=True, check=True))
+    return seconds, float(child.stdout.split()[-1])
 
 
 def columns(rng, rows):
@@ -43,7 +40,7 @@ def make_long(path, size):
     with path.open("wb") as file:
         while file.tell() < size:
             rows = {"sample": names.take(rng.integers(SAMPLES, size=10**5))} | columns(rng, 10**5)
-            options = pyarrow.csv.WriteOptions(not file.tell(), quoting_style="none")
+            options = pyarrow.csv.WriteOptions(include_header=not file.tell(), quoting_style="none")
             pyarrow.csv.write_csv(pa.table(rows), file, options)
 
 
@@ -71,13 +68,12 @@ def cases(kind, folder):
 def main(kind, folder, make=None):
     Path(folder).mkdir(exist_ok=True)
     inputs, store = list(cases(kind, Path(folder))), Path(folder, "sets.zarr")
-    print("| CSV with six coordinates | `dasksim pack` | `pandas.read_csv` | Time ratio |")
-    print("| --- | --- | --- | --- |")
+    header("CSV with six coordinates", "`dasksim pack`", "`pandas.read_csv`", "Time ratio")
     for title, files, options in [] if make else inputs:
         ours, theirs = measure(PACK, "pack", files, "-o", store, *options), measure(PANDAS, files)
         shutil.rmtree(store)
         cells = [f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in (ours, theirs)]
-        print(f"| {title} | {cells[0]} | {cells[1]} | {ours[0] / theirs[0]:.2f} |", flush=True)
+        row(title, *cells, ours[0] / theirs[0])
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from dasksim.readers.dialect import (
     Layout,
     Record,
     examine,
+    is_gzipped,
     is_xyz,
     open_text,
     records,
@@ -51,7 +52,7 @@ class TextReader:
             _Rows(path, layout, self.options).batches,
             layout.numeric,
             layout.named,
-            usual=layout.numeric[:3] if is_xyz(path) and not layout.named else None,
+            usual=layout.numeric[:3] if not layout.named and is_xyz(path) else None,
             doubt=layout.doubt,
         )
 
@@ -73,8 +74,7 @@ class _Rows:
             following = next(parts, None)
             yield self._batch(cells, numbers, keys, is_last=following is None)
             cells = following
-        if self.malformed:
-            self._take_malformed()
+        self._take_malformed()
 
     def _batch(
         self, cells: list[Any], numbers: list[int], keys: list[int], *, is_last: bool
@@ -97,14 +97,19 @@ class _Rows:
 
     def _parts(self) -> Iterator[list[Any]]:
         """Each batch of rows, as one Arrow array of strings a column."""
+        for table in self._tables():
+            columns = [
+                c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns
+            ]
+            yield self._split(columns[0]) if self.layout.separator == SPACES else columns
+
+    def _tables(self) -> Iterator[Any]:
         spaced = self.layout.separator == SPACES
-        names = [str(column) for column in range(1 if spaced else self.width)]
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=max(_BLOCK_BYTES, 1024 * self.width),
-            skip_rows=self.layout.skip,
-            column_names=names,
-            encoding=self.options.encoding,
+        reading, as_text = _arrow_options(
+            1 if spaced else self.width,
+            max(_BLOCK_BYTES, 1024 * self.width),
+            self.layout.skip,
+            self.options.encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter="\x1f" if spaced else self.layout.separator,
@@ -112,14 +117,16 @@ class _Rows:
             newlines_in_values=not spaced,
             invalid_row_handler=self._on_malformed,
         )
-        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        compression = "gzip" if self.path.suffix.lower() == ".gz" else None
+        compression = "gzip" if is_gzipped(self.path) else None
+        if not compression and self.path.stat().st_size <= _BLOCK_BYTES:
+            # Setting up a stream costs more than parsing a small file.
+            content = pa.py_buffer(self.path.read_bytes())
+            yield pyarrow.csv.read_csv(pa.BufferReader(content), reading, parsing, as_text)
+            return
         with pa.input_stream(str(self.path), compression) as stream:
             reader = pyarrow.csv.open_csv(stream, reading, parsing, as_text)
             while blocks := list(islice(reader, _BLOCKS_IN_BATCH)):
-                table = pa.Table.from_batches(blocks)
-                columns = [column.combine_chunks() for column in table.columns]
-                yield self._split(columns[0]) if spaced else columns
+                yield pa.Table.from_batches(blocks)
 
     def _on_malformed(self, row: Any) -> str:
         cells = row.text.replace(self.layout.separator, "")
@@ -155,12 +162,12 @@ class _Rows:
         if self.decimal == ",":
             return None
         try:
-            values = [column.cast(pa.float64()).to_numpy() for column in columns]
+            values = pa.concat_arrays(columns).cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
             return None
-        if self.decimal is None and any((each != each.round()).any() for each in values):
+        if self.decimal is None and (values != values.round()).any():
             self.decimal = "."
-        return values
+        return list(values.reshape(len(columns), len(columns[0])))
 
     def _loose_numbers(
         self, columns: dict[int, Any], describe: Callable[[int, int], tuple[str, Any]]
@@ -229,6 +236,19 @@ class _Rows:
         layout = self.layout
         with open_text(self.path, self.options.encoding) as lines:
             yield from records(islice(lines, layout.skip, None), layout.separator, layout.skip + 1)
+
+
+@lru_cache(maxsize=1)
+def _arrow_options(width: int, block_bytes: int, skip: int, encoding: str) -> tuple[Any, Any]:
+    names = [str(column) for column in range(width)]
+    reading = pyarrow.csv.ReadOptions(
+        use_threads=False,
+        block_size=block_bytes,
+        skip_rows=skip,
+        column_names=names,
+        encoding=encoding,
+    )
+    return reading, pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
 
 
 def _is_comment(record: Record) -> bool:

@@ -73,13 +73,17 @@ class Layout:
         return is_point and not self.skip and not self.doubt
 
 
+def is_gzipped(path: Path) -> bool:
+    return path.name.lower().endswith(".gz")
+
+
 def is_xyz(path: Path) -> bool:
     """Whether the format itself says that the first three numbers are the position."""
     return suffix(path) in (".xyz", ".pts")
 
 
 def open_text(path: Path, encoding: str) -> TextIO:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener = gzip.open if is_gzipped(path) else open
     return opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding)
 
 

@@ -55,7 +55,7 @@ class Grouper:
             pairs = np.divmod(np.unique(sets.codes * np.int64(len(values)) + codes), len(values))
             found = zip(*(each.tolist() for each in pairs), strict=True)
             self.label(label, ((sets.values[i], values[j]) for i, j in found))
-        present = np.flatnonzero(np.bincount(sets.codes))
+        present = np.flatnonzero(np.bincount(sets.codes))  # a dropped row makes no set
         lookup = np.zeros(len(sets.values), np.int32)
         lookup[present] = self.number([sets.values[code] for code in present.tolist()])
         self._held.append((lookup[sets.codes], fields))

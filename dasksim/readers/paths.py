@@ -15,9 +15,10 @@ _ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", 
 
 def suffix(path: Path) -> str:
     """The extension in lower case; of text, without ".gz"."""
-    stem, extension = os.path.splitext(path.name.lower())
-    inner = os.path.splitext(stem)[1]
-    return inner if extension == ".gz" and inner in TEXT else extension
+    name = path.name.lower()
+    if name.endswith(".gz") and name[:-3].endswith(TEXT):
+        name = name[:-3]
+    return name[name.rfind(".") :] if "." in name else ""
 
 
 def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:

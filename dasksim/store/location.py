@@ -28,7 +28,7 @@ METADATA = "zarr.json"
 COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
 
 _KIND, _VERSION = "dasksim_store", "dasksim_format_version"
-_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_URL_SECRETS = re.compile(r"(?<=://)(?:[^/]*|[^/:]*:[^@]*)@|\?.*")
 _T = TypeVar("_T")
 
 
@@ -217,13 +217,17 @@ class Location:
         if isinstance(self._target, Store):
             return self._target
         try:
-            return FsspecStore.from_url(self._target, self._options, read_only=read_only)
+            # A remembered listing would hide what other workers have written since.
+            options = {**self._options, "use_listings_cache": False}
+            return FsspecStore.from_url(self._target, options, read_only=read_only)
         except ImportError as error:
             raise self._failure("open", error, "; for S3, pip install 'dasksim[remote]'") from None
         except Exception as error:
             raise self._failure("open", error) from None
 
     def _run(self, verb: str, call: Coroutine[Any, Any, _T]) -> _T:
+        if isinstance(self._target, FsspecStore):
+            self._target.fs.invalidate_cache()
         try:
             return sync(call)
         except Exception as error:  # each file system has its own, and may quote a credential

@@ -1,0 +1,83 @@
+"""Collections on an S3-compatible server, on loopback."""
+
+import logging
+import traceback
+import uuid
+
+import pytest
+import xarray as xr
+import zarr
+
+import dasksim
+from dasksim.errors import StoreError
+from dasksim.store.location import locate
+from dasksim.store.sets import verify
+from tests.collection.helpers import assert_holds
+from tests.engine.test_remote import KEY, SECRET, options, s3fs  # noqa: F401
+
+
+@pytest.fixture
+def bucket(options):  # noqa: F811
+    files, name = s3fs.S3FileSystem(**options, use_listings_cache=False), uuid.uuid4().hex
+    files.mkdir(name)
+    return files, f"s3://{name}", {"storage_options": options}
+
+
+def test_write_extend_replace_and_damage(bucket, arrays, client, caplog):
+    caplog.set_level(logging.INFO)
+    files, root, remote = bucket
+    url, sets = f"{root}/sets.zarr", dasksim.from_arrays(arrays)
+    sets[:3].to_zarr(url, **remote)
+    grown = sets[3:].to_zarr(url, append=True, **remote)
+    assert_holds(grown, arrays)
+    stored = grown[::-1].to_zarr(url, overwrite=True, **remote)
+    verify(stored.location)
+    assert xr.open_zarr(url, **remote)["set"].values.tolist() == [*range(7, -1, -1)]
+    assert [key.rpartition("/points/")[2] for key in files.find(f"{url}/points")] == [
+        "c.0.0",
+        "zarr.json",
+    ]
+
+    files.rm(f"{url}/points/c.0.0")
+    with pytest.raises(StoreError, match=f"{url} is damaged.*is missing") as damage:
+        stored.points.compute()
+    contents = b"".join(files.cat(files.find(root)).values()).decode("latin-1")
+    shown = [stored, stored._repr_html_(), dict(stored.points.__dask_graph__()), damage.value]
+    for secret in (KEY, SECRET):
+        assert secret not in contents + repr(shown) + caplog.text
+
+
+def test_a_store_object_that_remembers_listings(bucket, arrays):
+    _, root, remote = bucket
+    store = zarr.storage.FsspecStore.from_url(f"{root}/sets.zarr", **remote)
+    for part in (arrays[:3], arrays[3:]):
+        grown = dasksim.from_arrays(part).to_zarr(store, append=True)
+    assert_holds(grown, arrays)
+    assert SECRET not in repr(grown)
+
+
+def test_other_objects_are_left_alone(bucket):
+    files, root, remote = bucket
+    files.pipe(f"{root}/data/deep/notes.txt", b"mine")
+    with pytest.raises(StoreError, match="did not write"):
+        dasksim.from_arrays([[1]]).to_zarr(f"{root}/data", overwrite=True, **remote)
+    with pytest.raises(StoreError, match="there is no store"):
+        dasksim.open_zarr(f"{root}/dat", **remote)
+    assert len(files.find(root)) == 1
+
+
+def test_a_failure_that_quotes_a_credential_does_not_repeat_it(bucket, monkeypatch):
+    _, root, remote = bucket
+
+    async def refuse(*args, **kwargs):
+        raise PermissionError(f"the key {KEY} may not sign with {SECRET}")
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_cat_file", refuse)
+    with pytest.raises(StoreError, match=r"the key \*\*\* may not") as failure:
+        dasksim.open_zarr(f"{root}/sets.zarr", **remote)
+    assert SECRET not in "".join(traceback.format_exception(failure.value))
+
+
+def test_credentials_in_a_url_are_not_shown():
+    location = locate("http://ann:pass/word@127.0.0.1/sets.zarr?signature=abc")
+    assert str(location) == "http://127.0.0.1/sets.zarr"
