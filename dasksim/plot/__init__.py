@@ -1,0 +1,14 @@
+"""Pictures of results and of sets. They need matplotlib.
+
+Each function draws on ``ax``, or on a new figure, and returns the axes.
+"""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ImportError("dasksim.plot needs matplotlib: pip install 'dasksim[plot]'")
+
+from dasksim.plot.results import embedding, matrix, overview
+from dasksim.plot.sets import hyperclusters, transport
+
+__all__ = ["embedding", "hyperclusters", "matrix", "overview", "transport"]

@@ -1,0 +1,32 @@
+"""What the pictures have in common."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREY = "#1f6fb4", "#e8710a", "#9a9a9a"
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    return plt.subplots(figsize=(6.4, 5.2), layout="constrained")[1] if ax is None else ax
+
+
+def plain(values: Iterable[Any]) -> list[str]:
+    """Names as text that matplotlib will not read as mathematics."""
+    return [str(value).replace("$", r"\$") for value in values]
+
+
+def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[Any], title: str = "") -> None:
+    """A legend beside the axes, where it hides no point."""
+    ax.legend(
+        handles,
+        plain(names),
+        title=plain([title])[0],
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        frameon=False,
+        handletextpad=0.2,
+    )
