@@ -11,7 +11,7 @@ from dask.task_spec import List, Task, TaskRef
 
 from dasksim.block import Array, Block
 from dasksim.engine.execute import run_tiles
-from dasksim.engine.graph import Node, TileGraph
+from dasksim.engine.graph import Node, TaskGraph, TileGraph
 from dasksim.engine.tasks import solve_part
 from dasksim.grid import Index, Rect
 from dasksim.measures import Measure
@@ -145,7 +145,7 @@ def _search_part(
     return solve_part(pruned, a, b, part, is_self)
 
 
-def fold(graph: TileGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> TaskRef:
+def fold(graph: TaskGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> TaskRef:
     """Merge shortlists for the same rows, a few at a time."""
     merged = [
         graph.add("merge", (*name, start), combine, List(*nodes[start : start + _FAN_IN]), k)

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import fields
-from numbers import Integral, Real
 from typing import Any
 
 from dasksim import metrics
@@ -16,7 +14,9 @@ from dasksim.measures.hausdorff import DirectedHausdorff, Hausdorff
 from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.procrustes import Procrustes
 from dasksim.measures.pyramid import PyramidMatch
-from dasksim.measures.similarity import VARIABLES, Similarity, Tolerance
+from dasksim.measures.similarity import VARIABLES, Similarity
+from dasksim.metrics.specs import read_spec
+from dasksim.reduce.policy import Tolerance, check_seed, check_tolerance
 from dasksim.solvers import check_solver
 
 __all__ = ["Comparator", "Measure", "Similarity", "Tolerance", "resolve"]
@@ -28,7 +28,12 @@ _COMPARATORS: dict[str, type[Comparator]] = {
 MEASURES = (Similarity.name, *_COMPARATORS)
 
 # The values with which an option asks nothing of a measure that has no use for it.
-_IDLE = {"metric": ["euclidean"], "tolerance": ["auto", 0], "solver": ["native"], "seed": [0]}
+_IDLE: dict[str, list[object]] = {
+    "metric": ["euclidean"],
+    "tolerance": ["auto", 0],
+    "solver": ["native"],
+    "seed": [0],
+}
 
 
 def resolve(
@@ -60,37 +65,19 @@ def resolve(
 
 
 def _parse(measure: object) -> tuple[str, dict[str, float]]:
-    """The name and the parameter in text such as ``"pyramid-match(cell=0.5)"``."""
-    match = re.fullmatch(r"([^(]*)(?:\((.*)\))?", str(measure).strip().lower())
-    name = re.sub(r"[_ ]", "-", match[1].strip()) if match else None
-    if match is None or name not in MEASURES:
-        raise InputError(f"unknown measure {measure!r}; choose from {', '.join(MEASURES)}")
-    if not match[2]:
-        return name, {}
+    """The name and the parameters in text such as ``"pyramid-match(cell=0.5)"``."""
+    given, positional, named = read_spec(str(measure), what="measure")
+    name = re.sub(r"[_ ]", "-", given.lower())
+    if name not in MEASURES:
+        raise InputError(f"unknown measure {measure!r:.80}; choose from {', '.join(MEASURES)}")
     known = _COMPARATORS[name].parameters if name in _COMPARATORS else ()
-    key, _, value = (part.strip() for part in match[2].partition("="))
-    with suppress(ValueError):
-        if key in known:
-            return name, {key: float(value)}
-    usage = f"write '{name}({known[0]}=NUMBER)'" if known else f"{name} takes no parameters"
-    raise InputError(f"cannot read the measure {measure!r}: {usage}")
-
-
-def check_tolerance(tolerance: object) -> Tolerance:
-    """Refuse anything but ``"auto"`` or a number from 0 to 1."""
-    if isinstance(tolerance, str) and tolerance == "auto":
-        return "auto"
-    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
-    if is_number and 0 <= (value := float(tolerance)) <= 1:  # type: ignore[arg-type]
-        return value
-    raise InputError(f"tolerance is {tolerance!r}; give 'auto' or a number from 0 (exact) to 1")
-
-
-def check_seed(seed: object) -> int:
-    """Refuse anything but a whole number that is not negative."""
-    if isinstance(seed, Integral) and int(seed) >= 0:
-        return int(seed)
-    raise InputError(f"seed is {seed!r}; give a whole number that is not negative")
+    parameters = dict(zip(known, positional, strict=False)) | named
+    if len(parameters) != len(positional) + len(named) or not all(
+        key in known and isinstance(value, int | float) for key, value in parameters.items()
+    ):
+        usage = f"write '{name}({known[0]}=NUMBER)'" if known else f"{name} takes no parameters"
+        raise InputError(f"cannot read the measure {measure!r:.80}: {usage}")
+    return name, {key: float(value) for key, value in parameters.items()}
 
 
 def check_variables(given: str | Iterable[str] | None, offered: Sequence[str]) -> tuple[str, ...]:

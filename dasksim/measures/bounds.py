@@ -84,8 +84,8 @@ class Bounds:
         groups = np.arange(padded(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
         across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
         least = np.empty((len(a), groups.size))
-        shares = (min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2))
-        bounds.fill_least_costs(a, across_lanes, *shares, least)
+        sum_share, root_share = (min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2))
+        bounds.fill_least_costs(a, across_lanes, sum_share, root_share, least)
         return self._floor(least[:, : len(b)], self._most_naive)
 
     def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
@@ -140,7 +140,8 @@ class Bounds:
         for k in range(self._dims):
             spread = our_spread[:, k, None] + their_spread[:, k]
             most += ((ours[:, k, None] - theirs[:, k]) ** 2 + spread) ** (self._order / 2)
-        return np.power(most, 1 / self._order, out=most)
+        most **= 1 / self._order
+        return most
 
     def _profiles(self, frames: Array) -> list[Array]:
         axes = frames.reshape(-1, self._dims)

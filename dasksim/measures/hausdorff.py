@@ -63,13 +63,13 @@ class Hausdorff(Comparator):
 
     def _by_early_break(self, a: Packed, b: Packed, rows: Array, columns: Array) -> Array:
         assert isinstance(self.metric, FormulaMetric)
-        formula = self.metric.formula, self.metric.parameter
+        formula, parameter = self.metric.formula, self.metric.parameter
         farthest, costs = np.zeros(len(rows)), aligned((ROWS, STRETCH))
-        for way in [(a, b, rows, columns), (b, a, columns, rows)][: 1 + self.both_ways]:
-            height, width = (int(np.diff(side.offsets).max()) for side in way[:2])
+        for x, y, i, j in [(a, b, rows, columns), (b, a, columns, rows)][: 1 + self.both_ways]:
+            height, width = (int(np.diff(side.offsets).max()) for side in (x, y))
             step = padded(_FEATURES_AT_ONCE // (width * a.rows.shape[1]) + 1, ROWS)
             for start in range(0, height, step):
-                raise_farthest(*formula, *way, start, start + step, costs, farthest)
+                raise_farthest(formula, parameter, x, y, i, j, start, start + step, costs, farthest)
         return farthest
 
     def _by_costs(self, x: Array, y: Array) -> float:

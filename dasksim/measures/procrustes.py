@@ -67,4 +67,4 @@ def _shapes(block: Block) -> Array:
     shapes -= shapes.mean(axis=1, keepdims=True)
     shapes /= np.linalg.norm(shapes, axis=(1, 2), keepdims=True)
     count, dims = shapes.shape[1:]
-    return shapes if dims <= count else np.linalg.qr(shapes.mT, mode="r").mT
+    return shapes if dims <= count else shapes @ np.linalg.qr(shapes.mT).Q

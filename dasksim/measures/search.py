@@ -69,13 +69,19 @@ class Pruned(Measure):
         return np.full((len(self.variables), len(indices)), np.inf)
 
     def grid(self, a: Block, b: Block, wanted: Array | None) -> Array:
-        if a.extras or b.extras:  # hyperclustered pairs have intervals, which only `pairs` gives
-            return super().grid(a, b, wanted)
         wanted = np.ones((len(a), len(b)), bool) if wanted is None else wanted
         values = np.full((len(self.variables), *wanted.shape), np.inf)
-        if wanted.any():
-            for rows, columns, distances in _Cascade(self, a, b).search(wanted):
-                values[:, rows, columns] = distances
+        if not wanted.any():
+            return values
+        cascade = _Cascade(self, a, b)
+        for rows, columns, distances in cascade.search(wanted):
+            values[:, rows, columns] = distances
+        if isinstance(self.measure, Similarity) and self.measure.reduced:
+            # Hyperclustered pairs have intervals, which only those still in the running need.
+            rows, columns = np.nonzero(np.isfinite(values[0]))
+            if (close := values[0, rows, columns] <= cascade.cutoffs(rows, columns)).any():
+                rows, columns = rows[close], columns[close]
+                values[:, rows, columns] = self.pairs(a, b, rows, columns)
         return values
 
 
@@ -95,12 +101,13 @@ class _Cascade:
         """The rows, columns and distances of the pairs that reach the solver, a wave at a time."""
         floors = np.zeros(wanted.shape) if self._bounds is None else self._bounds.by_projections()
         for rows, columns in self._waves(floors, wanted):
-            close = floors[rows, columns] <= self._cutoffs(rows, columns)
+            close = floors[rows, columns] <= self.cutoffs(rows, columns)
             rows, columns = self._sift(rows[close], columns[close])
             if len(rows):
                 yield rows, columns, self._solve(rows, columns)
 
-    def _cutoffs(self, rows: Array, columns: Array) -> Array:
+    def cutoffs(self, rows: Array, columns: Array) -> Array:
+        """The distance beyond which each pair serves neither of its sets."""
         cutoffs: Array = self._row_best[rows, -1]
         if self._column_best is not None:
             cutoffs = np.maximum(cutoffs, self._column_best[columns, -1])
@@ -108,7 +115,7 @@ class _Cascade:
 
     def _waves(self, floors: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
         """The open pairs in growing batches, each set's most promising first."""
-        is_open = wanted & (floors <= self._cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
+        is_open = wanted & (floors <= self.cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
         rows, columns = np.nonzero(is_open)
         keys = np.where(is_open, floors, np.inf)
         ranks = _ranks(keys)[rows, columns]
@@ -124,7 +131,7 @@ class _Cascade:
         """Drop pairs by dual ascent, unless a trial shows that it would not pay."""
         if self._bounds is None or not self._bounds.can_ascend:
             return rows, columns
-        cutoffs = self._cutoffs(rows, columns)
+        cutoffs = self.cutoffs(rows, columns)
         keep = np.ones(len(rows), bool)
         candidates = np.flatnonzero(np.isfinite(cutoffs))
         for batch in candidates[::_PROBE], np.delete(candidates, np.s_[::_PROBE]):
@@ -138,7 +145,7 @@ class _Cascade:
 
     def _solve(self, rows: Array, columns: Array) -> Array:
         if self._relative:
-            distances = self._pairs.solve(rows, columns, self._cutoffs(rows, columns) + _TIE)[0]
+            distances = self._pairs.solve(rows, columns, self.cutoffs(rows, columns) + _TIE)[0]
         else:
             distances = self._pairs.solve(rows, columns)[1]
         distances = np.array(distances)

@@ -69,7 +69,8 @@ def matrix(
     low, high = table.color_range()
     image = ax.imshow(table.values[np.ix_(*orders)], cmap="magma", vmin=low, vmax=high)
     ax.set_aspect("equal" if table.is_self else "auto")
-    ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), label=table.title)
+    extend = "min" if low and not table.values.all() else "neither"
+    ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), label=table.title, extend=extend)
     sides = zip((ax.yaxis, ax.xaxis), table.names, table.labels, orders, strict=True)
     for axis, names, labels, places in sides:
         _mark(ax, axis, names[places], None if labels is None else labels[places])
@@ -145,8 +146,10 @@ class _Table:
                 raise InputError(f"the sets have no label {by!r}; choose from {', '.join(known)}")
             own = array[by].values
             other = array[f"other_{by}"].values if f"other_{by}" in array.coords else None
-        elif by is not None and (own := np.asarray(by)).shape != rows.shape:
-            raise InputError(f"there are {len(rows)} sets but by has shape {own.shape}")
+        elif by is not None:
+            own = np.asarray(by)
+            if own.shape != rows.shape:
+                raise InputError(f"there are {len(rows)} sets but by has shape {own.shape}")
         if other is None and np.array_equal(rows, columns):
             other = own
         return cls(
@@ -171,17 +174,18 @@ class _Table:
         return values
 
     def color_range(self) -> tuple[float | None, float | None]:
-        """Leave out the zeros of the diagonal, which would use up the colours."""
+        """Stop short of the diagonal's zeros, which would use up the colours."""
         shown = self.values[np.isfinite(self.values) & (self.values != 0)]
         if not shown.size or shown.min() == shown.max():
             return None, None
-        return shown.min(), shown.max()
+        return max(shown.min() - 0.15 * np.ptp(shown), 0), shown.max()
 
 
 def _loaded(result: Any) -> xr.DataArray:
     if isinstance(result, xr.Dataset):
         result = result["distance" if "distance" in result else next(iter(result))]
-    array = result if isinstance(result, xr.DataArray) else xr.DataArray(result, name="distance")
+    is_array = isinstance(result, list | tuple) or hasattr(result, "__array__")
+    array = xr.DataArray(result if is_array else None)
     if array.ndim != 2 or "neighbor" in array.dims or array.dtype.kind not in "iuf":
         raise InputError("expected a matrix of distances, such as the result of dasksim.pairwise")
     if not 0 < array.size <= MOST_CELLS:
@@ -252,8 +256,9 @@ def _scatter(ax: Axes, places: Array, labels: Array | None, title: str) -> None:
         "linewidths": 0,
         "alpha": 0.85,
     }
+    x, y = places.T
     if labels is None:
-        ax.scatter(*places.T, color=BLUE, **style)
+        ax.scatter(x, y, color=BLUE, **style)
         return
     codes, classes = _classes(labels)
     if len(classes) <= _MOST_CLASSES:
@@ -263,6 +268,6 @@ def _scatter(ax: Axes, places: Array, labels: Array | None, title: str) -> None:
         ]
         add_legend(ax, dots, classes, title)
     elif labels.dtype.kind in "iuf":
-        ax.figure.colorbar(ax.scatter(*places.T, c=labels, **style), label=plain([title])[0])
+        ax.figure.colorbar(ax.scatter(x, y, c=labels, **style), label=plain([title])[0])
     else:  # too many for a legend, but sets of one class still share a colour
-        ax.scatter(*places.T, c=codes, cmap="turbo", **style)
+        ax.scatter(x, y, c=codes, cmap="turbo", **style)

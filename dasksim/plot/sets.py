@@ -98,9 +98,9 @@ def hyperclusters(
     places, titles = _flatten(shown, columns)
 
     ax = axes_or_new(ax)
-    for behind in places[1:]:
-        size = np.clip(15_000 / len(behind), 0.5, 8)
-        ax.scatter(*behind.T, s=size, color=GREY, alpha=0.5, linewidths=0, rasterized=True)
+    for x, y in map(np.transpose, places[1:]):
+        size = np.clip(15_000 / len(x), 0.5, 8)
+        ax.scatter(x, y, s=size, color=GREY, alpha=0.5, linewidths=0, rasterized=True)
     _draw_masses(ax, places[0], small.weights, len(small), BLUE)
     ax.set_title(title)
     _finish(ax, titles, {"hyperclusters": BLUE, "points": GREY} if places[1:] else {})
@@ -153,7 +153,7 @@ def _draw_masses(ax: Axes, places: Array, shares: Array, crowd: int, color: str)
     """Dots whose areas are in proportion to their shares, and smaller in a larger ``crowd``."""
     areas = np.clip(6000 / crowd, 3, 70) * shares * len(shares)
     areas *= min(1, 500 / areas.max())
-    ax.scatter(*places.T, s=areas, color=color, alpha=0.8, linewidths=0, zorder=2)
+    ax.scatter(places[:, 0], places[:, 1], s=areas, color=color, alpha=0.8, linewidths=0, zorder=2)
 
 
 def _finish(ax: Axes, titles: list[str], legend: dict[str, str]) -> None:

@@ -20,11 +20,13 @@ def matrix(sets, others=None, **options):
 
 def assert_exhaustive(sets, others=None, k=3, **options):
     """The search finds what sorting the whole matrix finds, ties included."""
-    distances = matrix(sets, others, **options)
+    whole = dasksim.pairwise(sets, others, **options).compute()
+    distances = whole.distance.values
     if others is None:
         np.fill_diagonal(distances, np.inf)
     index = np.argsort(distances, axis=1, kind="stable")[:, :k]
     near = dasksim.nearest(sets, others, k, **options).compute()
     np.testing.assert_array_equal(near["index"], index)
-    np.testing.assert_array_equal(near.distance, np.take_along_axis(distances, index, axis=1))
+    for name in set(near) & set(whole):
+        np.testing.assert_array_equal(near[name], np.take_along_axis(whole[name].values, index, 1))
     return near

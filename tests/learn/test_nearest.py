@@ -109,6 +109,20 @@ def test_heavy_tiles_are_split(rng):
         assert_exhaustive(sets[:5], sets)
 
 
+def test_hyperclustered_sets_keep_their_intervals(rng, tiles):
+    sets = blobs(rng, 14, sizes=(30, 60))
+    small = dasksim.hypercluster(sets, clusters=8)
+    for near in assert_exhaustive(small), assert_exhaustive(sets[:3], small):
+        assert (near.lower < near.upper).all()
+
+
+def test_approximate_pairs_among_exact_ones(rng, monkeypatch):
+    monkeypatch.setattr("dasksim.reduce.policy.ALWAYS_EXACT", 2000**2)
+    sets = [rng.normal(size=(n, 2)) + i for i, n in enumerate([9, 6000, 6000, 12, 7])]
+    near = assert_exhaustive(sets, k=2, tolerance=0.1)
+    assert ((near.lower < near.upper) == (near["set"] * near["index"] == 2)).all()
+
+
 def test_every_candidate_with_pot_against_the_oracle(rng, tiles):
     sets = blobs(rng, 7)
     near = assert_exhaustive(sets, k=6, solver="pot")

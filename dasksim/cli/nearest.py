@@ -1,0 +1,71 @@
+"""``dasksim nearest``."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dasksim.cli import inputs, options, outputs
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@click.command()
+@click.argument("sets")
+@click.argument("others", required=False)
+@click.option("-k", type=click.IntRange(1), default=5, show_default=True, help="Neighbours a set.")
+@click.option("-o", "--output", metavar="PATH", help="A .csv or .parquet. [default: print]")
+@options.overwrite
+@options.metric
+@options.measure
+@options.tolerance
+@options.solver
+@options.seed
+@inputs.options
+@options.cluster
+@options.progress
+def nearest(
+    sets: str,
+    others: str | None,
+    k: int,
+    output: str | None,
+    overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
+    progress: bool,
+    **given: Any,
+) -> None:
+    """Find the nearest sets of each of SETS, among the rest of them or among OTHERS.
+
+    Each is a store, a file, a folder or a quoted glob. The answer is that of comparing all pairs,
+    in a fraction of the time. It has a row for each neighbour, nearest first.
+
+    \b
+    Examples:
+      dasksim nearest samples/ -k 3
+      dasksim nearest new.csv library.zarr -o neighbours.csv --workers 16
+    """
+    from dasksim import measures
+    from dasksim.api.search import nearest_now
+
+    path = outputs.check_output(output, (".csv", ".parquet"), overwrite) if output else None
+    settings = options.take_settings(given)
+    with options.computing_on(workers, scheduler):
+        queries = inputs.load(sets, **given)
+        candidates = None if others is None else inputs.load(others, **given)
+        # A metric is fitted to the candidates, so that no query's answer depends on the others.
+        library = queries if candidates is None else candidates
+        settings["metric"] = options.ground_metric(settings["metric"], library)
+        near = nearest_now(queries, candidates, k, measures.resolve(**settings), progress=progress)
+    if path:
+        outputs.write_table(near, path, overwrite)
+    else:
+        click.echo(_as_text(near))
+
+
+def _as_text(near: "xr.Dataset") -> str:
+    """An aligned table, with the bounds only if some distance is approximate."""
+    is_approximate = "lower" in near and bool((near.lower < near.upper).any())
+    columns = ["set", "neighbor", "name", "distance", *["lower", "upper"] * is_approximate]
+    frame = near.to_dataframe(["set", "neighbor"]).reset_index()[columns]
+    return str(frame.to_string(index=False, float_format="{:.6g}".format))
