@@ -1,10 +1,17 @@
 """Each query's k best rows so far, as a heap with the worst on top. Ties go to the lower index."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
 
 from dasksim.block import Array
 from dasksim.kernels.jit import kernel, step
+from dasksim.kernels.memory import aligned
 from dasksim.kernels.simd import Pointer, bits, load, lowest_bit, pointer
+
+_STRIP = 512  # the side of a square of costs that is made at once
+_NO_ROW = 2**62
 
 
 class Heaps(NamedTuple):
@@ -13,6 +20,14 @@ class Heaps(NamedTuple):
     costs: Array
     indices: Array
     excluded: Array
+
+    @classmethod
+    def empty(cls, k: int, excluded: Array) -> "Heaps":
+        shape = len(excluded), k
+        return cls(np.full(shape, np.inf), np.full(shape, _NO_ROW), excluded)
+
+    def clear(self, queries: Array) -> None:
+        self.costs[queries], self.indices[queries] = np.inf, _NO_ROW
 
 
 @step
@@ -50,10 +65,33 @@ def offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count: 
 
 
 @kernel
-def offer(heaps: Heaps, queries: Array, labels: Array, costs: Array) -> None:
-    """Keep the best of the costs from some queries to the rows ``labels``, in an aligned array."""
+def _offer(heaps: Heaps, queries: Array, labels: Array, costs: Array) -> None:
     for i in range(len(queries)):
         offer_row(heaps, queries[i], pointer(costs[i]), pointer(labels), len(labels))
+
+
+def offer_all(
+    heaps: Heaps,
+    write_costs: Callable[..., None],
+    x: Array,
+    queries: Array,
+    y: Array,
+    labels: Array,
+) -> None:
+    """Offer every row of y, known by ``labels``, to the ``queries`` among x: a strip at a time."""
+    if not len(queries) or not len(y):
+        return
+    width = min(len(y), _STRIP**2 // min(len(queries), _STRIP))
+    height = min(len(queries), _STRIP**2 // width)
+    room = aligned((height * width,))
+    for top in range(0, len(queries), height):
+        some = queries[top : top + height]
+        points = x[some]
+        for left in range(0, len(y), width):
+            part = slice(left, left + width)
+            costs = room[: len(some) * len(y[part])].reshape(len(some), -1)
+            write_costs(points, y[part], costs)
+            _offer(heaps, some, labels[part], costs)
 
 
 @kernel

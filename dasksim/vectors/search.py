@@ -1,9 +1,10 @@
-"""Three exact searches of one block of rows, which find the same neighbours.
+"""Four exact searches of one block of rows, which find the same neighbours.
 
-`Scan` tries every row. `Groups` skips rows by the two reduction rules, and in few dimensions
-`Tree` skips them by the boxes of a k-d tree.
+`Scan` tries every row, and `Sieve` does so in single precision first. `Groups` skips rows by the
+two reduction rules, and in few dimensions `Tree` skips them by the boxes of a k-d tree.
 """
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -12,19 +13,20 @@ from dasksim.block import Array
 from dasksim.kernels import costs as formulas
 from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
 from dasksim.kernels.matrices import largest_size, plain
-from dasksim.kernels.memory import aligned
-from dasksim.kernels.neighbors import Heaps, offer, sort_heaps
+from dasksim.kernels.memory import padded
+from dasksim.kernels.neighbors import Heaps, offer_all, sort_heaps
+from dasksim.kernels.sieve import offer_candidates, products_of, write_keys
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.vectors.tiles import Side
 
-_STRIP = 512  # the side of a square of costs that is made at once
-_NO_ROW = 2**62
 _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour
 
 _TREE_BUILD_SECONDS = 4e-7  # for each row
 _MOST_TREE_DIMS = 16
 _CACHE_BYTES = 2**20
+
+_SPARE_CANDIDATES = 3
 
 _ROWS_IN_GROUP, _FEWEST_GROUPS, _MOST_GROUPS = 128, 8, 512
 _SHELL = 256  # rows of a group that are tried or skipped together
@@ -34,16 +36,16 @@ _SHORTEST_GROUPED = 0.02  # seconds of scanning below which grouping cannot pay
 
 
 class Scan:
-    """Every query against every row, a strip at a time."""
+    """Every query against every row."""
 
     def __init__(self, rows: Side) -> None:
         self.rows, self.metric, self.features = rows, rows.metric, plain(rows.features)
+        self.labels = np.arange(len(self.features))
 
     def nearest(self, queries: Side, k: int, excluded: Array) -> Heaps:
         """Each query's ``k`` best rows, in order, but for the row that is ``excluded`` for it."""
-        x = plain(self.rows.features_of(queries))
-        heaps = Heaps(np.full((len(x), k), np.inf), np.full((len(x), k), _NO_ROW), excluded)
-        self._search(x, heaps)
+        heaps = Heaps.empty(k, excluded)
+        self._search(plain(self.rows.features_of(queries)), heaps)
         sort_heaps(heaps)
         return heaps
 
@@ -52,24 +54,49 @@ class Scan:
 
     def _scan(self, x: Array, heaps: Heaps, queries: Array, span: slice) -> None:
         """Offer a run of rows to some of the queries."""
-        y = self.features[span]
-        if not len(queries) or not len(y):
-            return
-        labels = self._labels(span)
-        width = min(len(y), _STRIP**2 // min(len(queries), _STRIP))
-        height = min(len(queries), _STRIP**2 // width)
-        room = aligned((height * width,))
-        for top in range(0, len(queries), height):
-            some = queries[top : top + height]
-            points = x[some]
-            for left in range(0, len(y), width):
-                part = slice(left, left + width)
-                costs = room[: len(some) * len(y[part])].reshape(len(some), -1)
-                self.metric.write_costs(points, y[part], costs)
-                offer(heaps, some, labels[part], costs)
+        offer_all(
+            heaps, self.metric.write_costs, x, queries, self.features[span], self.labels[span]
+        )
 
-    def _labels(self, span: slice) -> Array:
-        return np.arange(len(self.features))[span]
+
+class Sieve(Scan):
+    """For Euclidean features: a few candidates by lower bounds in float32, ranked in float64.
+
+    Half a squared distance is ``(x.x + y.y) / 2 - x.y``. Taking off the most that rounding can add
+    makes a lower bound. A query is scanned after all, unless its worst candidate's bound, which
+    no other row's is below, is past its k-th distance.
+    """
+
+    metric: FormulaMetric
+
+    def __init__(self, rows: Side) -> None:
+        super().__init__(rows)
+        self.center = self.features.mean(axis=0)
+        offsets = self.features - self.center
+        self.scale = 2.0 ** -math.frexp(max(largest_size(offsets), 1e-100))[1]
+        self.rounded, halves = self._rounded(offsets, self.scale)
+        self.rounded[:, -1] = halves
+
+    def _rounded(self, offsets: Array, scale: float) -> tuple[Array, Array]:
+        """Rows in float32 that end in a 1, and a little less than half their squared lengths."""
+        count, dims = offsets.shape
+        offsets *= scale
+        rounded = np.zeros((count, padded(dims + 1, 2)), np.float32)
+        rounded[:, :dims], rounded[:, -1] = offsets, 1
+        return rounded, np.einsum("ij,ij->i", offsets, offsets) * (0.5 - (dims + 8) * 2.0**-24)
+
+    def _search(self, x: Array, heaps: Heaps) -> None:
+        queries, offsets = np.arange(len(x)), x - self.center
+        if largest_size(offsets) * self.scale < 1e15:  # or float32 might overflow
+            rounded, halves = self._rounded(offsets, -self.scale)
+            best = Heaps.empty(heaps.costs.shape[1] + _SPARE_CANDIDATES, heaps.excluded)
+            offer_all(best, write_keys, rounded, queries, self.rounded, self.labels)
+            offer_candidates(heaps, best.indices, self.metric.formula, x, self.features)
+            bound = 2 * (halves + products_of(best.costs[:, 0])) - 1e-30  # less any underflow
+            reach = _as_length(self.metric, heaps.costs[:, 0]) * self.scale
+            queries = queries[bound <= reach**2 * _SLACK]
+            heaps.clear(queries)
+        self._scan(x, heaps, queries, slice(None))
 
 
 class Groups(Scan):
@@ -83,12 +110,12 @@ class Groups(Scan):
     def __init__(self, rows: Side, hubs: Array) -> None:
         super().__init__(rows)
         self.hubs = hubs
-        runs = range(0, len(self.features), 8 * _STRIP)
+        runs = range(0, len(self.features), _MOST_SPOKES // len(hubs))
         spokes = (_lengths(self.metric, self.features[at : at + runs.step], hubs) for at in runs)
         homes, radii = np.hstack([(each.argmin(axis=1), each.min(axis=1)) for each in spokes])
-        self.order = np.lexsort((-radii, homes))
-        self.features, self.radii = self.features[self.order], radii[self.order]
-        self.starts = np.searchsorted(homes[self.order], np.arange(len(hubs) + 1)).tolist()
+        self.labels = np.lexsort((-radii, homes))
+        self.features, self.radii = self.features[self.labels], radii[self.labels]
+        self.starts = np.searchsorted(homes[self.labels], np.arange(len(hubs) + 1)).tolist()
 
     def _search(self, x: Array, heaps: Heaps) -> None:
         step = _MOST_SPOKES // len(self.hubs)
@@ -106,9 +133,6 @@ class Groups(Scan):
                     reach = _as_length(self.metric, heaps.costs[top + left, 0]) + self.radii[first]
                     left = left[spokes[hub, left] <= reach * _SLACK]
                     self._scan(x, heaps, top + left, slice(first, min(first + _SHELL, rows.stop)))
-
-    def _labels(self, span: slice) -> Array:
-        return self.order[span]
 
 
 class Tree(Scan):
@@ -136,14 +160,28 @@ def choose_search(rows: Side, queries: int, k: int) -> Scan:
     metric, (count, dims) = rows.metric, rows.features.shape
     if tree_seconds(metric, dims, queries, count, k) is not None:
         return Tree(rows)
+    can_sieve = _can_sieve(rows, queries, k)
     groups = min(count // max(_ROWS_IN_GROUP, 4 * k), queries // 16, _MOST_GROUPS)
     is_long = queries * count * metric.cost_seconds(rows.block.points.shape[1]) > _SHORTEST_GROUPED
     if (metric.true_metric or _is_squared(metric)) and groups >= _FEWEST_GROUPS and is_long:
         sample = np.random.default_rng(0).choice(count, 4 * groups, replace=False)
         hubs = _spread_out(metric, rows.features[sample], groups)
-        if _share_skipped(rows, hubs, k) > 0.5:
+        if _share_skipped(rows, hubs, k) > (0.85 if can_sieve else 0.5):
             return Groups(rows, hubs)
-    return Scan(rows)
+    return Sieve(rows) if can_sieve else Scan(rows)
+
+
+def _can_sieve(rows: Side, queries: int, k: int) -> bool:
+    """Whether a `Sieve` would be valid, and save more than its preparation and ranking cost."""
+    metric, (count, dims) = rows.metric, rows.features.shape
+    return (
+        isinstance(metric, FormulaMetric)
+        and metric.formula in (formulas.EUCLIDEAN, formulas.SQEUCLIDEAN)
+        and 32 <= dims <= 2**16
+        and queries >= 256
+        and count >= 100 * (k + _SPARE_CANDIDATES)
+        and not metric.shift(largest_size(plain(rows.features)))
+    )
 
 
 def tree_seconds(metric: Metric, dims: int, queries: int, rows: int, k: int) -> float | None:

@@ -57,12 +57,24 @@ def test_every_search_finds_the_same_rows(metric, kind, rng):
     x = x * 1e120 if kind == "huge" and metric != "haversine" else x
     rows, expected = side(metric, x), without_self(costs(metric, x, x))
     searches = [search.Scan(rows), search.Tree(rows)]
+    if metric in ("l2", "sqeuclidean", "cosine") and kind not in ("huge", "tiny"):
+        searches.append(search.Sieve(rows))
     if metric != "minkowski(0.5)":
         searches.append(search.Groups(rows, rows.features[:9]))
     for each in searches:
         found = each.nearest(rows, 4, np.arange(400))
         assert_array_equal(found.indices, np.argsort(expected, axis=1, kind="stable")[:, :4])
         assert_array_equal(found.costs, np.sort(expected, axis=1)[:, :4])
+
+
+@pytest.mark.parametrize("spread", [1, 1e-2, 1e-3, 1e-4, 1e-9])
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_single_precision_never_decides(spread, scale, rng):
+    x, y = (rng.choice([-1, 1], (n, 1)) + spread * rng.normal(size=(n, 41)) for n in (60, 300))
+    for queries in (x * scale, x * scale * 1e20):
+        found = search.Sieve(side("l2", y * scale)).nearest(side("l2", queries), 3, np.full(60, -1))
+        expected = np.argsort(costs("l2", queries, y * scale), axis=1, kind="stable")[:, :3]
+        assert_array_equal(found.indices, expected)
 
 
 def test_the_search_suits_the_metric_and_the_data(rng):
@@ -72,7 +84,8 @@ def test_the_search_suits_the_metric_and_the_data(rng):
         ("euclidean", blobs[:, :3], 2, search.Scan),
         ("euclidean", blobs, 4000, search.Groups),
         ("cosine", blobs, 4000, search.Groups),
-        ("euclidean", rng.normal(size=blobs.shape), 4000, search.Scan),
+        ("euclidean", rng.normal(size=blobs.shape), 4000, search.Sieve),
+        ("cityblock", rng.normal(size=blobs.shape), 4000, search.Scan),
         ("jaccard", blobs > 0, 10**5, search.Groups),
         ("yule", blobs > 0, 10**5, search.Scan),
     ]:
