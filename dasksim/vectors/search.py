@@ -230,7 +230,8 @@ def _share_skipped(rows: Side, hubs: Array, k: int) -> float:
     """The share of pairs that the rules would skip, with some of the rows as trial queries."""
     metric, features = rows.metric, rows.features
     picks = np.random.default_rng(1).choice(len(features), 16 * _PROBES)
-    probes, others = features[picks[:_PROBES]], _lengths(metric, features[picks], hubs)
-    reach = np.partition(_lengths(metric, probes, features), k, axis=1)[:, k, None]
-    spokes = others[:_PROBES, others.argmin(axis=1)]
+    heaps, labels = Heaps.empty(k, picks[:_PROBES]), np.arange(len(features))
+    offer_all(heaps, metric.write_costs, features[picks], np.arange(_PROBES), features, labels)
+    others = _lengths(metric, features[picks], hubs)
+    reach, spokes = _as_length(metric, heaps.costs[:, :1]), others[:_PROBES, others.argmin(axis=1)]
     return float(np.mean(reach + others.min(axis=1) < spokes))
