@@ -183,8 +183,11 @@ def test_verify_says_what_it_could_not_check(arrays, monkeypatch):
     assert "0 pairs agree, 0 disagree, 20 unchecked" in cli("verify out.zarr sets.zarr")
 
 
-def test_demo():
+def test_demo(tmp_path):
+    (tmp_path / "dasksim-demo.png").write_text("mine")
     command = [sys.executable, "-m", "dasksim", "demo", "--sets", "100", "--workers", "1"]
     printed = subprocess.check_output(command, text=True)
     assert "4,950 exact transport problems" in printed
     assert float(printed.partition("accuracy: ")[2].partition("%")[0]) > 85
+    assert (tmp_path / "dasksim-demo.png").read_text() == "mine"
+    assert (tmp_path / "dasksim-demo-2.png").read_bytes().startswith(b"\x89PNG")

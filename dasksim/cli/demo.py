@@ -1,16 +1,24 @@
 """``dasksim demo``."""
 
+import itertools
+import os
 import tempfile
 import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from dasksim.cli import options
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 
 @click.command()
 @click.option(
-    "--sets", "count", type=click.IntRange(2, 1797), default=1797, help="How many digits to use."
+    "--sets", "count", type=click.IntRange(10, 1797), default=1797, help="How many digits to use."
 )
 @click.option("--workers", type=click.IntRange(1), help="[default: one for each core, up to 8]")
 @options.progress
@@ -47,3 +55,19 @@ def demo(count: int, workers: int | None, progress: bool) -> None:
     accuracy = np.mean(result.digit.values[nearest] == result.digit.values)
     click.echo(f"Speed: {pairs / seconds:,.0f} pairs a second ({seconds:.1f} s in all).")
     click.echo(f"Nearest-neighbour accuracy: {accuracy:.1%} are closest to one of the same digit.")
+    if find_spec("matplotlib"):
+        _draw(result)
+
+
+def _draw(result: "xr.Dataset") -> None:
+    """Save a picture under the first name that is free."""
+    from dasksim import plot
+
+    names = (Path(f"dasksim-demo{f'-{n}' if n > 1 else ''}.png") for n in itertools.count(1))
+    path = next(name for name in names if not os.path.lexists(name))
+    try:
+        plot.overview(result, by="digit").savefig(path, dpi=100)
+    except OSError as error:
+        click.echo(f"No picture, since {path} cannot be written here: {error.strerror}")
+    else:
+        click.echo(f"Picture: {path}")
