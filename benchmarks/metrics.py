@@ -70,7 +70,13 @@ def real_metrics(dims):
     sample, w = normal(1000, dims), RNG.random(dims)
     scaled, whitened = metrics.Standardized.fit(sample), metrics.Mahalanobis.fit(sample)
     inverse = np.linalg.inv(whitened.covariance)
-    yield "minkowski(3)", "minkowski(3)", partial(cdist, metric="minkowski", p=3), normal
+    for p in (3, 2.5):
+        yield (
+            f"minkowski({p})",
+            metrics.Minkowski(p),
+            partial(cdist, metric="minkowski", p=p),
+            normal,
+        )
     yield "weighted", metrics.WeightedEuclidean(w), partial(cdist, w=w), normal
     yield "seuclidean", scaled, partial(cdist, metric="seuclidean", V=scaled.variances), normal
     yield "mahalanobis", whitened, partial(cdist, metric="mahalanobis", VI=inverse), normal
@@ -119,7 +125,7 @@ def time_cdist(label, metric, peer, x, y):
 
 def time_nearest(label, x, y, k=5, metric="euclidean"):
     peer = NearestNeighbors(n_neighbors=k, metric=metric)
-    vectors.nearest(x[:999], y[:9999], k, metric=metric).compute()
+    vectors.nearest(x[:2000], y[:5000], k, metric=metric).compute()
     peer_time = seconds(lambda: peer.fit(y).kneighbors(x), 0.3)
     compared(
         *label, peer_time, seconds(lambda: vectors.nearest(x, y, k, metric=metric).compute(), 0.3)
@@ -140,7 +146,7 @@ def neighbors():
     for n, dims, draw in [
         (5000, 3, normal),
         (50_000, 3, normal),
-        (500_000, 3, normal),
+        (300_000, 3, normal),
         (20_000, 8, normal),
         (5000, 128, normal),
         (20_000, 128, normal),
@@ -167,6 +173,7 @@ def shapes():
         if m:
             time_nearest(("nearest", shape), x, y, min(m, 5))
     x = normal(2_000_000, 20)
+    metrics.Mahalanobis.fit(x[:99])
     compared(
         "fit",
         "2,000,000 x 20",

@@ -78,13 +78,15 @@ def resolve(metric: MetricLike) -> Metric:
 def resolve_fitting(text: str, sets: Any, frozen: str | None = None) -> Metric:
     """`resolve` for the command line, where a bare name that needs a fit is fitted on ``sets``.
 
-    ``frozen`` is the spec in the store that a run continues. If it is such a fit, it is kept.
+    ``frozen`` is the spec in the store that a run continues. If it is such a fit, it is kept,
+    and so is the one that hyperclustered ``sets``.
     """
     name, values, named = _read(text)
     if name not in _FITTED or values or named:
         return resolve(text)
-    if frozen is not None and frozen.startswith(f"{name}(") and not is_digested(frozen):
-        return resolve(frozen)
+    for spec in (frozen, (getattr(sets, "reduction", None) or {}).get("metric")):
+        if isinstance(spec, str) and spec.startswith(f"{name}(") and not is_digested(spec):
+            return resolve(spec)
     return _FITTED[name].fit(sets)
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import dasksim
 from dasksim import metrics
 from dasksim.errors import InputError
 from dasksim.metrics import resolve, resolve_fitting
@@ -74,6 +75,10 @@ def test_the_command_line_fits_once_and_then_keeps_the_fit(name, rng):
     assert first.spec == type(first).fit(x).spec
     assert resolve_fitting(name, grown, frozen=first.spec).spec == first.spec
     assert resolve_fitting(name, grown, frozen="euclidean").spec != first.spec
+    small = dasksim.hypercluster([x, grown], clusters=4, metric=first)
+    assert resolve_fitting(name, small).spec == first.spec
+    with pytest.raises(InputError, match="fit on the originals"):
+        type(first).fit(small)
     assert resolve_fitting("cosine", grown, frozen=first.spec).spec == "cosine"
 
 
