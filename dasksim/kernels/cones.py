@@ -5,7 +5,28 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels.cells import squared_gap
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.simd import Pointer, advance, fma, least, load, minimum, pointer, splat, sqrt
+from dasksim.kernels.simd import Pointer, advance, fma, least, load, minimum, pointer, splat, sqrt, store, total
+
+
+@kernel
+def transform_twice(costs: Array, heights: Array, mass: Array, depths: Array) -> Array:
+    """For some rows of a cost matrix: each one's lowest cone u, and its mean cost under ``mass``.
+
+    Each column's ``depths`` is lowered to its least cost - u, which is the second c-transform.
+    The width is a multiple of 8.
+    """
+    height, width = costs.shape
+    found = np.empty((2, height))
+    for i in range(height):
+        row, best, sums = advance(pointer(costs), i * width), splat(np.inf), splat(0.0)
+        for j in range(0, width, 8):
+            best = minimum(best, load(row, j) + load(pointer(heights), j))
+            sums = fma(load(row, j), load(pointer(mass), j), sums)
+        lowest = least(best)
+        for j in range(0, width, 8):
+            store(pointer(depths), j, minimum(load(pointer(depths), j), load(row, j) - lowest))
+        found[0, i], found[1, i] = lowest, total(sums)
+    return found
 
 
 @kernel

@@ -6,6 +6,7 @@ from dasksim.block import Array
 from dasksim.kernels.jit import kernel, step
 
 _INSERTION_SORT = 24
+_DUST = 1e-7  # of a point's mass: less than this is only the rounding of a sum
 
 
 @step
@@ -84,6 +85,30 @@ def line_up(
 
 
 @kernel
+def deal(mass: Array, offsets: Array, flow: Array, arc_offsets: Array) -> tuple[Array, Array, Array]:
+    """Give each cell's points to its arcs in turn: the point, arc and mass of each piece.
+
+    Every point is given whole: an arc takes any dust along, and the last takes all that is left.
+    """
+    room = len(mass) + len(flow)
+    points, arcs, pieces = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    count = 0
+    for cell in range(len(offsets) - 1):
+        arc, last = arc_offsets[cell], arc_offsets[cell + 1] - 1
+        owed = flow[arc]
+        for point in range(offsets[cell], offsets[cell + 1]):
+            left, dust = mass[point], _DUST * mass[point]
+            while left > 0:
+                while owed <= dust and arc < last:
+                    arc += 1
+                    owed = flow[arc]
+                piece = left if arc == last or left <= owed + dust else owed
+                points[count], arcs[count], pieces[count] = point, arc, piece
+                count, left, owed = count + 1, left - piece, owed - piece
+    return points[:count], arcs[:count], pieces[:count]
+
+
+@kernel
 def pair_off(left: Array, right: Array) -> tuple[Array, Array, Array]:
     """Lay two rows of masses side by side: which overlaps which, and by how much.
 
@@ -92,10 +117,12 @@ def pair_off(left: Array, right: Array) -> tuple[Array, Array, Array]:
     room = len(left) + len(right)
     lefts, rights, overlaps = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     i = j = count = 0
+    if not len(left):
+        return lefts[:0], rights[:0], overlaps[:0]
     left_over, right_over = left[0], right[0]
     while True:
         overlap = min(left_over, right_over)
-        if overlap > 1e-7 * min(left[i], right[j]):
+        if overlap > _DUST * min(left[i], right[j]):
             lefts[count], rights[count], overlaps[count] = i, j, overlap
             count += 1
         left_over, right_over = left_over - overlap, right_over - overlap

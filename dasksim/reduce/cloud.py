@@ -1,12 +1,14 @@
 """A set, or its cells, as the bounds see it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.kernels.cells import add_moments, most_central
+from dasksim.kernels.cells import add_moments, group_by, most_central
 from dasksim.reduce.space import Space
+from dasksim.source import rows_of
 
 # A variance is a difference of two sums, and is raised by this much of them to cover rounding.
 _VARIANCE_GUARD = 1e-13
@@ -41,9 +43,32 @@ class Cloud(NamedTuple):
     def lifted(self, side: int) -> Array:
         return self.rows if self.spread is None else lift(self.rows, self.spread, side)
 
-    def parents(self, coarse: "Cloud") -> Array:
-        """Where the rows of each of ``coarse``'s rows start, and where the last ends."""
-        return np.append(np.searchsorted(self.cell, coarse.cell), len(self.cell))
+    def take(self, picks: Array | slice) -> "Cloud":
+        """Some of the rows."""
+        rows = self.rows[picks] if isinstance(picks, slice) else self.rows.take(picks, axis=0)
+        spread = None if self.spread is None else self.spread[picks]
+        return Cloud(rows, self.mass[picks], self.cell[picks], spread)
+
+
+def joined(parts: Sequence[Cloud]) -> Cloud:
+    """Several clouds end to end, which leaves their cells out of order."""
+    if len(parts) == 1:
+        return parts[0]
+    rows, mass, cell, spread, _ = zip(*parts, strict=True)
+    spreads = None if spread[0] is None else np.concatenate(spread)
+    return Cloud(np.concatenate(rows), np.concatenate(mass), np.concatenate(cell), spreads)
+
+
+def inside(parts: Sequence[Cloud], coarse: Cloud, chosen: Array) -> tuple[Cloud, Array]:
+    """The rows of a cloud's parts that some rows of a coarser one cover, and where each's start."""
+    ends = np.append(coarse.cell, np.iinfo(np.int32).max).astype(parts[0].cell.dtype)
+    found, parents = [], []
+    for part in parts:
+        start, stop = (np.searchsorted(part.cell, ends[k]) for k in (chosen, chosen + 1))
+        found.append(part.take(rows_of(start, stop)))
+        parents.append(np.repeat(np.arange(len(chosen), dtype=np.int32), stop - start))
+    order, starts = group_by(np.concatenate(parents), len(chosen))
+    return joined(found).take(order), starts
 
 
 def lift(rows: Array, spread: Array, side: int) -> Array:

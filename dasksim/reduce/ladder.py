@@ -4,6 +4,7 @@ It is written against a `Call`, so the same steps run in one task or as a Dask g
 same numbers either way.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -13,11 +14,13 @@ import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.reduce import rungs
-from dasksim.reduce.policy import Effort, Policy, efforts
+from dasksim.reduce.policy import SWEEP_LIMIT, Effort, Policy, efforts
 from dasksim.reduce.proof import Pair, Proof
-from dasksim.reduce.rungs import Rung, Scan, Spread
+from dasksim.reduce.rungs import Rung, Scan, Spread, Step
 from dasksim.reduce.survey import Call, Part, fold, now, parts_of
 from dasksim.solvers import Report
+
+_FEW_DIMS = 4
 
 
 def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
@@ -26,12 +29,19 @@ def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     for effort in rounds[:1] if pair.same else rounds:
         kinds: list[Any] = [rungs.Partition, rungs.Tally]
         if not pair.same:
-            cut = rungs.CutPoints if effort.resident else rungs.CutCells
-            kinds += [rungs.Potential, rungs.Draw, cut, rungs.SolveBlocks]
-            if effort.resident and pair.policy.metric.euclidean:
-                kinds += [rungs.PlanSearch, rungs.SearchPoints]
+            kinds += [rungs.Potential, rungs.Draw, *[rungs.Gather] * effort.resident, rungs.Refine]
+            kinds += _point_bounds(pair, effort)
         ladder += [*(kind(effort) for kind in kinds), rungs.Draw(effort, last=True)]
     return ladder
+
+
+def _point_bounds(pair: Pair, effort: Effort) -> list[type[Rung]]:
+    """A tree finds the lowest cones quickly in few dimensions; in many, trying all is as quick."""
+    can_sweep = pair.is_solvable and math.prod(pair.counts) <= SWEEP_LIMIT
+    can_search = pair.policy.metric.euclidean and (pair.dims <= _FEW_DIMS or not can_sweep)
+    searching: list[type[Rung]] = [rungs.PlanSearch, rungs.Search] if can_search else []
+    sweeping: list[type[Rung]] = [rungs.PlanSweep, rungs.Sweep] if can_sweep else []
+    return (searching + sweeping * effort.sweeps) * effort.resident
 
 
 def climb(
@@ -51,6 +61,7 @@ def climb(
         proof = step(call, rung, proof, a, b)
         if watch is not None:
             watch(call(Proof.describe, proof))
+    proof = call(_unloaded, proof)
     if pair.is_solvable:
         proof = step(call, rungs.Exact(rounds[0]), proof, a, b)
     else:
@@ -70,6 +81,8 @@ def climb_now(
 
 def step(call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any]) -> Any:
     """The proof after one rung."""
+    if isinstance(rung, Step):
+        return call(_conclude, rung, proof)
     if isinstance(rung, Spread):
         shares = min(len(a) + len(b), 32)
         return call(
@@ -85,6 +98,10 @@ def step(call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any])
     return call(_conclude, rung, proof, *results)
 
 
+def _unloaded(proof: Proof) -> Proof:
+    return replace(proof, work=None)
+
+
 def _scan(rung: Scan, proof: Proof, side: int, part: Part) -> Any:
     return rung.scan(proof, side, part) if rung.due(proof) else None
 
@@ -97,9 +114,9 @@ def _total(sums: list[Any]) -> Any:
     return None if sums[0] is None else reduce(np.add, sums)
 
 
-def _conclude(rung: Scan | Spread, proof: Proof, *results: list[Any]) -> Proof:
+def _conclude(rung: Scan | Spread | Step, proof: Proof, *results: list[Any]) -> Proof:
     if not rung.due(proof):
         return proof
     proof = rung.conclude(proof, *results)
     finished = proof.settled and not (proof.pair.same and proof.naive_doubt > 1)
-    return replace(proof, work=None) if finished else proof
+    return _unloaded(proof) if finished else proof

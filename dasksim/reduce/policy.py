@@ -18,12 +18,14 @@ AUTO_TOLERANCE = 0.01
 AUTO_EXACT = 4 * 10**8
 #: Up to this n x m an exact solve is about as quick as a proof, whatever the tolerance.
 ALWAYS_EXACT = 10**7
+#: Up to this n x m, a bound may compute every cost once.
+SWEEP_LIMIT = 2 * 10**10
 #: The chance that sampling d_NT gives any one pair a wrong interval.
 FAILURE_PROBABILITY = 1e-15
 
 _RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**24
 # Below this n x m, an exact solve is quicker than a second round.
-_SECOND_ROUND = 2 * 10**9
+_SECOND_ROUND = 2 * 10**8
 
 
 class Effort(NamedTuple):
@@ -37,6 +39,7 @@ class Effort(NamedTuple):
     block : the rows on each side of a block
     resident : whether the last plan is between points, or else between cells
     draws : the most pairs of points that are drawn for d_NT
+    sweeps : whether every cost may be computed, if there are at most `SWEEP_LIMIT`
     within : the round is tried if the interval is at most this many times too wide
     """
 
@@ -46,6 +49,7 @@ class Effort(NamedTuple):
     block: int
     resident: bool
     draws: int
+    sweeps: bool = False
     within: float = np.inf
 
 
@@ -116,14 +120,12 @@ def efforts(n: int, m: int, dims: int) -> list[Effort]:
     resident = is_resident(count, dims)
     draws = min(2**20, 2**22 // dims)
     if resident:
-        cells = min(count // 32, 2**15), min(count // 8, 2**17)
+        cells = min(count // 32, 2**15), min(count // 6, 2**17)
     else:
-        cells = min(2**18, 2**21 // dims), min(2**20, 2**23 // dims)
-    rounds = [
-        Effort(max(cells[0], 64), 768, 192, 200, resident, draws),
-        Effort(max(cells[1], 256), 4096, 1024, 800, resident, 4 * draws, within=8),
-    ]
-    return rounds[: 1 + (n * m > _SECOND_ROUND)]
+        cells = min(3 * 2**16, 2**21 // dims), min(2**20, 2**23 // dims)
+    first = Effort(max(cells[0], 64), 768, 192, 200, resident, draws)
+    second = Effort(max(cells[1], 256), 4096, 1024, 1000, resident, 4 * draws, True, within=8)
+    return [first, second] if n * m > _SECOND_ROUND else [first]
 
 
 def ladder_seconds(n: Array, m: Array, dims: int) -> Array:

@@ -8,12 +8,13 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.reduce.bounds import Interval, ratio
 from dasksim.reduce.cloud import Cloud
-from dasksim.reduce.lower import Forecast, Search
-from dasksim.reduce.policy import Policy
+from dasksim.reduce.lower import Forecast
+from dasksim.reduce.policy import Effort, Policy
 from dasksim.reduce.space import Space
 from dasksim.reduce.survey import Census, Part
+from dasksim.reduce.transforms import Search
 from dasksim.reduce.tree import Tree
-from dasksim.reduce.upper import Blocks, Plan
+from dasksim.reduce.upper import Plan
 
 _TWINS = 1e-9
 
@@ -52,17 +53,32 @@ class Frame(NamedTuple):
     noise: float
 
 
+_LATER: Any = None  # the ladder's order sees to it that a rung finds what it needs
+
+
 @dataclass(frozen=True)
 class Work:
-    """What one rung leaves for later ones. It is dropped as soon as the pair is settled."""
+    """What rungs leave for later ones in their round. It is dropped once the pair is settled.
 
-    tree: Tree = None  # type: ignore[assignment]
-    origins: Array = None  # type: ignore[assignment]
-    plan: Plan = None  # type: ignore[assignment]
-    forecast: Forecast = None  # type: ignore[assignment]
-    cells: tuple[Cloud, Cloud] | None = None
-    blocks: Blocks | None = None
+    Attributes
+    ----------
+    effort : which round it is
+    pivot : a row where the sets are dense
+    tree, origins : the cells that the two sets share, and a row in each
+    plan, forecast : the best plan and Lipschitz functions that the cells gave
+    finest : the parts of each set: its points, or its cells if it is too large to gather
+    search, heights : cones on the points of the second set, for a search or for a sweep
+    """
+
+    effort: Effort
+    pivot: Array
+    tree: Tree = _LATER
+    origins: Array = _LATER
+    plan: Plan = _LATER
+    forecast: Forecast = _LATER
+    finest: tuple[list[Cloud], list[Cloud]] = _LATER
     search: Search | None = None
+    heights: Array = _LATER
 
 
 @dataclass(frozen=True)
@@ -77,7 +93,7 @@ class Proof:
     """
 
     pair: Pair
-    frame: Frame = None  # type: ignore[assignment]
+    frame: Frame = _LATER
     cost: Interval = field(default_factory=Interval)
     naive: Interval = field(default_factory=Interval)
     estimate: float = 0.0
@@ -129,7 +145,8 @@ class Proof:
 
     def keeping(self, **kept: Any) -> "Proof":
         """The proof with some of its `Work` replaced."""
-        return replace(self, work=replace(self.work or Work(), **kept))
+        assert self.work is not None
+        return replace(self, work=replace(self.work, **kept))
 
     def load(self, side: int, part: Part) -> tuple[Array, Array]:
         """The rows of a part of the caller's set ``side``, and their shares of the set."""
@@ -147,7 +164,8 @@ class Proof:
             return self.exact[[0, 1, 2, 0, 0]]
         (lower, upper), allowed = self.ends, self.pair.policy.allowed
         naive = self.naive.middle
-        guess = self.estimate / naive if naive else 0.0
+        refuted = self.estimate < self.cost.low
+        guess = (lower + upper) / 2 if refuted or not naive else self.estimate / naive
         reach = allowed * (1 - 1e-12)  # so that rounding cannot put an end too far away
         distance = np.clip(np.clip(guess, upper - reach, lower + reach), lower, upper)
         naive /= self.space.scale

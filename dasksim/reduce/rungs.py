@@ -1,6 +1,5 @@
 """The rungs of the tolerance ladder. Each narrows a pair's interval, or prepares one that will."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -12,13 +11,13 @@ from dasksim.block import Array, Block
 from dasksim.errors import ToleranceError
 from dasksim.kernels.cells import group_by
 from dasksim.metrics import Minkowski
-from dasksim.reduce import lower, sampling, upper
+from dasksim.reduce import lower, sampling, transforms, upper
 from dasksim.reduce.bounds import centroid_gap, naive_bounds
-from dasksim.reduce.cloud import Cloud, cloud_of, coarsen, tally
+from dasksim.reduce.cloud import Cloud, cloud_of, coarsen, joined, tally
 from dasksim.reduce.policy import Effort
 from dasksim.reduce.proof import Frame, Proof, Work
 from dasksim.reduce.space import Space
-from dasksim.reduce.survey import Part, Survey, as_one_set, join_surveys, pool, survey_part
+from dasksim.reduce.survey import Part, Survey, as_one_set, join_censuses, pool, survey_part
 from dasksim.reduce.tree import Sapling
 
 # A plan guides one with at most this many times as many rows.
@@ -29,6 +28,7 @@ _WORTHWHILE = 0.15
 _CAP = 8
 # About this share of the doubt about d_NT is what sampling can remove.
 _CURABLE = 0.6
+_STEEPEST = 0.95
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,18 @@ class Rung(ABC):
     effort: Effort
 
     def due(self, proof: Proof) -> bool:
-        """Whether the rung has anything to do."""
-        return proof.work is not None
+        """Whether the rung's round is under way, and the rung could help."""
+        return proof.work is not None and proof.work.effort == self.effort and self.helps(proof)
+
+    def helps(self, proof: Proof) -> bool:
+        return proof.excess > 1
+
+
+class Step(Rung):
+    """A rung that is one task."""
+
+    @abstractmethod
+    def conclude(self, proof: Proof) -> Proof: ...
 
 
 class Scan(Rung):
@@ -84,40 +94,43 @@ class Partition(Scan):
 
     def scan(self, proof: Proof, side: int, part: Part) -> Survey:
         policy, cells = proof.pair.policy, self.effort.cells
-        size = max(2 * cells, min(4 * cells, 2**17))
-        return survey_part(part, policy.metric, size / proof.pair.counts[side], policy.seed)
+        size = max(1.5 * cells, min(4 * cells, 2**17))
+        census, sample = survey_part(part, policy.metric, size / proof.pair.counts[side], policy.seed)
+        return Survey(census, sample._replace(points=np.empty((len(sample.rows), 0))))
 
     def conclude(self, proof: Proof, a: list[Survey], b: list[Survey]) -> Proof:
-        surveys = list(map(join_surveys, (a, b), proof.pair.titles))
-        proof = replace(proof, frame=proof.frame or _frame(proof, surveys))
-        _, rows, mass = pool([each.sample for each in _roles(proof, *surveys)], (0.5, 0.5))
-        seed = proof.pair.policy.seed
-        sapling = Sapling(proof.space.scaled(rows), mass, self.effort.cells, seed).grow()
+        proof = replace(proof, frame=proof.frame or _frame(proof, a, b), work=None)
+        censuses = _roles(proof, *proof.frame.censuses)
+        shares = np.concatenate([each.totals / each.totals.sum() for each in censuses])
+        _, rows, mass = pool([each.sample for side in _roles(proof, a, b) for each in side], shares)
+        rows *= proof.space.scale
+        sapling = Sapling(rows, mass, self.effort.cells, proof.pair.policy.seed, copy=None).grow()
         nodes, leaves = sapling.nodes, sapling.leaves()
         if proof.space.metric.affine:
             origins = nodes.centre[leaves]
         else:
             origins = nodes.rows[sapling.central_rows(leaves)]
-        return replace(proof, work=Work(sapling.tree(), origins))
+        pivot = origins[[nodes.mass[leaves].argmax()]]
+        return replace(proof, work=Work(self.effort, pivot, sapling.tree(), origins))
 
 
-def _frame(proof: Proof, surveys: list[Survey]) -> Frame:
-    (policy, counts, dims, *_), (a, b) = proof.pair, surveys
-    metric, largest = policy.metric, max(a.census.largest, b.census.largest)
+def _frame(proof: Proof, *surveys: list[Survey]) -> Frame:
+    policy, counts, dims, titles, _ = proof.pair
+    a, b = (join_censuses([each.census for each in side], title) for side, title in zip(surveys, titles, strict=True))
+    metric, largest = policy.metric, max(a.largest, b.largest)
     space = Space.around(metric, largest, policy.solver)
-    ranks = [
-        (count, hashlib.sha256(sample.rows.tobytes() + sample.mass.tobytes()).digest())
-        for count, (_, sample) in zip(counts, surveys, strict=True)
-    ]
     transformed = metric.euclidean and not isinstance(metric, Minkowski)
     noise = 1e-15 * dims * largest * space.scale if transformed else 0.0
-    return Frame(space, (a.census, b.census), ranks[0] < ranks[1], noise)
+    return Frame(space, (a, b), (counts[0], a.checksums) < (counts[1], b.checksums), noise)
 
 
 class Tally(Scan):
     """Sum each set over the cells, and prove all that follows from the cells alone."""
 
     summed = True
+
+    def helps(self, proof: Proof) -> bool:
+        return True
 
     def scan(self, proof: Proof, side: int, part: Part) -> Array:
         (rows, mass), work = proof.load(side, part), _work(proof)
@@ -152,21 +165,20 @@ class Tally(Scan):
         if proof.excess > 1 and proof.naive_doubt > _WORTHWHILE / 3:
             finer = naive_bounds(space, *level(4 * size))
             proof = replace(proof, naive=proof.naive.narrowed(*finer))
-        cells = None if self.effort.resident else (x, y)
-        return proof.keeping(plan=plan, forecast=forecast, cells=cells)
+        if self.effort.resident:
+            return proof.keeping(plan=plan, forecast=forecast)
+        return replace(proof, work=Work(self.effort, work.pivot, plan=plan, forecast=forecast, finest=([x], [y])))
 
 
 class Potential(Scan):
     """Average the forecast's Lipschitz function over the points themselves."""
 
-    def due(self, proof: Proof) -> bool:
-        if proof.work is None:
-            return False
-        hoped = proof.proving(low=proof.work.forecast.bound).excess
+    def helps(self, proof: Proof) -> bool:
+        hoped = proof.proving(low=_work(proof).forecast.bound).excess
         return hoped < proof.excess - _WORTHWHILE or hoped <= 1 < proof.excess
 
     def scan(self, proof: Proof, side: int, part: Part) -> lower.Mean:
-        return _work(proof).forecast.candidates[0].mean(proof.space, *proof.load(side, part))
+        return _work(proof).forecast.cones.mean(proof.space, *proof.load(side, part))
 
     def conclude(self, proof: Proof, a: list[lower.Mean], b: list[lower.Mean]) -> Proof:
         return proof.proving(low=lower.difference(*_roles(proof, a, b)))
@@ -181,8 +193,8 @@ class Draw(Scan):
 
     last: bool = False
 
-    def due(self, proof: Proof) -> bool:
-        if proof.work is None or not proof.naive.high < np.inf:
+    def helps(self, proof: Proof) -> bool:
+        if not proof.naive.high < np.inf:
             return False
         doubt, pair = proof.naive_doubt, proof.pair
         if proof.excess - _CURABLE * doubt <= 1 < proof.excess:
@@ -197,7 +209,7 @@ class Draw(Scan):
         totals = proof.frame.censuses[side].totals
         counts = np.random.default_rng(key).multinomial(count, totals / totals.sum())
         work, random = _work(proof), np.random.default_rng([*key, 1 + part.number])
-        ball = work.origins[[len(work.origins) // 2]], self._cap(proof) / 2
+        ball = work.pivot, self._cap(proof) / 2
         return sampling.draw(
             proof.space, *proof.load(side, part), counts[part.number], ball, random
         )
@@ -215,98 +227,92 @@ class Draw(Scan):
         return [proof.pair.policy.seed, 2**31 + self.effort.coarse, 1 + self.last, 1 + stream]
 
 
-class _Gather(Scan):
-    """A rung that brings all the points of both sets together."""
+class Gather(Scan):
+    """Bring the points of both sets together, each part in the order of its cells."""
 
-    def due(self, proof: Proof) -> bool:
-        return proof.work is not None and not proof.settled
+    def helps(self, proof: Proof) -> bool:
+        return not proof.settled
 
     def scan(self, proof: Proof, side: int, part: Part) -> Cloud:
-        rows, mass = proof.load(side, part)
-        return Cloud(rows, mass, _work(proof).tree.locate(rows))
-
-    def clouds(self, proof: Proof, a: list[Cloud], b: list[Cloud]) -> list[Cloud]:
-        clouds = []
-        for parts in _roles(proof, a, b):
-            rows, mass, cell = map(np.concatenate, zip(*(part[:3] for part in parts), strict=True))
-            order, _ = group_by(cell, _work(proof).tree.size)
-            clouds.append(Cloud(rows.take(order, axis=0), mass[order], cell[order]))
-        return clouds
-
-
-class CutPoints(_Gather):
-    """Cut the points into blocks, as the plan between cells guides."""
+        (rows, mass), tree = proof.load(side, part), _work(proof).tree
+        cells = tree.locate(rows)
+        return Cloud(rows, mass, cells).take(group_by(cells, tree.size)[0])
 
     def conclude(self, proof: Proof, a: list[Cloud], b: list[Cloud]) -> Proof:
-        x, y = self.clouds(proof, a, b)
-        blocks = upper.cut_blocks(proof.space, _work(proof).plan, x, y, self.effort.block)
-        return proof.keeping(blocks=blocks)
+        return proof.keeping(finest=_roles(proof, a, b))
 
 
-class CutCells(Spread):
-    """For sets too large to gather, cut their finest cells into blocks instead."""
+class Refine(Spread):
+    """Cut the finest rows into blocks and solve each exactly: together they are a feasible plan."""
 
-    def due(self, proof: Proof) -> bool:
-        return proof.work is not None and not proof.settled
-
-    def share(self, proof: Proof, share: int, shares: int) -> None:
-        return None
-
-    def conclude(self, proof: Proof, results: list[None]) -> Proof:
-        work = _work(proof)
-        assert work.cells is not None
-        blocks = upper.cut_blocks(proof.space, work.plan, *work.cells, self.effort.block)
-        return replace(proof, work=Work(origins=work.origins, blocks=blocks))
-
-
-class SolveBlocks(Spread):
-    """Solve each block exactly: together they are a feasible plan."""
-
-    def due(self, proof: Proof) -> bool:
-        return proof.work is not None and proof.work.blocks is not None
+    def helps(self, proof: Proof) -> bool:
+        return not proof.settled
 
     def share(self, proof: Proof, share: int, shares: int) -> float:
-        blocks = _work(proof).blocks
-        assert blocks is not None
-        return blocks.cost(proof.space, np.arange(share, len(blocks.mass), shares))
+        work = _work(proof)
+        region = np.array_split(np.arange(len(work.plan.a.mass)), shares)[share]
+        if not len(region):
+            return 0.0
+        return upper.finer_cost(proof.space, work.plan, *work.finest, self.effort.block, region)
 
     def conclude(self, proof: Proof, results: list[float]) -> Proof:
-        blocks = _work(proof).blocks
-        assert blocks is not None
-        return proof.proving(high=sum(results) + blocks.overhead).keeping(blocks=None)
+        slack = sum(part.slack for side in _work(proof).finest for part in side)
+        return proof.proving(high=sum(results) + slack)
 
 
-class PlanSearch(_Gather):
-    """Try the nearest-point bound on a few points, to see whether it would close the interval."""
+class PlanSearch(Step):
+    """Try the search on a few points, to see whether it would close the interval."""
 
-    def due(self, proof: Proof) -> bool:
-        return proof.work is not None and proof.excess > 1
-
-    def conclude(self, proof: Proof, a: list[Cloud], b: list[Cloud]) -> Proof:
-        x, y = self.clouds(proof, a, b)
-        cones, seed = _work(proof).forecast.candidates, proof.pair.policy.seed
-        search, hoped = lower.best_search(proof.space, x, y, cones, seed)
+    def conclude(self, proof: Proof) -> Proof:
+        work, seed = _work(proof), proof.pair.policy.seed
+        (a, b), guides = work.finest, work.forecast.guides
+        search, hoped = transforms.best_search(proof.space, a, joined(b), guides, seed)
         hope = proof.proving(low=hoped)
         promising = hope.excess - _CURABLE * hope.naive_doubt <= 1 + _WORTHWHILE
-        return proof.keeping(search=search) if promising else proof
+        return proof.keeping(search=search if promising else None)
 
 
-class SearchPoints(Spread):
-    """Find each point's lowest cone among those on the other set's points."""
+class Search(Spread):
+    """Find each point's lowest cone among those on the other set's points, by a tree."""
 
-    def due(self, proof: Proof) -> bool:
-        return proof.work is not None and proof.work.search is not None
+    def helps(self, proof: Proof) -> bool:
+        return _work(proof).search is not None
 
     def share(self, proof: Proof, share: int, shares: int) -> lower.Mean:
-        search = _work(proof).search
-        assert search is not None
-        return search.mean(share, shares)
+        return self._search(proof).mean(transforms.share_of(_work(proof).finest[0], share, shares))
 
     def conclude(self, proof: Proof, results: list[lower.Mean]) -> Proof:
+        bound = lower.difference(results, [self._search(proof).mean_height])
+        return proof.proving(low=bound).keeping(search=None)
+
+    def _search(self, proof: Proof) -> transforms.Search:
         search = _work(proof).search
         assert search is not None
-        bound = lower.difference(results, [search.mean_height])
-        return proof.proving(low=bound).keeping(search=None)
+        return search
+
+
+class PlanSweep(Step):
+    """Put the second set's cones on the guide, at the slope that the share of drift suggests."""
+
+    def conclude(self, proof: Proof) -> Proof:
+        work = _work(proof)
+        slope = min(_STEEPEST, work.forecast.estimate / proof.cost.high) if proof.cost.high else 0
+        values = work.forecast.guides[0].at(proof.space, joined(work.finest[1]).rows)
+        return proof.keeping(heights=slope * values)
+
+
+class Sweep(Spread):
+    """Compute every cost once, for d_NT itself and the best lower bound that the cones lead to."""
+
+    def share(self, proof: Proof, share: int, shares: int) -> transforms.Swept:
+        work = _work(proof)
+        a, b = transforms.share_of(work.finest[0], share, shares), joined(work.finest[1])
+        return transforms.sweep(proof.space, a, b, work.heights)
+
+    def conclude(self, proof: Proof, results: list[transforms.Swept]) -> Proof:
+        bound, naive = transforms.swept_bounds(results, joined(_work(proof).finest[1]))
+        exact = proof.naive.narrowed(naive * (1 - 1e-12), naive * (1 + 1e-12))
+        return replace(proof.proving(low=bound), naive=exact)
 
 
 class Exact(Scan):

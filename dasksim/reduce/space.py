@@ -71,11 +71,13 @@ class Space:
         return np.concatenate([costs(x[run], y[run]).diagonal() for run in runs])
 
     def strips(self, x: Array, y: Array) -> Iterator[tuple[slice, Array]]:
-        """The matrix of costs, a few rows at a time."""
-        x, y, height = self._features(x), self._features(y), max(16, _CACHED_COSTS // len(y))
+        """The matrix of costs, a few rows at a time. Each strip overwrites the last."""
+        x, y, height = self._features(x), self._features(y), max(32, _CACHED_COSTS // len(y))
+        buffer = np.empty((min(height, len(x)), len(y)))
         for start in range(0, len(x), height):
             run = slice(start, start + height)
-            yield run, self.ground.costs(x[run], y)
+            self.ground.write_costs(x[run], y, strip := buffer[: len(x[run])])
+            yield run, strip
 
     def plan(self, x: Array, p: Array, y: Array, q: Array) -> solvers.Plan:
         """The exact plan between two weighted arrays of rows."""

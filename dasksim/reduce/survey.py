@@ -1,5 +1,6 @@
 """Reading a large set a part at a time, and the first pass over it: its weight and a sample."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -129,8 +130,9 @@ def _with_weight(points: Array, rows: Array, weights: Array) -> tuple[Array, Arr
 
 
 def _checksum(points: Array, weights: Array) -> int:
+    """A cheap hash of the values, whatever their dtype; every 64th row also counts by its place."""
     words = (np.ascontiguousarray(each, np.float64).view(np.uint64) for each in (points, weights))
-    return sum(int(each.sum()) for each in words)
+    return sum(int(each.sum()) + zlib.crc32(each[::64].tobytes()) for each in words)
 
 
 class Survey(NamedTuple):
@@ -174,16 +176,22 @@ def _draw(mass: Array, reach: Array, size: int, random: np.random.Generator) -> 
     return hits[firsts], shares / shares.sum()
 
 
-def join_surveys(surveys: Sequence[Survey], title: str) -> Survey:
-    """The survey of a set from those of its parts."""
-    if not (heaviest := max(census.heaviest for census, _ in surveys)):
+def join_censuses(parts: Sequence[Census], title: str) -> Census:
+    """The census of a set from those of its parts."""
+    if not (heaviest := max(part.heaviest for part in parts)):
         raise InputError(f"{title} has zero total weight: at least one weight must be positive")
-    if len(surveys) == 1:
-        return surveys[0]
-    totals = np.concatenate([each.totals * (each.heaviest / heaviest) for each, _ in surveys])
-    largest = max(census.largest for census, _ in surveys)
-    census = Census(heaviest, totals, largest, tuple(each.checksums[0] for each, _ in surveys))
-    return Survey(census, pool([sample for _, sample in surveys], totals / totals.sum()))
+    totals = np.concatenate([part.totals * (part.heaviest / heaviest) for part in parts])
+    largest = max(part.largest for part in parts)
+    return Census(heaviest, totals, largest, tuple(part.checksums[0] for part in parts))
+
+
+def join_surveys(parts: Sequence[Survey], title: str) -> Survey:
+    """The survey of a set from those of its parts."""
+    census = join_censuses([part.census for part in parts], title)
+    if len(parts) == 1:
+        return parts[0]
+    shares = census.totals / census.totals.sum()
+    return Survey(census, pool([part.sample for part in parts], shares))
 
 
 def pool(samples: Sequence[Sample], shares: Sequence[float] | Array) -> Sample:

@@ -39,15 +39,17 @@ class Tree(NamedTuple):
 
 
 class Sapling:
-    """A tree that is growing on some points, up to ``limit`` cells. It copies the points."""
+    """A tree that is growing on some points, up to ``limit`` cells. It reorders a copy of them,
+    or with ``copy=None`` the float64 arrays that it is given.
+    """
 
-    def __init__(self, rows: Array, weights: Array, limit: int, seed: int) -> None:
+    def __init__(self, rows: Array, weights: Array, limit: int, seed: int, copy: bool | None = True) -> None:
         count, dims = rows.shape
         self.limit = min(limit, count)
         room = 2 * self.limit - 1
         self.nodes = Nodes(
-            rows=np.array(rows, np.float64, order="C"),
-            weights=np.array(weights, np.float64),
+            rows=np.array(rows, np.float64, order="C", copy=copy),
+            weights=np.array(weights, np.float64, copy=copy),
             order=np.arange(count),
             start=np.empty(room, np.int64),
             stop=np.empty(room, np.int64),

@@ -4,16 +4,18 @@ A plan between coarse cells says which mass belongs together. The first set is c
 blocks, the second is dealt to them as the plan says, and each block is solved exactly.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dasksim import solvers
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels.cells import group_by
-from dasksim.kernels.dealing import line_up, pair_off
-from dasksim.reduce.cloud import Cloud
+from dasksim.kernels.dealing import deal, line_up, pair_off
+from dasksim.reduce.cloud import Cloud, inside
 from dasksim.reduce.space import Space
+from dasksim.source import rows_of
 
 
 class Plan(NamedTuple):
@@ -32,23 +34,15 @@ class Blocks(NamedTuple):
 
     Attributes
     ----------
-    a, b : the two sides of each problem; ``extras["row"]`` is each entry's row in its cloud
+    a, b : the two sides of each problem; ``extras["row"]`` says which row each entry is part of
     mass : the share of the sets that each problem moves
-    overhead : what a bound for the sets adds to the problems' costs
+    strays : the cost of the little that they leave out
     """
 
     a: Block
     b: Block
     mass: Array
-    overhead: float
-
-    def cost(self, space: Space, which: Array) -> float:
-        """The summed cost of some of the problems."""
-        if not len(which):
-            return 0.0
-        a, b, each = self.a.take(which), self.b.take(which), np.arange(len(which))
-        costs = solvers.solve_pairs(a, b, each, each, space.ground, space.solver)[1]
-        return float(self.mass[which] @ costs)
+    strays: float
 
 
 def coarse_plan(space: Space, a: Cloud, b: Cloud) -> Plan:
@@ -59,11 +53,13 @@ def coarse_plan(space: Space, a: Cloud, b: Cloud) -> Plan:
 
 def finer_plan(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Plan:
     """A plan between finer clouds of the sets of ``guide``, from blocks of about ``size`` rows."""
-    blocks = cut_blocks(space, guide, a, b, size)
-    x, y, arcs, cost = blocks.a, blocks.b, [], blocks.overhead
+    blocks = _cut(space, guide, [a], [b], size, np.arange(len(guide.a.mass)))
+    x, y, arcs, cost = blocks.a, blocks.b, [], blocks.strays + a.slack + b.slack
+    assert x.weights is not None
+    assert y.weights is not None
     for index, mass in enumerate(blocks.mass):
         i, j = x.span(index), y.span(index)
-        plan = space.plan(x.points[i], x.weights[i], y.points[j], y.weights[j])  # type: ignore[index]
+        plan = space.plan(x.points[i], x.weights[i], y.points[j], y.weights[j])
         ends = x.extras["row"][i][plan.rows], y.extras["row"][j][plan.columns]
         arcs.append((*ends, plan.mass * mass))
         cost += mass * plan.cost
@@ -71,38 +67,66 @@ def finer_plan(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Plan
     return Plan(a, b, sources, targets, flow, cost)
 
 
-def cut_blocks(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Blocks:
-    """Cut finer clouds of the sets of ``guide`` into blocks of about ``size`` rows a side."""
-    dealt, dealt_mass, dealt_starts = _deal(guide, b)
-    starts = a.parents(guide.a)
-    masses = _block_masses((a.mass, dealt_mass), (starts, dealt_starts), size)
-    rows, block_a, mass_a = pair_off(a.mass, masses)
-    pieces, block_b, mass_b = pair_off(dealt_mass, masses)
+def finer_cost(
+    space: Space, guide: Plan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
+) -> float:
+    """What a run of the guide's sources adds to the cost of a finer plan, but for any slack.
 
-    # From here on nothing trusts the dealing: what a block cannot match is paid for in full.
-    totals = np.bincount(block_a, mass_a, len(masses)), np.bincount(block_b, mass_b, len(masses))
+    The finer clouds come in parts. Regions need nothing of each other, so tasks can share them out.
+    """
+    blocks = _cut(space, guide, a, b, size, region)
+    each = np.arange(len(blocks.mass))
+    costs = solvers.solve_pairs(blocks.a, blocks.b, each, each, space.ground, space.solver)[1]
+    return float(blocks.mass @ costs) + blocks.strays
+
+
+def _cut(
+    space: Space, guide: Plan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
+) -> Blocks:
+    """Cut a region of ``a``, and what it is dealt of ``b``, into blocks of about ``size`` rows."""
+    x, x_starts = inside(a, guide.a, region)
+    y, y_starts, y_rows = _dealt(guide, b, region)
+    masses = _block_masses((x.mass, y.mass), (x_starts, y_starts), size)
+    entries = pair_off(x.mass, masses), pair_off(y.mass, masses)
+
+    # From here on nothing trusts the guide: what a block cannot match is paid for in full.
+    totals = [np.bincount(block, mass, len(masses)) for _, block, mass in entries]
     moved, pivot = np.minimum(*totals), guide.a.rows[[guide.a.mass.argmax()]]
-    sides, overhead = [], a.slack + b.slack
-    entries = (a, rows, block_a, mass_a), (b, dealt[pieces], block_b, mass_b)
-    for side, (cloud, row, block, mass) in enumerate(entries):
+    sides, strays = [], 0.0
+    for side, (cloud, (row, block, mass)) in enumerate(zip((x, y), entries, strict=True)):
         used = mass * (moved[block] / totals[side][block])
-        overhead += _stray_cost(space, cloud, np.bincount(row, used, len(cloud.mass)), pivot)
+        strays += _stray_cost(space, cloud, np.bincount(row, used, len(cloud.mass)), pivot)
         kept = moved[block] > 0
         row, offsets = row[kept], np.searchsorted(block[kept], np.flatnonzero(moved))
-        points, names = cloud.lifted(side).take(row, axis=0), range(len(offsets))
-        sides.append(Block(points, mass[kept], np.append(offsets, len(row)), names, {"row": row}))
-    return Blocks(sides[0], sides[1], moved[moved > 0], overhead)
+        points, extras = cloud.lifted(side).take(row, axis=0), {"row": y_rows[row] if side else row}
+        offsets = np.append(offsets, len(row))
+        sides.append(Block(points, mass[kept], offsets, range(len(offsets) - 1), extras))
+    return Blocks(sides[0], sides[1], moved[moved > 0], strays)
 
 
-def _deal(guide: Plan, b: Cloud) -> tuple[Array, Array, Array]:
-    """Pieces of ``b``'s rows in the order of their sources: row, mass, and each source's start."""
-    by_target, arc_starts = group_by(guide.targets.astype(np.int32), len(guide.b.mass))
-    sources, flow = guide.sources[by_target], guide.flow[by_target]
-    origins = guide.a.rows.take(sources, axis=0)
-    points, arcs = line_up(b.rows, b.mass, b.parents(guide.b), origins, flow, arc_starts)
-    point, arc, mass = pair_off(b.mass[points], flow[arcs])
-    by_source, starts = group_by(sources[arcs][arc].astype(np.int32), len(guide.a.mass))
-    return points[point[by_source]], mass[by_source], starts
+def _dealt(guide: Plan, b: Sequence[Cloud], region: Array) -> tuple[Cloud, Array, Array]:
+    """The pieces of ``b`` that a region's sources get, where each source's start, and their rows.
+
+    A cell is dealt in the same way whichever region asks, so each piece goes to exactly one.
+    """
+    # A cell too light for the guide to have served goes to the first source.
+    unserved = np.flatnonzero(np.bincount(guide.targets, minlength=len(guide.b.mass)) == 0)
+    targets = np.append(guide.targets, unserved).astype(np.int32)
+    sources, flow = (np.append(each, 0 * unserved) for each in (guide.sources, guide.flow))
+    cells = np.unique(targets[(sources >= region[0]) & (sources <= region[-1])])
+    by_target, bounds = group_by(targets, len(guide.b.mass))
+    arcs = by_target[rows_of(bounds[cells], bounds[cells + 1])]
+    arc_starts = offsets_of(np.diff(bounds)[cells])
+
+    y, starts = inside(b, guide.b, cells)
+    origins = guide.a.rows.take(sources[arcs], axis=0)
+    points, order = line_up(y.rows, y.mass, starts, origins, flow[arcs], arc_starts)
+    point, arc, mass = deal(y.mass[points], starts, flow[arcs[order]], arc_starts)
+    source = sources[arcs[order]][arc] - region[0]
+    ours = np.flatnonzero((source >= 0) & (source < len(region)))
+    by_source, source_starts = group_by(source[ours].astype(np.int32), len(region))
+    rows = points[point[ours[by_source]]]
+    return y.take(rows)._replace(mass=mass[ours[by_source]]), source_starts, rows
 
 
 def _block_masses(masses: tuple[Array, Array], starts: tuple[Array, Array], size: int) -> Array:
@@ -112,7 +136,7 @@ def _block_masses(masses: tuple[Array, Array], starts: tuple[Array, Array], size
     whole = np.add.reduceat(masses[0], firsts[firsts < len(masses[0])])
     for side in masses:
         row, block, mass = pair_off(side, whole)
-        counts = np.bincount(block)
+        counts = np.bincount(block, minlength=1)
         if counts.max() > 2 * size:
             place = np.arange(len(row)) - (np.cumsum(counts) - counts)[block]
             cuts = (place == 0) | ((counts[block] > 2 * size) & (place % size == 0))

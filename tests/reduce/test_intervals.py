@@ -20,16 +20,15 @@ def every_rung(case, seed):
     """The proof after each rung, whether or not the ladder would have needed it."""
     rng = np.random.default_rng(seed)
     cells, block = int(rng.choice([2, 16, 60, 500])), int(rng.choice([4, 20, 100]))
-    rounds = [Effort(cells, int(rng.choice([1, 4, 30])), 12, block, seed % 3 > 0, 2**14)]
+    rounds = [Effort(cells, int(rng.choice([1, 4, 30])), 12, block, seed % 3 > 0, 2**14, True)]
     a, b = (survey.parts_of(each.block("x"), 0) for each in (case.a, case.b))
     counts = len(case.a), len(case.b)
     pair = Pair(Policy(case.metric, 1e-300, seed=seed), counts, case.a.dims, ("a", "b"))
     proof = Proof(pair)
     for rung in ladder.rungs_of(pair, rounds):
         if isinstance(rung, rungs.PlanSearch) and proof.work:
-            found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
             lenient = pair._replace(policy=replace(pair.policy, tolerance=1.0))
-            proof = replace(rung.conclude(replace(proof, pair=lenient), *found), pair=pair)
+            proof = replace(rung.conclude(replace(proof, pair=lenient)), pair=pair)
         elif isinstance(rung, rungs.Draw) and proof.work and proof.naive_doubt:
             found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
             proof = rung.conclude(proof, *found)
