@@ -5,7 +5,19 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels.cells import squared_gap
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.simd import Pointer, advance, fma, least, load, minimum, pointer, splat, sqrt, store, total
+from dasksim.kernels.simd import (
+    Pointer,
+    advance,
+    fma,
+    least,
+    load,
+    minimum,
+    pointer,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 
 
 @kernel

@@ -85,7 +85,9 @@ def line_up(
 
 
 @kernel
-def deal(mass: Array, offsets: Array, flow: Array, arc_offsets: Array) -> tuple[Array, Array, Array]:
+def deal(
+    mass: Array, offsets: Array, flow: Array, arc_offsets: Array
+) -> tuple[Array, Array, Array]:
     """Give each cell's points to its arcs in turn: the point, arc and mass of each piece.
 
     Every point is given whole: an arc takes any dust along, and the last takes all that is left.

@@ -84,7 +84,9 @@ class Forecast(NamedTuple):
     estimate: float
 
 
-def forecast(space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud], tips: int) -> Forecast:
+def forecast(
+    space: Space, coarse: tuple[Cloud, Cloud], fine: tuple[Cloud, Cloud], tips: int
+) -> Forecast:
     """Functions of at most ``tips`` cones that coarse clouds suggest for finer ones."""
     (sinks, sources), estimate = _from_excess(space, *coarse)
     linear = _linear(space, *coarse)

@@ -95,7 +95,9 @@ class Partition(Scan):
     def scan(self, proof: Proof, side: int, part: Part) -> Survey:
         policy, cells = proof.pair.policy, self.effort.cells
         size = max(1.5 * cells, min(4 * cells, 2**17))
-        census, sample = survey_part(part, policy.metric, size / proof.pair.counts[side], policy.seed)
+        census, sample = survey_part(
+            part, policy.metric, size / proof.pair.counts[side], policy.seed
+        )
         return Survey(census, sample._replace(points=np.empty((len(sample.rows), 0))))
 
     def conclude(self, proof: Proof, a: list[Survey], b: list[Survey]) -> Proof:
@@ -116,7 +118,10 @@ class Partition(Scan):
 
 def _frame(proof: Proof, *surveys: list[Survey]) -> Frame:
     policy, counts, dims, titles, _ = proof.pair
-    a, b = (join_censuses([each.census for each in side], title) for side, title in zip(surveys, titles, strict=True))
+    a, b = (
+        join_censuses([each.census for each in side], title)
+        for side, title in zip(surveys, titles, strict=True)
+    )
     metric, largest = policy.metric, max(a.largest, b.largest)
     space = Space.around(metric, largest, policy.solver)
     transformed = metric.euclidean and not isinstance(metric, Minkowski)
@@ -167,7 +172,10 @@ class Tally(Scan):
             proof = replace(proof, naive=proof.naive.narrowed(*finer))
         if self.effort.resident:
             return proof.keeping(plan=plan, forecast=forecast)
-        return replace(proof, work=Work(self.effort, work.pivot, plan=plan, forecast=forecast, finest=([x], [y])))
+        return replace(
+            proof,
+            work=Work(self.effort, work.pivot, plan=plan, forecast=forecast, finest=([x], [y])),
+        )
 
 
 class Potential(Scan):

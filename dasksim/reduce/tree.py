@@ -43,7 +43,9 @@ class Sapling:
     or with ``copy=None`` the float64 arrays that it is given.
     """
 
-    def __init__(self, rows: Array, weights: Array, limit: int, seed: int, copy: bool | None = True) -> None:
+    def __init__(
+        self, rows: Array, weights: Array, limit: int, seed: int, copy: bool | None = True
+    ) -> None:
         count, dims = rows.shape
         self.limit = min(limit, count)
         room = 2 * self.limit - 1
