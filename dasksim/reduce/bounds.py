@@ -36,8 +36,11 @@ def ratio(cost: tuple[Array, Array], naive: tuple[Array, Array]) -> tuple[Array,
 def centroid_gap(space: Space, a: Cloud, b: Cloud) -> tuple[Array, float]:
     """Under a norm: from the centroid of ``b`` to that of ``a``, and the bound on d_KW it gives."""
     pivot = a.rows[a.mass.argmax()]
-    gap = (a.mass @ (a.rows - pivot) - b.mass @ (b.rows - pivot))[None]
-    return gap, float(space.paired(gap, np.zeros_like(gap))[0]) - a.slack - b.slack
+    x, y = a.rows - pivot, b.rows - pivot
+    gap = (a.mass @ x - b.mass @ y)[None]
+    rounding = 1e-13 * (a.mass @ np.abs(x) + b.mass @ np.abs(y))[None]
+    length, error = (float(space.paired(each, 0 * each)[0]) for each in (gap, rounding))
+    return gap, length - error - a.slack - b.slack
 
 
 def naive_bounds(space: Space, a: Cloud, b: Cloud) -> Interval:
