@@ -190,6 +190,6 @@ def _wrap(
         from dask.array._array_expr._io import FromGraph
 
         operands = {**base, **layer}, meta, chunks, list(layer), name
-        return new_collection(FromGraph(*operands, _determ_token="0"))  # type: ignore[no-any-return]
+        return new_collection(FromGraph(*operands, _determ_token=tokenize(name)))  # type: ignore[no-any-return]
     graph = HighLevelGraph({base_name: base, name: layer}, {base_name: set(), name: {base_name}})
     return da.Array(graph, name, chunks, meta=meta)

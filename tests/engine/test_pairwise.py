@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.utils import key_split
 from scipy.spatial.distance import squareform
 
 import dasksim
@@ -49,7 +50,7 @@ def test_a_store_rewritten_under_a_live_cluster_gives_new_results(rng, client, t
         assert_right(kept[-1].compute(), expected(sets))
 
 
-def test_query_planning():
+def test_query_planning(tmp_path):
     code = """if True:
         import dask, dask.array, dasksim
         assert dask.array.array_expr_enabled()
@@ -57,9 +58,13 @@ def test_query_planning():
         result = dasksim.pairwise([[0, 2, 3], [0, 2, 4], [2, 3, 4]])
         assert abs(result.compute().distance[2, 0] - 6 / 7) < 1e-12
         assert abs(result.distance[1].compute()[2] - 3 / 5) < 1e-12
+        assert abs(result.compute().kantorovich[2, 0] - 4 / 3) < 1e-12
+        assert abs(result.distance[0].compute()[2] - 6 / 7) < 1e-12
+        stored = dasksim.pairwise_to_zarr([[0, 2, 3], [0, 2, 4], [2, 3, 4]], store="out.zarr")
+        assert stored.compute().equals(result.compute())
     """
     environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
-    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev"])
@@ -90,6 +95,7 @@ def test_building_solves_nothing_and_computing_solves_one_triangle_once(rng, sol
     with tiles(4), dask.config.set(scheduler=refuse):
         result = dasksim.pairwise(ragged(rng, 10))
         repr(result), result._repr_html_()
+    assert {"dasksim-tile", "dasksim-naive"} <= set(map(key_split, result.__dask_graph__()))
     assert not solved
     result.compute()
     assert sorted(solved) == [(i, j) for i in range(10) for j in range(i + 1, 10)]
