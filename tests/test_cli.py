@@ -14,6 +14,7 @@ from dasksim.api import audit
 from dasksim.cli import COMMANDS, main, outputs
 from dasksim.cli.pairwise import _File
 from dasksim.errors import InputError
+from dasksim.reduce.policy import Policy
 from tests.engine.helpers import expected, ragged, tiles
 
 NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "-5"]
@@ -181,6 +182,32 @@ def test_verify_says_what_it_could_not_check(arrays, monkeypatch):
     assert "not the sets" in cli("verify out.zarr other.zarr", 1)
     monkeypatch.setattr(audit, "POT_LIMIT", 1)
     assert "0 pairs agree, 0 disagree, 20 unchecked" in cli("verify out.zarr sets.zarr")
+
+
+def test_a_store_freezes_the_fit_that_it_began_with(arrays, rng):
+    cli("pairwise sets.zarr -o out.zarr --metric mahalanobis")
+    before = dasksim.open_result("out.zarr").distance.values
+    more = dasksim.from_arrays(
+        [rng.normal(size=(9, 2)) * [50, 1]], names=["z"], labels={"kind": ["c"]}
+    )
+    more.to_zarr("sets.zarr", append=True)
+    cli("pairwise sets.zarr -o out.zarr --metric mahalanobis")
+    np.testing.assert_array_equal(dasksim.open_result("out.zarr").distance[:6, :6], before)
+    assert "49 pairs agree" in cli("verify out.zarr --pairs 99")
+
+
+def test_approximate_pairs_reach_each_output_and_are_held_to_their_bounds(rng, monkeypatch):
+    monkeypatch.setattr(Policy, "threshold", lambda self, dims: 10**5 if self.tolerance else np.inf)
+    arrays = [rng.normal(size=(count, 2)) + count % 7 for count in (700, 5, 701)]
+    dasksim.from_arrays(arrays).to_zarr("large.zarr")
+    assert "out.lower.npy" in cli("pairwise large.zarr -o out.npy --tolerance 0.3")
+    cli("pairwise large.zarr -o out.zarr --tolerance 0.3")
+    result = dasksim.open_result("out.zarr")
+    assert result.lower[0, 2] < result.upper[0, 2]
+    np.testing.assert_array_equal(np.load("out.upper.npy"), result.upper)
+    assert "9 pairs agree" in cli("verify out.zarr")
+    monkeypatch.setattr(audit, "_by_pot", lambda *_: {"distance": 2.0})
+    assert "outside the stored bounds" in cli("verify out.zarr", 1)
 
 
 def test_demo(tmp_path):

@@ -125,8 +125,6 @@ def _disagreement(
         truth = {"distance": truth["kantorovich"]}
     # "auto" is exact for every pair that POT can hold.
     tolerance = 0 if settings.get("tolerance", "auto") == "auto" else settings["tolerance"]
-    if cell.get("lower", 0) == cell.get("upper", 1):
-        tolerance = 0
     # The bounds of hyperclustered sets are on the original sets, which POT has not seen.
     low, high = (0, 1) if reduced else (cell.get("lower", 0), cell.get("upper", 1))
     if not low - _SLACK <= distance <= high + _SLACK:

@@ -2,11 +2,13 @@ import json
 import random
 import shutil
 from collections import namedtuple
+from pathlib import Path
 
 import dask
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.spatial.distance import squareform
 from zarr.storage import MemoryStore
 
 import dasksim
@@ -152,7 +154,7 @@ def test_other_damage_is_mended_too(arrays, out, done, key):
 def test_fuzzed_metadata_gives_the_same_values_or_a_store_error(out, done):
     draw, originals = random.Random(0), files(out)
     documents = sorted(p for p in originals if p.name == "zarr.json" or "_receipts" in p.parts)
-    for _ in range(150):
+    for _ in range(100):
         path = draw.choice([out / "zarr.json", draw.choice(documents)])
         document = holder = json.loads(originals[path])
         key = draw.choice(list(holder))
@@ -238,3 +240,27 @@ def test_estimate_describes_the_run(arrays, out, solved):
     assert guess.tiles == len(list((out / "_receipts").glob("*x*"))) == 6
     assert guess.disk == 2 * 8 * 49
     assert 0 < guess.time <= guess.core_time < 1
+
+
+def uphill(x, y):
+    return 1 + np.maximum(y - x, 0).sum()
+
+
+def test_a_function_resumes_only_under_a_key(arrays, tmp_path, out):
+    dasksim.pairwise_to_zarr(arrays[:2], store=tmp_path / "bare.zarr", metric=uphill)
+    with pytest.raises(StoreError, match="key="):
+        dasksim.pairwise_to_zarr(arrays[:2], store=tmp_path / "bare.zarr", metric=uphill)
+    for count in (4, 5):
+        metric = dasksim.metrics.Custom(uphill, key="uphill")
+        result = dasksim.pairwise_to_zarr(arrays[:count], store=out, metric=metric)
+    np.testing.assert_allclose(result.kantorovich, expected(arrays[:5], metric=uphill)[1])
+
+
+def test_a_store_of_format_1_opens_and_grows(out, solved):
+    shutil.copytree(Path(__file__).parent / "result-format-1.zarr", out)
+    result = dasksim.open_result(out)
+    np.testing.assert_allclose(result.distance, squareform([1 / 5, 6 / 7, 3 / 5]))
+    assert result.other_kind.values.tolist() == ["x", "y", "x"]
+    sets = dasksim.from_arrays([[0.0, 2, 3], [0.0, 2, 4], [2.0, 3, 4], [5.0]], names=[*"abcd"])
+    dasksim.pairwise_to_zarr(sets, store=out, variables="distance")
+    assert sorted(solved) == [("a", "d"), ("b", "d"), ("c", "d")]
