@@ -119,6 +119,7 @@ def batched_tangent(metric, x, y):
 def time_cdist(label, metric, peer, x, y):
     ours = partial(vectors.cdist, metric=metric)
     ours(x[:5], x[:5]).compute()
+    np.ones((len(x), len(x if y is None else y)))  # a virtual machine is slow to give fresh memory
     peer_time = sampled(lambda part: peer(part, x if y is None else y), x)
     compared(*label, peer_time, seconds(lambda: ours(x, y).compute()))
 
@@ -165,7 +166,7 @@ def shapes():
         (1, 100_000, 128),
         (100_000, 10, 128),
         (5000, None, 3),
-        (16_000, 16_000, 50),
+        (10_000, 25_000, 50),
     ]:
         x, y = normal(n, dims), m and normal(m, dims)
         shape = f"{n:,} x {f'{m:,}' if m else 'itself'} x {dims}"

@@ -57,7 +57,7 @@ def writer(fill_rectangle: Callable[..., None]) -> Callable[..., None]:
                 fill_rectangle(ground, 0, height, left, width, pointer(edge), _EDGE)
                 _copy(pointer(edge), height, width, advance(corner, left), stride)
 
-    write.__qualname__ += fill_rectangle.__name__  # compiled symbols are told apart by name
+    write.__qualname__ += fill_rectangle.__qualname__  # compiled symbols are told apart by name
     return step(write)
 
 
@@ -76,19 +76,24 @@ def _add_product(so_far: Lanes, columns: Lanes, row: float) -> Lanes:
 four_products = folding(_add_product)
 
 
-@step
-def _fill_products(
-    ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
-) -> None:
-    dims = ground.dims
-    for j in range(0, width, PANEL):
-        panel = advance(ground.panels, (left + j) * dims)
-        for i in range(0, height, ROWS):
-            rows = advance(ground.rows, (top + i) * dims)
-            four_products(rows, panel, dims, PANEL, advance(out, i * stride + j), stride, False)
+def panel_by_panel(fill_four: Callable[..., None]) -> Callable[..., None]:
+    """A step with the signature of `costs.fill`, from one made by `costs.folding`."""
+
+    def fill_all(
+        ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
+    ) -> None:
+        dims = ground.dims
+        for j in range(0, width, PANEL):  # a panel stays in the first-level cache
+            panel = advance(ground.panels, (left + j) * dims)
+            for i in range(0, height, ROWS):
+                rows = advance(ground.rows, (top + i) * dims)
+                fill_four(rows, panel, dims, PANEL, advance(out, i * stride + j), stride, False)
+
+    fill_all.__qualname__ += fill_four.__qualname__
+    return step(fill_all)
 
 
-_write_formula, _write_products = writer(fill), writer(_fill_products)
+_write_formula, _write_products = writer(fill), writer(panel_by_panel(four_products))
 
 
 @step

@@ -12,7 +12,7 @@ from dasksim.kernels.costs import (
     pack_panels,
 )
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.matrices import write_matrix, writer
+from dasksim.kernels.matrices import panel_by_panel, write_matrix, writer
 from dasksim.kernels.memory import aligned
 from dasksim.kernels.neighbors import Heaps, offer_row
 from dasksim.kernels.simd import (
@@ -35,26 +35,19 @@ def _add_two_products(so_far: Lanes, columns: Lanes, row: int) -> Lanes:
     return reinterpret(fma(left, right, reinterpret(so_far, np.float32)), np.float64)
 
 
-_four_products = folding(_add_two_products)
+_fill_sums = panel_by_panel(folding(_add_two_products))
 
 
 @step
 def _fill_keys(
     ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
 ) -> None:
-    dims = ground.dims
-    for j in range(0, width, PANEL):
-        panel = advance(ground.panels, (left + j) * dims)
-        for i in range(0, height, ROWS):
-            rows, cells = advance(ground.rows, (top + i) * dims), advance(out, i * stride + j)
-            _four_products(rows, panel, dims, PANEL, cells, stride, False)
-            for r in range(ROWS):
-                for at in range(r * stride, r * stride + PANEL, 8):
-                    halves = reinterpret(load(cells, at), np.int64)
-                    sums = reinterpret(halves, np.float32) + reinterpret(halves << 32, np.float32)
-                    store(
-                        cells, at, reinterpret(reinterpret(sums, np.int64) & -(2**32), np.float64)
-                    )
+    _fill_sums(ground, top, height, left, width, out, stride)
+    for i in range(height):
+        for at in range(i * stride, i * stride + width, 8):
+            halves = reinterpret(load(out, at), np.int64)
+            sums = reinterpret(halves, np.float32) + reinterpret(halves << 32, np.float32)
+            store(out, at, reinterpret(reinterpret(sums, np.int64) & -(2**32), np.float64))
 
 
 _write_keys = writer(_fill_keys)
