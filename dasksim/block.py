@@ -38,6 +38,16 @@ class Block:
     def counts(self) -> Array:
         return np.diff(self.offsets)
 
+    def shares(self) -> Array:
+        """Each point's share of its set."""
+        counts, starts = self.counts, self.offsets[:-1]
+        if self.weights is None:
+            return np.repeat(1 / counts, counts)
+        # Dividing by the heaviest first lets no sum overflow.
+        scaled = self.weights / np.repeat(np.maximum.reduceat(self.weights, starts), counts)
+        shares: Array = scaled / np.repeat(np.add.reduceat(scaled, starts), counts)
+        return shares
+
     def span(self, index: int) -> slice:
         """The rows of one set."""
         return slice(int(self.offsets[index]), int(self.offsets[index + 1]))
