@@ -76,9 +76,12 @@ def _as_column(values: Any, count: int, what: str) -> Array:
 
 
 def _as_text(value: Any) -> str:
+    """Missing values are empty, and what cannot be UTF-8, as in some file names, is escaped."""
     if isinstance(value, bytes):
-        return value.decode()
-    return "" if value is None or (isinstance(value, float) and np.isnan(value)) else str(value)
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
 
 
 def _frozen(array: Array) -> Array:

@@ -28,13 +28,12 @@ class View(Source):
 class Selection(View):
     """The sets of ``parent`` at ``indices``."""
 
-    indices: Array
-
     def __init__(self, parent: Source, indices: Array) -> None:
-        if isinstance(parent, Selection):
-            parent, indices = parent.parent, parent.indices[indices]
+        if isinstance(parent, Selection):  # so that a chain of selections stays one step deep
+            indices = parent.indices[indices]
+            parent = parent.parent
         super().__init__(parent, token_of(indices))
-        self.indices = indices
+        self.indices: Array = indices
         self.counts, self.names = parent.counts[indices], parent.names[indices]
 
     def load_sets(self, indices: Array) -> Lazy:

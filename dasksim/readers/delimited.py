@@ -81,6 +81,10 @@ class _Rows:
     ) -> Batch:
         rows = np.arange(self.seen, self.seen + len(cells[0]))
         self.seen += len(rows)
+        if is_last and len(rows) and cells[-1][-1].as_py().endswith(("\n", "\r")):
+            raise InputError(
+                f"{self.path}, {self._line(rows[-1])} has a quote that is never closed"
+            )
         values = self._plain_numbers([cells[column] for column in numbers])
         if values is None:
             # Rows of bare separators are empty rows, and spaces around a cell mean nothing.
@@ -91,7 +95,7 @@ class _Rows:
         if values is None:
             values = self._loose_numbers({column: cells[column] for column in numbers}, describe)
         if is_last and len(rows):
-            self._check_end(cells, rows)
+            self._refuse_totals(cells, rows)
         names = [_as_keys(cells[column]) for column in keys]
         return Batch(values, names, describe, self._take_malformed())
 
@@ -130,7 +134,8 @@ class _Rows:
 
     def _on_malformed(self, row: Any) -> str:
         cells = row.text.replace(self.layout.separator, "")
-        self.malformed += bool(cells.strip()) and not row.text.startswith(COMMENTS)
+        if cells.strip() and not row.text.startswith(COMMENTS):
+            self.malformed += len(row.text.splitlines())  # a stray quote joins many rows into one
         return "skip"
 
     def _split(self, lines: Any) -> list[Any]:
@@ -210,19 +215,20 @@ class _Rows:
             "save the file without thousands separators"
         )
 
-    def _check_end(self, cells: list[Any], rows: Array) -> None:
-        """Two things at the end of a file would pass for a row."""
-        last = [column[-1].as_py() for column in cells]
-        label = next((cell.strip() for cell in last if cell.strip()), "")
-        if last[-1].endswith(("\n", "\r")):
-            fault = "has a quote that is never closed"
-        elif _TOTAL.fullmatch(label) and len(rows) > 1 and _is_unique(label, cells[0]):
-            fault = f"({label!r}) looks like a row of totals, not a point; remove it"
-        else:
-            return
-        raise InputError(f"{self.path}, {self._describe(cells, rows, -1, 0)[0]} {fault}")
+    def _refuse_totals(self, cells: list[Any], rows: Array) -> None:
+        """A spreadsheet's last row of sums would pass for a point."""
+        last = (column[-1].as_py().strip() for column in cells)
+        label = next(filter(None, last), "")
+        if _TOTAL.fullmatch(label) and len(rows) > 1 and _is_unique(label, cells[0]):
+            raise InputError(
+                f"{self.path}, {self._line(rows[-1])} ({label!r}) looks like a row of totals, "
+                "not a point; remove it"
+            )
 
     def _describe(self, cells: list[Any], rows: Array, row: int, column: int) -> tuple[str, Any]:
+        return self._line(rows[row]), cells[column][row].as_py()
+
+    def _line(self, row: int) -> str:
         """Lines are counted only now, for an error, by reading the file again."""
         spaced = self.layout.separator == SPACES
         parsed = (
@@ -230,7 +236,7 @@ class _Rows:
             for record in self._records()
             if len(record.cells) == self.width and not (spaced and _is_comment(record))
         )
-        return f"line {next(islice(parsed, rows[row], None)).line}", cells[column][row].as_py()
+        return f"line {next(islice(parsed, row, None)).line}"
 
     def _records(self) -> Iterator[Record]:
         layout = self.layout

@@ -80,7 +80,7 @@ def _npy(path: Path, _options: Options) -> Table:
 
 
 def open_npz(path: Path) -> Any:
-    return np.lib.npyio.NpzFile(path, allow_pickle=False)
+    return np.load(path, allow_pickle=False)
 
 
 def is_ragged(arrays: Any) -> bool:

@@ -57,7 +57,7 @@ def _reading(spool: Any, places: dict[str, tuple[int, Array]], starts: Array, st
 
 
 def _read(spool: Any, places: dict[str, tuple[int, Array]], spans: Array) -> Fields:
-    parts = []
+    parts: list[Fields] = []
     try:
         with open(spool, "rb", buffering=0) as file:
             for start, stop in spans.tolist():

@@ -1,5 +1,6 @@
 """What every format is read as: a header, and batches of rows. Also the choice of its columns."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -51,6 +52,10 @@ class Options:
                 several = isinstance(names, Iterable) and not isinstance(names, str)
                 object.__setattr__(self, option, tuple(names) if several else (names,))
         object.__setattr__(self, "labels", self.labels or ())
+        try:
+            object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+        except (LookupError, TypeError):
+            raise InputError(f"unknown text encoding {self.encoding!r}") from None
         if self.columns == ():
             raise InputError("columns is empty: name at least one")
         if self.decimal not in (None, ".", ","):
