@@ -238,10 +238,10 @@ class Mahalanobis(LinearMetric):
     def _definite(self) -> Array:
         """The correlation matrix, if it can be inverted."""
         with np.errstate(over="ignore"):
-            correlation: Array = np.clip(self.correlation, -2, 2)
-        if np.abs(correlation - correlation.T).max() > 1e-6:
+            given = np.clip(self.correlation, -2, 2)
+        if np.abs(given - given.T).max() > 1e-6:
             raise InputError("the covariance must be a symmetric matrix")
-        correlation = (correlation + correlation.T) / 2
+        correlation: Array = (given + given.T) / 2
         values, directions = np.linalg.eigh(correlation)
         if (flat := values < _SINGULAR).any():
             involved = np.abs(directions[:, flat]).max(axis=1) > 1e-4

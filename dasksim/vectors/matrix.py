@@ -61,7 +61,7 @@ def _compute(array: da.Array, name: str, graph: RowGraph, **options: Any) -> Any
         and dask.config.get("pool", None) is None
     )
     if not shares_memory or array.name != name:  # the name changes when cells are assigned to
-        return da.core.Array.compute(array, **options)  # type: ignore[no-untyped-call]
+        return da.core.Array.compute(array, **options)
     grid, out, writes = graph.grid, np.empty(graph.grid.shape), {}
     for i, j in grid:
         key = graph.key("write", i, j)

@@ -5,7 +5,7 @@ two reduction rules, and in few dimensions `Tree` skips them by the boxes of a k
 """
 
 import math
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _TREE_BUILD_SECONDS = 4e-7  # for each row
 _MOST_TREE_DIMS = 16
 _CACHE_BYTES = 2**20
 
-_SPARE_CANDIDATES = 3
+_SPARE_CANDIDATES = 3  # beyond k, so that near ties in float32 seldom force a scan
 
 _ROWS_IN_GROUP, _FEWEST_GROUPS, _MOST_GROUPS = 128, 8, 512
 _SHELL = 256  # rows of a group that are tried or skipped together
@@ -54,9 +54,8 @@ class Scan:
 
     def _scan(self, x: Array, heaps: Heaps, queries: Array, span: slice) -> None:
         """Offer a run of rows to some of the queries."""
-        offer_all(
-            heaps, self.metric.write_costs, x, queries, self.features[span], self.labels[span]
-        )
+        rows, labels = self.features[span], self.labels[span]
+        offer_all(heaps, self.metric.write_costs, x, queries, rows, labels)
 
 
 class Sieve(Scan):
@@ -119,17 +118,15 @@ class Groups(Scan):
 
     def _search(self, x: Array, heaps: Heaps) -> None:
         step = _MOST_SPOKES // len(self.hubs)
-        groups = [(hub, range(*ends)) for hub, ends in enumerate(pairwise(self.starts))]
+        groups = list(enumerate(starmap(slice, pairwise(self.starts))))
         for top in range(0, len(x), step):
             spokes = _lengths(self.metric, self.hubs, x[top : top + step])
             homes = spokes.argmin(axis=0)
             for hub, rows in groups:  # a query's own group first, for a small L
-                self._scan(
-                    x, heaps, top + np.flatnonzero(homes == hub), slice(rows.start, rows.stop)
-                )
+                self._scan(x, heaps, top + np.flatnonzero(homes == hub), rows)
             for hub, rows in groups:
                 left = np.flatnonzero(homes != hub)
-                for first in rows[::_SHELL]:
+                for first in range(rows.start, rows.stop, _SHELL):
                     reach = _as_length(self.metric, heaps.costs[top + left, 0]) + self.radii[first]
                     left = left[spokes[hub, left] <= reach * _SLACK]
                     self._scan(x, heaps, top + left, slice(first, min(first + _SHELL, rows.stop)))

@@ -43,6 +43,7 @@ def test_names_as_people_type_them(text, spec):
         ("minkowski(p=3)(4)", "cannot read"),
         ("minkowski(p=3, P=4)", "cannot read"),
         ("minkowski(p=" + "[" * 5000, "cannot read"),
+        ("precomputed([" + "0," * 3_000_000, "past the limit"),
         ("minkowski(p=0)", "from 0.1 to inf"),
         ("sokalmichener(2)", "beta must be a number from 0 to 1"),
         ("cosine(2)", "takes no parameters"),

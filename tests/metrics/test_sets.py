@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import dasksim
 from dasksim import metrics
-from tests.metrics.catalogue import CASES, every_metric, great_circles
+from tests.metrics.catalogue import CASES, every_metric, great_circles, least_squares
 from tests.oracle import from_costs
 
 
@@ -45,6 +45,19 @@ def test_sets_at_several_large_offsets(name, rng):
     assert_allclose(values(dasksim.pairwise(sets, metric=case.metric).compute()), expected, 1e-11)
     assert_allclose(dasksim.distance(*sets[4:], metric=case.metric), expected[4, 5, 0], 1e-11)
     assert_allclose(dasksim.transport(*sets[4:], metric=case.metric).cost, expected[4, 5, 1], 1e-11)
+
+
+def test_a_weighted_line_is_sorted_at_any_offset(rng):
+    a, b = rng.normal(size=(2, 30_000)) + 1e9
+    plain, weighted = (dasksim.compare(a, b, metric=m) for m in ("l2", "weighted_euclidean([3])"))
+    assert_allclose(weighted.kantorovich, plain.kantorovich * 3**0.5, rtol=1e-11)
+
+
+def test_sets_with_the_users_own_tangents(rng):
+    metric = metrics.Tangent(9, tangents=lambda x: np.stack([np.ones_like(x), x**2], axis=1))
+    a, b = rng.normal(size=(2, 8, 9))
+    expected = from_costs(least_squares(metric, a, b))[0]
+    assert_allclose(dasksim.pairwise([a], [b], metric=metric).distance, expected, rtol=1e-10)
 
 
 def test_tracks_a_few_centimetres_across(rng):
