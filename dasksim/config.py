@@ -24,7 +24,7 @@ class Settings:
     Attributes
     ----------
     tile_time : seconds of work to aim for in a task
-    tile_size : most bytes of points that a task reads for one side, and of values in a tile
+    tile_size : most bytes that a task needs for one side's points, and for a tile's values
     tile_side : sets along each side of a tile, or None to choose it from the other two
     """
 

@@ -64,7 +64,8 @@ class Job:
             (self.rows.counts, self.columns.counts),
             lambda n, m: self.solved_share * self.measure.seconds(n, m, dims),
             mirrored=self.mirrored,
-            point_bytes=8 * (dims + 1),
+            # As read, as the metric's features, and with the solver's weight and index.
+            point_bytes=16 * dims + 40,
             pair_bytes=8 * len(self.measure.variables),
             settings=self.settings,
         )
@@ -78,7 +79,7 @@ class Job:
         """Rough peak memory of the largest task."""
         n, m = int(self.rows.counts.max()), int(self.columns.counts.max())
         cells = math.prod(grid.rect(0, 0).shape)
-        # Points are held as read and as the metric's features; values, as solved and as laid out.
-        points = 2 * self.planner.block_bytes(grid)
+        points = self.planner.block_bytes(grid)
+        # Values are held as solved and as laid out, beside the list of their pairs.
         values = cells * (2 * self.planner.pair_bytes + 16)
         return points + values + self.measure.workspace(n, m, self.rows.dims)
