@@ -63,7 +63,10 @@ class Cones(NamedTuple):
             return self
         strips = space.strips(cloud.rows, self.tips)
         winners = np.concatenate([(costs + self.heights).argmin(axis=1) for _, costs in strips])
-        won = np.bincount(winners, cloud.mass, len(self.tips))
+        # Far out, a missing cone makes a large error, so a little mass counts for more.
+        reach = space.paired(cloud.rows, cloud.rows[[cloud.mass.argmax()]])
+        stake = cloud.mass * (reach + np.average(reach, weights=cloud.mass))
+        won = np.bincount(winners, stake, len(self.tips))
         kept = np.argsort(-won, kind="stable")[:count]
         return Cones(self.tips[kept], self.heights[kept], self.sign)
 
@@ -74,13 +77,13 @@ class Forecast(NamedTuple):
     Attributes
     ----------
     cones, bound : a Lipschitz function that is quick to average, and the bound that it should give
-    guides : Lipschitz functions that are accurate at the points of the second set
+    guides : functions that are accurate at the points of the second set, and their bounds
     estimate : of d_KW itself
     """
 
     cones: Cones
     bound: float
-    guides: list[Cones]
+    guides: list[tuple[Cones, float]]
     estimate: float
 
 
@@ -90,15 +93,17 @@ def forecast(
     """Functions of at most ``tips`` cones that coarse clouds suggest for finer ones."""
     (sinks, sources), estimate = _from_excess(space, *coarse)
     linear = _linear(space, *coarse)
-    some = joined(fine).take(slice(None, None, 3))
+    some = joined(fine)
     candidates = [sinks.thinned(space, some, tips), sources.thinned(space, some, tips), *linear]
-    bounds = [
-        difference(*([cones.mean(space, side.rows, side.mass)] for side in fine))
-        for cones in candidates
-    ]
+
+    def drift(cones: Cones) -> float:
+        return difference(*([cones.mean(space, side.rows, side.mass)] for side in fine))
+
+    bounds = list(map(drift, candidates))
     best = int(np.argmax(bounds))
     # A cone is least accurate near its tip, and the tips of these are not among the second set.
-    return Forecast(candidates[best], bounds[best], [sources, *linear], estimate)
+    guides = [(cones, drift(cones)) for cones in (sources, *linear)]
+    return Forecast(candidates[best], bounds[best], guides, estimate)
 
 
 def _linear(space: Space, a: Cloud, b: Cloud) -> list[Cones]:

@@ -165,7 +165,7 @@ class Tally(Scan):
         if len(middle[0].mass) > len(coarse[0].mass) or len(middle[1].mass) > len(coarse[1].mass):
             plan = upper.finer_plan(space, plan, *middle, 2 * self.effort.block)
         size = self.effort.coarse
-        forecast = lower.forecast(space, level(2 * size), level(8 * size), self.effort.tips)
+        forecast = lower.forecast(space, level(2 * size), level(4 * size), self.effort.tips)
         proof = replace(proof.proving(high=plan.cost), estimate=forecast.estimate)
         if proof.excess > 1 and proof.naive_doubt > _WORTHWHILE / 3:
             finer = naive_bounds(space, *level(4 * size))
@@ -305,8 +305,8 @@ class PlanSweep(Step):
     def conclude(self, proof: Proof) -> Proof:
         work = _work(proof)
         slope = min(_STEEPEST, work.forecast.estimate / proof.cost.high) if proof.cost.high else 0
-        values = work.forecast.guides[0].at(proof.space, joined(work.finest[1]).rows)
-        return proof.keeping(heights=slope * values)
+        cones, _ = work.forecast.guides[0]
+        return proof.keeping(heights=slope * cones.at(proof.space, joined(work.finest[1]).rows))
 
 
 class Sweep(Spread):

@@ -44,18 +44,17 @@ class Search(NamedTuple):
 
 
 def best_search(
-    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[Cones], seed: int
+    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[tuple[Cones, float]], seed: int
 ) -> tuple[Search, float]:
     """The most promising search of ``b``, and about what it will prove."""
     sapling = Sapling(b.rows, b.mass, len(b.mass) // _TIPS_IN_LEAF + 1, seed).grow()
     nodes, splits = sapling.nodes, sapling.splits()
     spans = nodes.start[: len(splits)], nodes.stop[: len(splits)], splits
-    probes, many = _evenly(a, _PROBES), _evenly(a, min(len(b.mass), 2**16))
+    probes = _evenly(a, _PROBES)
 
     def searches() -> Iterator[tuple[Search, float]]:
-        for cones in guides:
+        for cones, drift in guides:
             values, at_probes = cones.at(space, nodes.rows), cones.at(space, probes)
-            drift = cones.at(space, many).mean() - nodes.weights @ values
             for slope in _SLOPES:
                 heights = slope * values
                 tree = (*spans, bound_nodes(nodes.rows, heights, *spans))

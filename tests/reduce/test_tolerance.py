@@ -1,3 +1,5 @@
+from functools import partial
+
 import dask
 import dask.array as da
 import numpy as np
@@ -9,6 +11,7 @@ import dasksim
 from dasksim import PointSet, metrics
 from dasksim.api import pair
 from dasksim.errors import InputError, ToleranceError
+from dasksim.measures import Similarity
 from dasksim.reduce import policy, rungs, survey
 
 FIELDS = "distance", "kantorovich", "naive", "lower", "upper"
@@ -169,3 +172,21 @@ def test_blocks_may_be_solved_by_pot(rng, small_ladder):
     found = dasksim.compare(x, y + 1, tolerance=0.02, solver="pot")
     assert found.lower < found.upper
     assert_proves(found, dasksim.compare(x, y + 1), 0.02)
+
+
+@pytest.mark.parametrize("place", [0, 11, 24])
+@pytest.mark.parametrize("call", ["lazy", "stored"])
+def test_a_hopeless_pair_is_refused_before_the_other_tiles_are_solved(
+    place, call, rng, small_ladder, no_exact, monkeypatch, tmp_path
+):
+    arrays = list(rng.normal(size=(24, 20, 10)))
+    arrays[place:place] = rng.normal(size=(2, 1200, 10))
+    solved, pairs = [], Similarity.pairs
+    monkeypatch.setattr(Similarity, "pairs", lambda *args: solved.append(1) or pairs(*args))
+    run = partial(dasksim.pairwise_to_zarr, store=tmp_path / "out.zarr")
+    if call == "lazy":
+        run = lambda *args, **options: dasksim.pairwise(*args, **options).compute()  # noqa: E731
+    settings = {"dasksim.tile-side": 2, "scheduler": "sync"}
+    with dask.config.set(settings), pytest.raises(ToleranceError):
+        run(arrays, tolerance=0.001)
+    assert len(solved) < 10  # of 91 tiles
