@@ -9,7 +9,7 @@ import xarray as xr
 
 from dasksim.collection import Collection, align, as_collection
 from dasksim.engine.job import Job
-from dasksim.engine.ladder import patches
+from dasksim.engine.ladder import Ladder
 from dasksim.engine.tiling import Grid
 from dasksim.errors import InputError
 from dasksim.measures import Measure, Similarity
@@ -38,7 +38,9 @@ class Request:
         other_source = None if columns is None else columns.source
         measure = _fitted(measure, rows, rows if columns is None else columns)
         measure.check(rows.source, other_source)
-        ladder = patches if isinstance(measure, Similarity) else None
+        ladder = None
+        if isinstance(measure, Similarity):
+            ladder = Ladder(measure, rows.source, (rows if columns is None else columns).source)
         return cls(rows, columns, Job(rows.source, other_source, measure, ladder))
 
     def grid(self, limit: int, advice: str, *, stored: bool = False) -> Grid:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from dasksim.engine.graph import TileGraph
 
 # A job with this many pairs keeps the workers busy without sharing out each pair.
-_MANY_PAIRS = 64
+_MANY_PAIRS = 128
 
 
 def prove(policy: Policy, a: Source, b: Source, report: Report) -> Array:
@@ -43,32 +44,55 @@ def prove(policy: Policy, a: Source, b: Source, report: Report) -> Array:
     return found[values.key]  # type: ignore[no-any-return]
 
 
-def patches(graph: "TileGraph", rows: Array, columns: Array) -> list[TaskRef]:
-    """A job's ladder: tasks for some staged pairs, and references to their `Patch`es."""
-    job, measure = graph.job, graph.job.measure
-    assert isinstance(measure, Similarity)
-    same = (rows == columns) & (job.others is None)
-    if "naive" not in measure.variables and same.any():
-        zeros = np.zeros((len(measure.variables), same.sum()))
-        known = graph.add("same", (rows[same][0],), Patch, rows[same], columns[same], zeros)
-        return [known, *(patches(graph, rows[~same], columns[~same]) if not same.all() else [])]
+class Ladder:
+    """The ladder of a job that compares the sets of ``rows`` with those of ``columns``."""
 
-    largest = np.maximum(job.rows.counts[rows], job.columns.counts[columns])
-    many, dims = job.planner.pairs(job.planner.whole) >= _MANY_PAIRS, job.rows.dims
-    alone = np.array(
-        [is_resident(n, dims) if many else n <= smallest_part(dims) for n in largest.tolist()]
-    )
-    found = [
-        _batch(graph, rows[batch], columns[batch], same[batch])
-        for batch in _batches(graph, rows, columns, np.flatnonzero(alone))
-    ]
-    for k in np.flatnonzero(~alone):
-        i, j = int(rows[k]), int(columns[k])
-        sets, token = ((job.rows, i), (job.columns, j)), token_of(graph.token, i, j)
-        values = _climb(graph.tasks, token, measure.policy, *sets, same=bool(same[k]))
-        arguments = measure.variables, rows[k : k + 1], columns[k : k + 1], List(values)
-        found.append(graph.add("proven", (i, j), _patch, *arguments))
-    return found
+    def __init__(self, measure: Similarity, rows: Source, columns: Source) -> None:
+        self.measure, self.rows, self.columns = measure, rows, columns
+
+    def __call__(self, graph: "TileGraph", rows: Array, columns: Array) -> list[TaskRef]:
+        """Add the tasks for some staged pairs, and return references to their `Patch`es."""
+        variables, found = self.measure.variables, []
+        same = (rows == columns) & (graph.job.others is None)
+        if "naive" not in variables and same.any():
+            own, zeros = rows[same], np.zeros((len(variables), same.sum()))
+            found.append(graph.add("same", (int(own[0]),), Patch, own, own, zeros))
+            rows, columns, same = rows[~same], columns[~same], same[~same]
+
+        shared = self._is_shared_out(self.rows.counts[rows], self.columns.counts[columns])
+        for batch in _batches(graph, rows, columns, np.flatnonzero(~shared)):
+            found.append(_batch(graph, rows[batch], columns[batch], same[batch]))
+        for k in np.flatnonzero(shared):
+            i, j = int(rows[k]), int(columns[k])
+            sets, token = ((self.rows, i), (self.columns, j)), token_of(graph.token, i, j)
+            values = _climb(graph.tasks, token, self.measure.policy, *sets, bool(same[k]))
+            arguments = variables, rows[k : k + 1], columns[k : k + 1], List(values)
+            found.append(graph.add("proven", (i, j), _patch, *arguments))
+        return found
+
+    def _is_shared_out(self, n: Array, m: Array) -> Array:
+        """Which pairs get a task for each part and rung, and not a part of one task.
+
+        That keeps workers busy when there are few such pairs. It also has Dask, which favours long
+        chains of tasks, start with the pairs that may prove to be out of reach.
+        """
+        dims, larger = self.rows.dims, np.maximum(n, m)
+        shared = np.array([not is_resident(count, dims) for count in larger.tolist()], bool)
+        few_large, few_unsolvable = self._scarce
+        if few_large:
+            shared |= larger > smallest_part(dims)
+        if few_unsolvable:
+            shared |= np.multiply(n, m, dtype=float) > self.measure.policy.limit(dims)
+        return shared
+
+    @cached_property
+    def _scarce(self) -> tuple[bool, bool]:
+        """Whether the job has few pairs with a large set, and few too large to solve exactly."""
+        n, m, dims = self.rows.counts, np.sort(self.columns.counts), self.rows.dims
+        small = [int((counts <= smallest_part(dims)).sum()) for counts in (n, m)]
+        solvable = np.searchsorted(m, self.measure.policy.limit(dims) / n, side="right").sum()
+        cells = len(n) * len(m)
+        return cells - small[0] * small[1] < _MANY_PAIRS, bool(cells - solvable < _MANY_PAIRS)
 
 
 def _climb(

@@ -118,7 +118,7 @@ def _linear(space: Space, a: Cloud, b: Cloud) -> list[Cones]:
 
 
 def _from_excess(space: Space, a: Cloud, b: Cloud) -> tuple[list[Cones], float]:
-    """Move only what one set has more of in a cell: cones on the sinks and sources, and the cost."""
+    """Move only what one set has more of in a cell: cones on sinks and sources, and the cost."""
     cells = np.concatenate([a.cell, b.cell])
     order = np.argsort(cells, kind="stable")
     mass, cells = np.concatenate([a.mass, -b.mass])[order], cells[order]

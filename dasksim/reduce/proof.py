@@ -1,7 +1,7 @@
 """The state of one pair on the ladder."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from dasksim.reduce.transforms import Search
 from dasksim.reduce.tree import Tree
 from dasksim.reduce.upper import Plan
 
+Value = TypeVar("Value")
+
+# Sets seem equal if their cells are closer than this, in d_S.
 _TWINS = 1e-9
 
 
@@ -105,6 +108,12 @@ class Proof:
         return self.frame.space
 
     @property
+    def kept(self) -> Work:
+        """The work of the round that is under way."""
+        assert self.work is not None
+        return self.work
+
+    @property
     def allowed_width(self) -> float:
         return 2 * self.pair.policy.allowed
 
@@ -143,10 +152,17 @@ class Proof:
         """The proof with further bounds on d_KW."""
         return replace(self, cost=self.cost.narrowed(low, high))
 
+    def proving_naive(self, ends: tuple[float, float]) -> "Proof":
+        """The proof with further bounds on d_NT."""
+        return replace(self, naive=self.naive.narrowed(*ends))
+
     def keeping(self, **kept: Any) -> "Proof":
         """The proof with some of its `Work` replaced."""
-        assert self.work is not None
-        return replace(self, work=replace(self.work, **kept))
+        return replace(self, work=replace(self.kept, **kept))
+
+    def in_roles(self, a: Value, b: Value) -> tuple[Value, Value]:
+        """Something of each of the caller's sets, in the order in which the bounds take them."""
+        return (b, a) if self.frame.swapped else (a, b)
 
     def load(self, side: int, part: Part) -> tuple[Array, Array]:
         """The rows of a part of the caller's set ``side``, and their shares of the set."""

@@ -55,19 +55,11 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
     return values
 
 
-def _shares(block: Block) -> Array:
-    weights, starts = block.weights, block.offsets[:-1]
-    if weights is None:
-        return np.repeat(1 / block.counts, block.counts)
-    weights = weights / np.repeat(np.maximum.reduceat(weights, starts), block.counts)
-    return weights / np.repeat(np.add.reduceat(weights, starts), block.counts)  # type: ignore[no-any-return]
-
-
 def _mean(block: Block, extra: str) -> Array:
     """Each set's mean of an extra, which is 0 for a set that was not reduced."""
     if extra not in block.extras:
         return np.zeros(len(block))
-    return np.add.reduceat(_shares(block) * block.extras[extra], block.offsets[:-1])
+    return np.add.reduceat(block.shares() * block.extras[extra], block.offsets[:-1])
 
 
 def _lifted(metric: Metric, block: Block, side: int) -> Block:
@@ -79,7 +71,7 @@ def _centroid_gaps(x: Block, y: Block, rows: Array, columns: Array) -> Array:
     """The distances between centroids, each found in two steps so that no digit is lost."""
     pivots, offsets = [], []
     for block, chosen in (x, rows), (y, columns):
-        shares, points, starts = _shares(block), block.points[:, :-2], block.offsets[:-1]
+        shares, points, starts = block.shares(), block.points[:, :-2], block.offsets[:-1]
         pivot = np.add.reduceat(points * shares[:, None], starts)
         gaps = points - np.repeat(pivot, block.counts, axis=0)
         pivots.append(pivot[chosen])

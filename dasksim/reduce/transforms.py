@@ -85,7 +85,7 @@ class Swept(NamedTuple):
 
 
 def sweep(space: Space, a: Cloud, b: Cloud, heights: Array) -> Swept:
-    """Try every cone at each point of ``a``, and raise each point of ``b`` as far as that allows."""
+    """Try every cone at each point of ``a``, then fit the heights of ``b`` to those."""
     whole = np.arange(padded(len(b.mass), 8)) % len(b.mass)
     heights, mass, depths = heights[whole], b.mass[whole], np.full(len(whole), np.inf)
     mass[len(b.mass) :] = 0

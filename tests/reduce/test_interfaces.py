@@ -26,8 +26,11 @@ def sets(rng, tmp_path, monkeypatch):
 def test_the_hypercluster_command(sets):
     said = cli("hypercluster sets.zarr -o small.zarr --clusters 50 --seed 3")
     assert "2 sets, 7,000 points as 100 hyperclusters" in said
-    small, expected = dasksim.open_zarr("small.zarr"), dasksim.hypercluster(sets, clusters=50, seed=3)
-    assert np.array_equal(small.points, expected.points)
+    small, expected = (
+        dasksim.open_zarr("small.zarr"),
+        dasksim.hypercluster(sets, clusters=50, seed=3),
+    )
+    assert np.array_equal(small[1].points, expected[1].points)
     assert small.reduction == expected.reduction
     assert "out.lower.csv" in cli("pairwise small.zarr -o out.csv")
 
@@ -38,7 +41,7 @@ def test_the_hypercluster_command(sets):
 
 
 def test_a_tolerance_on_the_command_line(sets):
-    found = json.loads(cli("compare near.npy far.npy --tolerance 0.02 --json"))
+    found = json.loads(cli("compare near.npy far.npy --tolerance 0.02 --json").splitlines()[-1])
     assert found["lower"] < dasksim.distance(*sets) < found["upper"] <= found["lower"] + 0.04
     cli("pairwise sets.zarr -o out.zarr --tolerance 0.02")
     assert dasksim.open_result("out.zarr").upper[0, 1] == found["upper"]

@@ -40,7 +40,7 @@ def every_rung(case, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_rung_of_the_ladder(seed, monkeypatch):
     monkeypatch.setattr(survey, "_FEWEST_ROWS", 64 if seed % 2 else 2**17)  # many parts, or one
-    monkeypatch.setattr(rungs, "_REFINEMENT", 4)
+    monkeypatch.setattr(rungs.streamed, "_REFINEMENT", 4)
     case = trial(seed)
     ratio, _, naive = case.exact
     for rung, proof in every_rung(case, seed):

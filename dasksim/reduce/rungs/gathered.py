@@ -1,0 +1,135 @@
+"""The rungs that hold the finest rows of both sets at once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dasksim import solvers
+from dasksim.block import Block
+from dasksim.errors import ToleranceError
+from dasksim.kernels.cells import group_by
+from dasksim.reduce import lower, transforms, upper
+from dasksim.reduce.cloud import Cloud, joined
+from dasksim.reduce.proof import Proof
+from dasksim.reduce.rungs.base import CURABLE, WORTHWHILE, Scan, Spread, Step
+from dasksim.reduce.survey import Part, as_one_set
+
+_STEEPEST = 0.95
+
+
+class Gather(Scan):
+    """Bring the points of both sets together, each part in the order of its cells."""
+
+    def helps(self, proof: Proof) -> bool:
+        return not proof.settled
+
+    def scan(self, proof: Proof, side: int, part: Part) -> Cloud:
+        (rows, mass), tree = proof.load(side, part), proof.kept.tree
+        cells = tree.locate(rows)
+        return Cloud(rows, mass, cells).take(group_by(cells, tree.size)[0])
+
+    def conclude(self, proof: Proof, a: list[Cloud], b: list[Cloud]) -> Proof:
+        return proof.keeping(finest=proof.in_roles(a, b))
+
+
+class Refine(Spread):
+    """Cut the finest rows into blocks and solve each exactly: together they are a feasible plan."""
+
+    def helps(self, proof: Proof) -> bool:
+        return not proof.settled
+
+    def share(self, proof: Proof, share: int, shares: int) -> float:
+        work = proof.kept
+        region = np.array_split(np.arange(len(work.plan.a.mass)), shares)[share]
+        if not len(region):
+            return 0.0
+        return upper.finer_cost(proof.space, work.plan, *work.finest, self.effort.block, region)
+
+    def conclude(self, proof: Proof, results: list[float]) -> Proof:
+        slack = sum(part.slack for side in proof.kept.finest for part in side)
+        return proof.proving(high=sum(results) + slack)
+
+
+class PlanSearch(Step):
+    """Try the search on a few points, to see whether it would close the interval."""
+
+    def conclude(self, proof: Proof) -> Proof:
+        work, seed = proof.kept, proof.pair.policy.seed
+        (a, b), guides = work.finest, work.forecast.guides
+        search, hoped = transforms.best_search(proof.space, a, joined(b), guides, seed)
+        hope = proof.proving(low=hoped)
+        promising = hope.excess - CURABLE * hope.naive_doubt <= 1 + WORTHWHILE
+        return proof.keeping(search=search if promising else None)
+
+
+class Search(Spread):
+    """Find each point's lowest cone among those on the other set's points, by a tree."""
+
+    def helps(self, proof: Proof) -> bool:
+        return proof.kept.search is not None
+
+    def share(self, proof: Proof, share: int, shares: int) -> lower.Mean:
+        return self._search(proof).mean(transforms.share_of(proof.kept.finest[0], share, shares))
+
+    def conclude(self, proof: Proof, results: list[lower.Mean]) -> Proof:
+        bound = lower.difference(results, [self._search(proof).mean_height])
+        return proof.proving(low=bound).keeping(search=None)
+
+    def _search(self, proof: Proof) -> transforms.Search:
+        search = proof.kept.search
+        assert search is not None
+        return search
+
+
+class PlanSweep(Step):
+    """Put the second set's cones on the guide, at the slope that the share of drift suggests."""
+
+    def conclude(self, proof: Proof) -> Proof:
+        work = proof.kept
+        slope = min(_STEEPEST, work.forecast.estimate / proof.cost.high) if proof.cost.high else 0
+        cones, _ = work.forecast.guides[0]
+        return proof.keeping(heights=slope * cones.at(proof.space, joined(work.finest[1]).rows))
+
+
+class Sweep(Spread):
+    """Compute every cost once, for d_NT itself and the best lower bound that the cones lead to."""
+
+    def share(self, proof: Proof, share: int, shares: int) -> transforms.Swept:
+        work = proof.kept
+        a, b = transforms.share_of(work.finest[0], share, shares), joined(work.finest[1])
+        return transforms.sweep(proof.space, a, b, work.heights)
+
+    def conclude(self, proof: Proof, results: list[transforms.Swept]) -> Proof:
+        bound, naive = transforms.swept_bounds(results, joined(proof.kept.finest[1]))
+        return proof.proving(low=bound).proving_naive((naive * (1 - 1e-12), naive * (1 + 1e-12)))
+
+
+class Exact(Scan):
+    """Solve a pair that no bound has settled."""
+
+    def due(self, proof: Proof) -> bool:
+        return proof.excess > 1
+
+    def scan(self, proof: Proof, side: int, part: Part) -> Block:
+        return part.read()
+
+    def conclude(self, proof: Proof, a: list[Block], b: list[Block]) -> Proof:
+        x, y = as_one_set(a), as_one_set(b)
+        policy = proof.pair.policy
+        exact = np.array(solvers.solve_pair(x, y, policy.metric, policy.solver))
+        return replace(proof, exact=exact, work=None)
+
+
+def refuse_unproven(proof: Proof) -> Proof:
+    """The last rung of a pair that is too large for `Exact`."""
+    if proof.excess <= 1:
+        return proof
+    (policy, (n, m), dims, titles, _), (low, high) = proof.pair, proof.ends
+    enough = np.ceil((high - low) / 2 * 1100) / 1000
+    raise ToleranceError(
+        f"{titles[0]} against {titles[1]}: {proof.describe()}, "
+        f"which is too wide for a tolerance of {policy.allowed:g}, "
+        f"and {n:,} x {m:,} points is past the limit of {policy.limit(dims):.0e} for an exact "
+        f"solve. Allow a tolerance of about {enough:g}, use fewer coordinates, or compare sets "
+        "reduced by hypercluster or subsample"
+    )
