@@ -102,8 +102,12 @@ def lowest_cones(
     stop: Array,
     splits: Array,
     boxes: Array,
+    budget: int,
 ) -> Array:
-    """The lowest Euclidean cone at each query, by branch and bound on a tree of the tips."""
+    """The lowest Euclidean cone at each query, by branch and bound on a tree of the tips.
+
+    After ``budget`` tips, a query settles for the floors of the nodes left, which are no higher.
+    """
     dims, width = rows.shape[1], boxes.shape[1]
     lowest = np.empty(len(queries))
     nodes, floors = np.empty(len(splits) + 1, np.int64), np.empty(len(splits) + 1)
@@ -113,14 +117,18 @@ def lowest_cones(
         # Queries come in spatial order, so the last winner is a good first guess.
         tip = advance(pointer(rows), winner * dims)
         best = np.sqrt(squared_gap(point, tip, dims)) + heights[winner]
-        nodes[0], floors[0], waiting = 0, -np.inf, 1
+        nodes[0], floors[0], waiting, tried = 0, -np.inf, 1, 0
         while waiting:
             waiting -= 1
             node = nodes[waiting]
             left = 2 * splits[node] + 1
             if floors[waiting] >= best:
                 continue
+            if tried > budget:
+                best = floors[waiting]
+                continue
             if left < 0:
+                tried += stop[node] - start[node]
                 for j in range(start[node], stop[node]):
                     squares = squared_gap(point, advance(pointer(rows), j * dims), dims)
                     height = np.sqrt(squares) + pointer(heights)[j]

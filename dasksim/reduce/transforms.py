@@ -35,18 +35,19 @@ class Search(NamedTuple):
     heights: Array
     tree: tuple[Array, Array, Array, Array]
     mean_height: Mean
+    budget: int
 
     def at(self, rows: Array) -> Array:
-        return lowest_cones(rows, self.tips, self.heights, *self.tree)
+        return lowest_cones(rows, self.tips, self.heights, *self.tree, self.budget)
 
     def mean(self, cloud: Cloud) -> Mean:
         return Mean.of(self.at(cloud.rows), cloud.mass, self.heights)
 
 
 def best_search(
-    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[tuple[Cones, float]], seed: int
+    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[tuple[Cones, float]], seed: int, budget: int
 ) -> tuple[Search, float]:
-    """The most promising search of ``b``, and about what it will prove."""
+    """The most promising search of ``b``, of ``budget`` tips a point, and what it may prove."""
     sapling = Sapling(b.rows, b.mass, len(b.mass) // _TIPS_IN_LEAF + 1, seed).grow()
     nodes, splits = sapling.nodes, sapling.splits()
     spans = nodes.start[: len(splits)], nodes.stop[: len(splits)], splits
@@ -58,7 +59,7 @@ def best_search(
             for slope in _SLOPES:
                 heights = slope * values
                 tree = (*spans, bound_nodes(nodes.rows, heights, *spans))
-                search = Search(nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights))
+                search = Search(nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights), budget)
                 # What the search adds to the function varies far less than either does.
                 yield search, float(slope * drift + np.mean(search.at(probes) - slope * at_probes))
 

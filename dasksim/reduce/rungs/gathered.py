@@ -14,6 +14,8 @@ from dasksim.reduce.proof import Proof
 from dasksim.reduce.rungs.base import CURABLE, WORTHWHILE, Scan, Spread, Step
 from dasksim.reduce.survey import Part, as_one_set
 
+# A search may try this many times as many cones at a point as a pass over all the points does.
+_TRIES = 32
 _STEEPEST = 0.95
 
 
@@ -55,11 +57,13 @@ class PlanSearch(Step):
 
     def conclude(self, proof: Proof) -> Proof:
         work, seed = proof.kept, proof.pair.policy.seed
-        (a, b), guides = work.finest, work.forecast.guides
-        search, hoped = transforms.best_search(proof.space, a, joined(b), guides, seed)
+        (a, b), guides, budget = work.finest, work.forecast.guides, _TRIES * self.effort.tips
+        search, hoped = transforms.best_search(proof.space, a, joined(b), guides, seed, budget)
         hope = proof.proving(low=hoped)
         promising = hope.excess - CURABLE * hope.naive_doubt <= 1 + WORTHWHILE
-        return proof.keeping(search=search if promising else None)
+        # If the pair must be refused, that should at least come with the best interval.
+        informative = not proof.pair.is_solvable and hope.excess < proof.excess / 2
+        return proof.keeping(search=search if promising or informative else None)
 
 
 class Search(Spread):
