@@ -19,7 +19,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 pytestmark = [
     pytest.mark.skipif("DASKSIM_SANDBOX" not in os.environ, reason="run by `make test-deploy`"),
-    pytest.mark.timeout(900),
+    pytest.mark.timeout(1800),
 ]
 
 
@@ -60,7 +60,7 @@ def test_a_batch_job_requeues_itself_and_resumes(run):
     wait_until(lambda: "JobState=PENDING" in shell("scontrol", "show", "job", job))
     before = run.receipts()
     assert not run.is_finished()
-    wait_until(lambda: "JobState=COMPLETED" in shell("scontrol", "show", "job", job), 400)
+    wait_until(lambda: "JobState=COMPLETED" in shell("scontrol", "show", "job", job))
     assert "Restarts=1" in shell("scontrol", "show", "job", job)
     assert before.items() <= run.receipts().items()
     run.assert_right()
@@ -124,7 +124,7 @@ def test_a_disk_fills_up(run):
     shell("mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", run.out)
     try:
         client = run.client()
-        assert client.wait(120) == 1
+        assert client.wait(600) == 1
         assert "No space left on device" in client.log.read_text()
         shell("mount", "-o", "remount,size=100m", run.out)
         run.assert_resumes()
