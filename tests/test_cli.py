@@ -66,6 +66,10 @@ def test_npy_of_two_collections(arrays):
     with tiles(4):
         cli("pairwise sets.zarr two.zarr -o OUT.NPY")
     np.testing.assert_allclose(np.load("OUT.NPY"), expected(arrays, arrays[:2])[0], atol=1e-12)
+    cli("pairwise sets.zarr -o naive.npy --variables naive")
+    np.testing.assert_allclose(np.load("naive.npy"), expected(arrays)[2])
+    cli("pairwise sets.zarr -o costs.npy --measure kantorovich")
+    np.testing.assert_allclose(np.load("costs.npy"), expected(arrays)[1], atol=1e-12)
 
 
 @pytest.mark.parametrize("output", ["out.parquet", "out.csv --long"])
@@ -122,6 +126,7 @@ def test_nothing_is_replaced_without_leave_or_by_half_a_file(tmp_path):
         ("pairwise sets.zarr -o out.csv --metric euclidian", 1, "Did you mean 'euclidean'"),
         ("pairwise sets.zarr -o out.csv --tolerance tight", 2, "neither 'auto' nor a number"),
         ("pairwise sets.zarr -o out.csv --scheduler typo.json", 1, "neither a scheduler file"),
+        ("pairwise sets.zarr -o out.csv --variables lower,upper", 2, "holds one variable"),
         ("compare sets.zarr sets.zarr", 1, "holds 6 sets"),
         ("info typo.zarr", 1, "no store"),
         ("verify .", 1, "not a dasksim store"),

@@ -1,7 +1,7 @@
 """``dasksim pairwise``."""
 
+import operator
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -63,7 +63,9 @@ def pairwise(
     if variables is not None:
         settings["variables"] = [name.strip().lower() for name in variables.split(",")]
     store = output if output and output.rstrip("/").lower().endswith(".zarr") else None
-    file = None if store or not output else _File(output, long, overwrite)
+    file = (
+        None if store or not output else _File(output, long, overwrite, settings.get("variables"))
+    )
 
     import dasksim
 
@@ -81,31 +83,32 @@ def pairwise(
 
 
 class _File:
-    """An output that is put together in this process."""
+    """An output that is put together in this process: a table of pairs, or one matrix."""
 
-    def __init__(self, output: str, long: bool, overwrite: bool) -> None:
+    def __init__(
+        self, output: str, long: bool, overwrite: bool, variables: list[str] | None = None
+    ) -> None:
         self.path = outputs.check_output(output, (".zarr", ".csv", ".npy", ".parquet"), overwrite)
         self.overwrite, suffix = overwrite, self.path.suffix.lower()
+        self.is_table = long or suffix == ".parquet"
+        self.variable, *more = variables or ["distance"]
         if long and suffix == ".npy":
             raise click.UsageError("--long is for .csv")
-        self.is_table = long or suffix == ".parquet"
-        self.bounds: dict[str, Path] = {
-            name: outputs.check_output(
-                self.path.with_suffix(f".{name}{suffix}"), [suffix], overwrite
-            )
-            for name in (() if self.is_table else _BOUNDS)
-        }
+        if more and not self.is_table:
+            raise click.UsageError("a matrix holds one variable; use --long, .parquet or .zarr")
+        beside = _BOUNDS if self.variable == "distance" and not self.is_table else ()
+        self.bounds = {name: self.path.with_suffix(f".{name}{suffix}") for name in beside}
+        for path in self.bounds.values():
+            outputs.check_output(path, [suffix], overwrite)
 
     def compute(self, sides: list[Any], settings: dict[str, Any], progress: bool) -> "xr.Dataset":
         from dasksim import measures
         from dasksim.api.matrix import pairwise_now
 
         if not self.is_table:
-            if "variables" in settings:
-                raise click.UsageError("--variables is for --long, .parquet and .zarr")
-            offered = measures.resolve(**settings).variables
-            if set(_BOUNDS) <= set(offered):
-                settings = settings | {"variables": ["distance", *_BOUNDS]}
+            offered = measures.resolve(**settings | {"variables": None}).variables
+            bounds = [name for name in self.bounds if name in offered]
+            settings = settings | {"variables": [self.variable, *bounds]}
         others = sides[1] if len(sides) > 1 else None
         return pairwise_now(sides[0], others, measures.resolve(**settings), progress=progress)
 
@@ -113,12 +116,14 @@ class _File:
         if self.is_table:
             outputs.write_table(result, self.path, self.overwrite)
             return
-        approximate = int((result.lower < result.upper).sum()) if "lower" in result else 0
-        for name, path in self.bounds.items():
+        matrix = result[self.variable]
+        bounds = {path: result.get(name, matrix) for name, path in self.bounds.items()}
+        approximate = int(operator.lt(*bounds.values()).sum()) if bounds else 0
+        for path, bound in bounds.items():
             # The bounds of an earlier result must not be left beside this one.
             if approximate or os.path.lexists(path):
-                outputs.write_matrix(result.get(name, result.distance), path, self.overwrite)
-        outputs.write_matrix(result.distance, self.path, self.overwrite)
+                outputs.write_matrix(bound, path, self.overwrite)
+        outputs.write_matrix(matrix, self.path, self.overwrite)
         if approximate:
-            files = " and ".join(map(str, self.bounds.values()))
+            files = " and ".join(map(str, bounds))
             click.echo(f"{approximate:,} distances are approximate; see {files}", err=True)

@@ -60,7 +60,7 @@ class Tiles:
             self.location.put_all(chunks)
             self.location.put(_receipt(index, values.shape[1:]), json.dumps(checksums).encode())
         except StoreError as error:
-            raise StoreError(f"{error}. Finished tiles are kept: mend that and repeat") from None
+            raise StoreError(f"{error}. Finished tiles are kept; repeat to resume") from None
 
     def read(self, index: Index, extent: Extent) -> Array:
         """A (variables, rows, columns) tile, after checking all its chunks."""
