@@ -15,8 +15,10 @@ from dasksim.measures.similarity import Similarity
 
 # Each wave reaches this many times further down each set's ranking of its candidates.
 _GROWTH = 3
-# Dual ascent is tried on one pair in this many, and kept if it rules out this share.
-_PROBE, _WORTHWHILE = 12, 0.35
+# Dual ascent is tried on every so-manyth pair of a wave, or on about this many if that is fewer...
+_TRIAL_STRIDE, _TRIAL_PAIRS = 12, 24
+# ...and goes on to the rest if it rules out this share of them.
+_WORTHWHILE = 0.35
 # More than the solver's rounding, so that a tie with a cutoff is never given up.
 _TIE = 1e-9
 
@@ -134,7 +136,8 @@ class _Cascade:
         cutoffs = self.cutoffs(rows, columns)
         keep = np.ones(len(rows), bool)
         candidates = np.flatnonzero(np.isfinite(cutoffs))
-        for batch in candidates[::_PROBE], np.delete(candidates, np.s_[::_PROBE]):
+        trial = np.s_[:: max(_TRIAL_STRIDE, len(candidates) // _TRIAL_PAIRS)]
+        for batch in candidates[trial], np.delete(candidates, trial):
             if not len(batch):
                 break
             floors = self._bounds.by_ascent(rows[batch], columns[batch], cutoffs[batch])
