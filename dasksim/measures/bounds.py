@@ -15,12 +15,12 @@ from dasksim.kernels.ascent import COLUMNS, LEDGER_ROWS, ROWS, Panels, ascend, f
 from dasksim.kernels.bounds import CELLS, Points
 from dasksim.kernels.memory import aligned, padded
 from dasksim.measures.weights import shares_of
-from dasksim.metrics import Metric
+from dasksim.metrics import Metric, SquaredEuclidean
 from dasksim.metrics.formula import FormulaMetric
 
 _ORDERS = {costs.EUCLIDEAN: 2, costs.SQEUCLIDEAN: 2, costs.CITYBLOCK: 1, costs.CHEBYSHEV: math.inf}
 # Projections use up to this many axes. In more dimensions they see little but the centroids.
-_AXES = 16
+_AXES, _COSTS_PER_AXIS = 16, 512
 # Rows of each block that place the origin and the cells.
 _SAMPLE = 128
 # Sets smaller than this, on average, are cheaper to solve than to project or pack.
@@ -50,6 +50,7 @@ class Bounds:
         assert isinstance(metric, FormulaMetric)
         self._order, self._relative = order, relative
         self._degree = 2 if metric.formula == costs.SQEUCLIDEAN else 1
+        # Each list below has an entry for a, at 0, and for b, at -1.
         blocks = [a] if a is b else [a, b]
         features = [np.require(metric.features(each), np.float64, ["C", "W"]) for each in blocks]
         largest = max(max(x.max(), -x.min()) for x in features)
@@ -62,8 +63,15 @@ class Bounds:
             for x, block in zip(features, blocks, strict=True)
         ]
         self._moments = [_moments(side) for side in self._sides]
-        self._most_points = int(max(a.counts.max(), b.counts.max()))
+        self._largest_shape = (
+            padded(int(a.counts.max()), ROWS),
+            padded(int(b.counts.max()), COLUMNS),
+        )
         self._has_shape = min(a.counts.mean(), b.counts.mean()) >= _FEWEST_POINTS
+        # Projecting a set must cost little beside the cost matrices that it could spare.
+        costs_per_set = len(a.points) * len(b.points) // (len(a) + len(b))
+        affordable = min(costs_per_set // _COSTS_PER_AXIS, _AXES)
+        self._frame_count = max(affordable // self._dims, 1) if order == 2 else 1
 
     @property
     def can_ascend(self) -> bool:
@@ -77,28 +85,23 @@ class Bounds:
         same in any rotated frame, so there the best of several frames counts.
         """
         if self._has_shape and self._dims <= _AXES:
-            profiles = self._profiles(_frames(self._dims, self._order == 2))
+            profiles = self._profiles(_frames(self._dims, self._frame_count))
         else:
             profiles = [means[:, None, :, None] for means, _ in self._moments]
-        a, b = np.ascontiguousarray(profiles[0]), profiles[-1]
-        groups = np.arange(padded(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
-        across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
-        least = np.empty((len(a), groups.size))
-        sum_share, root_share = (min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2))
-        bounds.fill_least_costs(a, across_lanes, sum_share, root_share, least)
-        return self._floor(least[:, : len(b)], self._most_naive)
+        shares = [min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2)]
+        return self._floor(_least_costs(profiles[0], profiles[-1], *shares), self._most_naive)
 
     def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
         """Some pairs' bounds from nearest points, raised by dual ascent to pass their cutoffs."""
         a, b = self._panels
-        height, width = (int(np.diff(side.offsets).max()) for side in (a, b))
+        height, width = self._largest_shape
         room = max(min(height * width, _HELD_COSTS), ROWS * width)
         passes = _PASSES if height * width <= room else max(1, _PASSES * 8 // (self._dims + 6))
         most, missed = self._most_naive[rows, columns], np.full(len(rows), np.inf)
         if self._degree == 1:
             # Each squared cost is too small by at most twice the doubt that was taken off it.
-            ours, theirs = ((means**2 + spread).sum(axis=1) for means, spread in self._both_moments)
-            missed = np.sqrt(2 * self._doubt * (ours[rows] + theirs[columns]))
+            squares = self._mean_squares[0][rows] + self._mean_squares[-1][columns]
+            missed = np.sqrt(2 * self._doubt * squares)
         rounding = (height + 16) * 2.0**-23
         factors = np.maximum(cutoffs, 0) ** (1 / self._degree) * (1 + 3 * rounding)
         goals = np.array([factors, most, missed])
@@ -111,7 +114,7 @@ class Bounds:
 
     def _floor(self, least: Array, most: Array) -> Array:
         """The bound itself, lowered by more than its own rounding and the solver's."""
-        slack = self._dims * (self._most_points + 64) * 2.0**-44
+        slack = self._dims * (max(self._largest_shape) + 64) * 2.0**-44
         least = np.maximum(least - slack, 0)
         floor: Array
         if self._relative:
@@ -121,20 +124,19 @@ class Bounds:
                 floor = (least / self._scale) ** self._degree * (1 - 1e-8) - 1e-300
         return floor
 
-    @property
-    def _both_moments(self) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-        return self._moments[0], self._moments[-1]
+    @cached_property
+    def _mean_squares(self) -> list[Array]:
+        """For each side, each set's mean squared distance from the origin."""
+        return [(means**2 + spread).sum(axis=1) for means, spread in self._moments]
 
     @cached_property
     def _most_naive(self) -> Array:
         """An upper bound on every d_NT, by Jensen's inequality on the mean squared gaps."""
-        from scipy.spatial.distance import cdist
-
-        (ours, our_spread), (theirs, their_spread) = self._both_moments
+        (ours, our_spread), (theirs, their_spread) = self._moments[0], self._moments[-1]
         most: Array
         if self._order >= 2:
             spread = our_spread.sum(axis=1)[:, None] + their_spread.sum(axis=1)
-            most = np.sqrt(cdist(ours, theirs, "sqeuclidean") + spread)
+            most = np.sqrt(SquaredEuclidean().costs(ours, theirs) + spread)
             return most
         most = np.zeros((len(ours), len(theirs)))
         for k in range(self._dims):
@@ -165,9 +167,10 @@ class Bounds:
 
 
 @cache
-def _frames(dims: int, rotated: bool) -> Array:
+def _frames(dims: int, count: int) -> Array:
     """Orthonormal (frames, dims, dims): the coordinate axes, and fixed rotations of them."""
-    count = _AXES // dims if rotated and dims > 1 else 1
+    if dims == 1:
+        return np.ones((1, 1, 1))
     if dims == 2:
         angles = np.arange(count) * np.pi / 2 / count
         cos, sin = np.cos(angles), np.sin(angles)
@@ -175,6 +178,17 @@ def _frames(dims: int, rotated: bool) -> Array:
     turned = np.linalg.qr(np.random.default_rng(0).normal(size=(count, dims, dims))).Q
     turned[0] = np.eye(dims)
     return np.ascontiguousarray(turned)
+
+
+def _least_costs(a: Array, b: Array, sum_share: float, root_share: float) -> Array:
+    """`bounds.fill_least_costs`, with the smaller side laid across the lanes."""
+    if len(b) > len(a):
+        return _least_costs(b, a, sum_share, root_share).T
+    groups = np.arange(padded(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
+    across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
+    least = np.empty((len(a), groups.size))
+    bounds.fill_least_costs(np.ascontiguousarray(a), across_lanes, sum_share, root_share, least)
+    return least[:, : len(b)]
 
 
 def _moments(points: Points) -> tuple[Array, Array]:
