@@ -37,11 +37,11 @@ def exhaustive(sets, others, k, **options):
     return np.argsort(distances, axis=1, kind="stable")[:, :k]
 
 
-def pot_seconds(sets, others, budget=1.0):
+def pot_seconds(sets, others, budget=0.5):
     candidates = sets if others is None else others
     pairs = len(sets) * (len(sets) - 1) / 2 if others is None else len(sets) * len(others)
     times = []
-    while sum(times[1:]) < budget:  # the first call imports POT
+    while sum(times[1:]) < budget and len(times) < 400:  # the first call imports POT
         a, b = (side[int(RNG.integers(len(side)))] for side in (sets, candidates))
         arrays = a.points, a.weights, b.points, b.weights
         times.append(timed(lambda arrays=arrays: pot_pair(*arrays))[0])

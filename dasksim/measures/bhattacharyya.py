@@ -8,8 +8,7 @@ import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.errors import InputError
-from dasksim.measures.comparator import Comparator, batches, each_once
-from dasksim.measures.weights import shares_of, support
+from dasksim.measures.comparator import Comparator, batches, each_once, support
 
 # A correlation matrix with an eigenvalue below this has a determinant that is mostly rounding.
 _SINGULAR = 1e-11
@@ -64,7 +63,7 @@ class Bhattacharyya(Comparator):
         return np.maximum(distances, 0)[None]
 
     def _fit(self, block: Block, units: Array) -> _Gaussians:
-        points, shares, starts = block.points / units, shares_of(block), block.offsets[:-1]
+        points, shares, starts = block.points / units, block.shares(), block.offsets[:-1]
         anchors = points[starts]
         points -= np.repeat(anchors, block.counts, axis=0)
         means = np.add.reduceat(points * shares[:, None], starts)

@@ -14,7 +14,6 @@ from dasksim.kernels import bounds, costs
 from dasksim.kernels.ascent import COLUMNS, LEDGER_ROWS, ROWS, Panels, ascend, fill_panels
 from dasksim.kernels.bounds import CELLS, Points
 from dasksim.kernels.memory import aligned, padded
-from dasksim.measures.weights import shares_of
 from dasksim.metrics import Metric, SquaredEuclidean
 from dasksim.metrics.formula import FormulaMetric
 
@@ -59,7 +58,7 @@ class Bounds:
         origin = np.median(sample, axis=0)
         self._sample, self._dims = sample - origin, len(origin)
         self._sides = [
-            Points(x, shares_of(block), np.array(block.offsets), self._scale, origin)
+            Points(x, block.shares(), np.array(block.offsets), self._scale, origin)
             for x, block in zip(features, blocks, strict=True)
         ]
         self._moments = [_moments(side) for side in self._sides]

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import ClassVar, TypeVar
 
-from dasksim.block import Block
+import numpy as np
+
+from dasksim.block import Block, offsets_of
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 
@@ -50,3 +52,11 @@ def batches(pairs: int, values_per_pair: int) -> Iterator[slice]:
     """Runs of pairs whose temporaries stay small."""
     step = max(_BATCH_VALUES // values_per_pair, 1)
     return (slice(start, start + step) for start in range(0, pairs, step))
+
+
+def support(block: Block) -> Block:
+    """The block without its points of zero weight."""
+    if block.weights is None or (kept := block.weights > 0).all():
+        return block
+    counts = np.add.reduceat(kept, block.offsets[:-1], dtype=np.int64)
+    return Block(block.points[kept], block.weights[kept], offsets_of(counts), block.names)

@@ -8,8 +8,7 @@ from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels.costs import PANEL, ROWS
 from dasksim.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
 from dasksim.kernels.memory import aligned, padded
-from dasksim.measures.comparator import Comparator, batches, each_once
-from dasksim.measures.weights import support
+from dasksim.measures.comparator import Comparator, batches, each_once, support
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 

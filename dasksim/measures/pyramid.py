@@ -9,7 +9,6 @@ from dasksim.block import Array, Block
 from dasksim.errors import InputError
 from dasksim.kernels.histograms import Histograms, fill_overlaps
 from dasksim.measures.comparator import Comparator
-from dasksim.measures.weights import shares_of
 
 # All further levels together weigh less than float64 can add to 1.
 _LEVELS = 54
@@ -49,7 +48,7 @@ class PyramidMatch(Comparator):
         """Each set's cells at every level, with their masses times the level's weight."""
         from scipy import sparse
 
-        shares = np.concatenate([shares_of(block) for block in blocks])
+        shares = np.concatenate([block.shares() for block in blocks])
         counts = np.concatenate([block.counts for block in blocks])
         owners = np.repeat(np.arange(len(counts)), counts)
         masses = sparse.csr_array((shares, (owners, np.arange(len(shares)))))
