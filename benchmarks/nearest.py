@@ -43,7 +43,7 @@ def pot_seconds(sets, others, budget=0.5):
     times = []
     while sum(times[1:]) < budget and len(times) < 400:  # the first call imports POT
         a, b = (side[int(RNG.integers(len(side)))] for side in (sets, candidates))
-        arrays = a.points, a.weights, b.points, b.weights
+        arrays = a.points.astype(float), a.weights, b.points.astype(float), b.weights
         times.append(timed(lambda arrays=arrays: pot_pair(*arrays))[0])
     return np.mean(times[1:]) * pairs / dask.system.CPU_COUNT
 

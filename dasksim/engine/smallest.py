@@ -1,7 +1,7 @@
 """The k smallest distances of each row, without ever holding the matrix."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import getitem
 from typing import NamedTuple
 
@@ -13,14 +13,15 @@ from dasksim.block import Array, Block
 from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import Node, TaskGraph, TileGraph
 from dasksim.engine.tasks import solve_part
-from dasksim.grid import Index, Rect
+from dasksim.grid import Grid, Index, Rect
 from dasksim.measures import Measure
 from dasksim.measures.search import Pruned, can_prune
 
 _FAN_IN = 16
 # A round takes every so-manyth tile of each row of tiles, counting from the diagonal. Spread out
 # like this, its cutoffs are good even if the collection is sorted.
-_STRIDES = (64, 16, 4, 1)
+_STRIDES = (64, 16, 4)
+_FEWEST_TILES = 4
 
 
 class Shortlist(NamedTuple):
@@ -70,11 +71,9 @@ def add_search(graph: TileGraph, k: int) -> tuple[dict[Index, TaskRef], dict[int
     prunes = can_prune(graph.job.measure)
     tiles: dict[Index, TaskRef] = {}
     best: dict[int, TaskRef] = {}
-    for stride in _STRIDES if prunes else (1,):
+    for number, batch in enumerate(_rounds(graph.grid) if prunes else [graph.grid]):
         lists: dict[int, list[Node]] = defaultdict(list)
-        for i, j in [(i, j) for i, j in graph.grid if (i, j) not in tiles]:
-            if (j - i % graph.grid.blocks[1]) % stride:
-                continue
+        for i, j in batch:
             rect, both = graph.grid.rect(i, j), mirrored and i != j
             search = _search_part, k, rect, best.get(i), best.get(j) if mirrored else None
             values = graph.tile(i, j, solve=search) if prunes else graph.tile(i, j)
@@ -82,7 +81,7 @@ def add_search(graph: TileGraph, k: int) -> tuple[dict[Index, TaskRef], dict[int
             for side, block in enumerate([i, j][: 1 + both]):
                 lists[block].append(Task(None, getitem, tiles[i, j], side))
         for i, nodes in lists.items():
-            best[i] = fold(graph, (i, stride), [*nodes, *([best[i]] if i in best else [])], k)
+            best[i] = fold(graph, (i, number), [*nodes, *([best[i]] if i in best else [])], k)
     return tiles, best
 
 
@@ -111,6 +110,17 @@ def combine(lists: Sequence[Shortlist], k: int) -> Shortlist:
     return Shortlist(
         np.take_along_axis(index, order, axis=1), np.take_along_axis(values, order[None], axis=2)
     )
+
+
+def _rounds(grid: Grid) -> Iterator[Iterable[Index]]:
+    """The tiles in growing batches. One too small to keep a few cores busy joins the next."""
+    left, width = list(grid), grid.blocks[1]
+    for stride in _STRIDES:
+        batch = [(i, j) for i, j in left if (j - i % width) % stride == 0]
+        if len(batch) >= _FEWEST_TILES:
+            yield batch
+            left = [(i, j) for i, j in left if (j - i % width) % stride]
+    yield left
 
 
 def _shortlists(values: Array, tile: Rect, k: int, is_self: bool, both: bool) -> list[Shortlist]:

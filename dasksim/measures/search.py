@@ -123,11 +123,15 @@ class _Cascade:
         ranks = _ranks(keys)[rows, columns]
         if self._column_best is not None:
             ranks = np.minimum(ranks, _ranks(keys.T)[columns, rows])
-        start, stop = 0, self._row_best.shape[1]
-        while start <= ranks.max(initial=-1):
-            batch = np.flatnonzero((start <= ranks) & (ranks < stop))
-            yield rows[batch], columns[batch]
-            start, stop = stop, stop * _GROWTH
+        reach = self._row_best.shape[1]
+        looking = [best for best in (self._row_best, self._column_best) if best is not None]
+        while len(rows):
+            before, now = [best.copy() for best in looking], ranks < reach
+            yield rows[now], columns[now]
+            rows, columns, ranks = rows[~now], columns[~now], ranks[~now]
+            # Once a wave finds nothing better, the rest are not worth ordering.
+            settled = all(map(np.array_equal, before, looking))
+            reach = max(floors.shape) if settled else reach * _GROWTH
 
     def _sift(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """Drop pairs by dual ascent, unless a trial shows that it would not pay."""
