@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from dasksim.kernels.jit import step
 from dasksim.kernels.powers import arc, power, whole_power
 from dasksim.kernels.simd import (
+    WIDE_REGISTERS,
     Lanes,
     Pointer,
     absolute,
@@ -25,6 +26,8 @@ from dasksim.kernels.simd import (
 EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE, HAVERSINE = range(7)
 ROWS = 4  # rows are filled four at a time
 PANEL = 16
+# The columns whose sums for four rows fit in the registers.
+_SWEEP = PANEL if WIDE_REGISTERS else PANEL // 2
 _MOST_FACTORS = 16  # a whole power up to this is quicker by multiplying
 _CACHED_FEATURES = 16384  # of the panels in use at once: a part of the level-2 cache
 
@@ -94,8 +97,8 @@ def folding(fold: Callable[[Lanes, Lanes, Any], Lanes]) -> Callable[..., None]:
     def fill_four(
         rows: Pointer, panels: Pointer, dims: int, width: int, out: Pointer, stride: int, root: bool
     ) -> None:
-        for j in range(0, width, PANEL):
-            panel = advance(panels, j * dims)
+        for j in range(0, round_up(width, PANEL), _SWEEP):
+            panel = advance(panels, (j & -PANEL) * dims + (j & 8))
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
             for k in range(dims):
                 low, high = load(panel, k * PANEL), load(panel, k * PANEL + 8)
@@ -118,7 +121,8 @@ def _store_panel(out: Pointer, low: Lanes, high: Lanes, root: bool) -> None:
     if root:
         low, high = sqrt(low), sqrt(high)
     store(out, 0, low)
-    store(out, 8, high)
+    if _SWEEP == PANEL:  # otherwise the compiler drops all the work on ``high``
+        store(out, 8, high)
 
 
 _squares, _sizes, _largest = folding(_add_square), folding(_add_size), folding(_keep_largest)

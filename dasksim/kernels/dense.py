@@ -36,7 +36,7 @@ from dasksim.kernels.sinkhorn import Side, log2, sharpen
 from dasksim.kernels.start import OPEN, finish_basis, ship_row
 
 SLACK = 8  # ticks by which an arc may undercut the basis: rounding makes ties differ by a few
-MOST_COLUMNS = 1 << 11  # a column and one of four rows ride in the low bits of a reduced cost
+_COLUMNS = 1 << 11  # a column and one of four rows ride in the low bits of a reduced cost
 _ARCS_A_NODE = 12
 _SHARPER = 0.28  # the blur of one stage of the guess, over that of the last
 
@@ -169,7 +169,7 @@ def _list_arcs(tree: Tree, dense: Dense, blur: float, share: float) -> int:
 
 @step
 def _first_basis(
-    tree: Tree, dense: Dense, listed: int, unit: float, lead: float, ceiling: float
+    tree: Tree, dense: Dense, listed: int, unit: float, blur: float, ceiling: float
 ) -> None:
     """Turn the guess into ticks, and ship on the shortlist and then row by row."""
     width, potential, per_cost = dense.columns.count, tree.potential, 2.0**52 / ceiling
@@ -177,9 +177,8 @@ def _first_basis(
         potential[j] = (dense.column_floor[j] + dense.columns.guess[j] * unit) * per_cost
     if listed:
         for i in range(tree.sources):
-            guess = dense.rows.guess[i] - lead
-            potential[width + i] = (dense.row_floor[i] + guess * unit) * -per_cost
-        ship_shortlist(tree, dense.arcs, listed, ceiling)
+            potential[width + i] = (dense.row_floor[i] + dense.rows.guess[i] * unit) * -per_cost
+        ship_shortlist(tree, dense.arcs, listed, ceiling, blur * unit * per_cost)
     for j in range(width):
         tree.order[j] = j
         if j >= tree.sinks or tree.position[j] != OPEN:
@@ -194,7 +193,7 @@ def _first_basis(
 def _price(costs: Lanes, ceiling: float, source: int, sinks: Lanes, columns: Lanes) -> Lanes:
     """Reduced costs rounded down, which keeps their signs, with the column in the freed bits."""
     reduced = reinterpret(costs + ceiling, np.int64) + source - sinks
-    return (reduced & -(ROWS * MOST_COLUMNS)) | columns
+    return (reduced & -(ROWS * _COLUMNS)) | columns
 
 
 @step
@@ -215,19 +214,22 @@ def _pivot_all(tree: Tree, costs: Pointer, ceiling: float) -> None:
             c = minimum(c, _price(load(row, j + 2 * width), ceiling, pc, sinks, column))
             d = minimum(d, _price(load(row, j + 3 * width), ceiling, pd, sinks, column))
             column += 8
-        upper = minimum(a, b | MOST_COLUMNS)
-        best = least(minimum(upper, minimum(c | 2 * MOST_COLUMNS, d | 3 * MOST_COLUMNS)))
+        upper = minimum(a, b | _COLUMNS)
+        best = least(minimum(upper, minimum(c | 2 * _COLUMNS, d | 3 * _COLUMNS)))
         clean += ROWS
         if best < 0:
-            r, j = (best >> 11) & 3, best & (MOST_COLUMNS - 1)
+            r, j = (best >> 11) & 3, best & (_COLUMNS - 1)
             pivot(tree, width + i + r, j, row[r * width + j], ceiling)
             clean = 0
         i = i + ROWS if i + ROWS < height else 0
 
 
 @step
-def _schedule(arcs: int) -> tuple[int, int, float, float]:
+def _schedule(n: int, m: int) -> tuple[int, int, float, float]:
     """Stages of the guess, sweeps a stage, first blur, and share to shortlist (0: no shortlist)."""
+    arcs = n * m
+    if n > 2000:  # pivots are dear in a large tree, and sweeps over few columns are cheap
+        return 7, 8, 0.2, -7.0
     if arcs <= 40:
         return 0, 0, 0.1, 0.0
     if arcs <= 200:
@@ -255,7 +257,7 @@ def solve_dense(tree: Tree, dense: Dense, cutoff: float) -> float:
     ceiling = ceiling_of(largest)
     _weigh(dense.rows, advance(tree.flow, tree.first_source), n, whole)
     _weigh(dense.columns, tree.flow, m, whole)
-    stages, sweeps, blur, share = _schedule(n * m)
+    stages, sweeps, blur, share = _schedule(n, m)
     for stage in range(stages + 1):
         if cutoff < np.inf and _dual_bound(tree, dense, unit, whole) > cutoff:
             return 0.0
@@ -263,8 +265,7 @@ def solve_dense(tree: Tree, dense: Dense, cutoff: float) -> float:
             blur *= _SHARPER if stage else 1.0
             sharpen(dense.excess, dense.plan, dense.rows, dense.columns, blur, sweeps)
     listed = _list_arcs(tree, dense, blur, share) if share else 0
-    # Sinkhorn leaves the best arcs a few blurs below zero, where they would all rank alike.
-    _first_basis(tree, dense, listed, unit, 14 * blur, ceiling)
+    _first_basis(tree, dense, listed, unit, blur, ceiling)
     pivot_shortlist(tree, dense.arcs, listed, ceiling, SLACK, NEVER)
     _pivot_all(tree, dense.costs, ceiling)
     return ceiling

@@ -1,10 +1,25 @@
-"""The naive cost d_NT: the mean cost between the two sets' points."""
+"""The costs of plans that take no solving: every point to all, or each to its nearest."""
+
+import numpy as np
 
 from dasksim.kernels.costs import Ground, fill
 from dasksim.kernels.jit import step
-from dasksim.kernels.simd import Pointer, advance, fma, load, splat, total
+from dasksim.kernels.sets import TOTAL, Side
+from dasksim.kernels.simd import (
+    Pointer,
+    advance,
+    bits,
+    fma,
+    least,
+    load,
+    lowest_bit,
+    minimum,
+    splat,
+    total,
+)
 
 _HEIGHT, _WIDTH = 16, 256
+_ROUNDING = 2.0**-51  # of a weight that has been divided by its total
 NAIVE_ROOM = _HEIGHT * _WIDTH  # float64 values of scratch
 
 
@@ -36,3 +51,31 @@ def weighted_rows(
             strip += weighted_sum(scratch, _WIDTH, advance(p, top), height, advance(q, left), width)
         summed += strip
     return summed
+
+
+@step
+def nearest_cost(costs: Pointer, width: int, a: Side, b: Side, unmet: Pointer) -> float:
+    """The cost of sending each row to its nearest column, if that fills them all; else infinity.
+
+    No plan is cheaper. Near-identical sets end here; others overfill a column within a few rows.
+    """
+    for j in range(b.count):
+        unmet[j] = b.weight[j] / b.facts[TOTAL]
+    cost = 0.0
+    for i in range(a.count):
+        row, lowest = advance(costs, i * width), splat(np.inf)
+        for j in range(0, width, 8):
+            lowest = minimum(lowest, load(row, j))
+        nearest, j = least(lowest), 0
+        while not bits(load(row, j) == nearest):
+            j += 8
+        j += lowest_bit(bits(load(row, j) == nearest))
+        share = a.weight[i] / a.facts[TOTAL]
+        unmet[j] -= share
+        if unmet[j] < -_ROUNDING * share:
+            return np.inf
+        cost += share * nearest
+    for j in range(b.count):
+        if unmet[j] > _ROUNDING * b.weight[j] / b.facts[TOTAL]:
+            return np.inf
+    return cost

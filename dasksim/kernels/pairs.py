@@ -8,18 +8,19 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels.basis import plan_cost, tree_in
 from dasksim.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows, round_up
-from dasksim.kernels.dense import MOST_COLUMNS, SLACK, dense_in, dense_room, solve_dense
+from dasksim.kernels.dense import SLACK, dense_in, dense_room, solve_dense
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.line import naive_on_line, ship_in_order
-from dasksim.kernels.naive import NAIVE_ROOM, weighted_rows, weighted_sum
+from dasksim.kernels.naive import NAIVE_ROOM, nearest_cost, weighted_rows, weighted_sum
 from dasksim.kernels.proof import error_bound, proven
-from dasksim.kernels.sets import TOTAL, Rule, Sets, Side, balance, shift_of, side_of
+from dasksim.kernels.sets import REACH, TOTAL, Rule, Sets, Side, balance, shift_of, side_of
 from dasksim.kernels.simd import Pointer, advance, pointer
 from dasksim.kernels.start import begin_basis
 
 LARGE, DOUBTFUL = -1.0, -2.0  # in place of d_S: for the matrix-free path; for exact arithmetic
-DENSE_ARCS = 600_000  # the most that are solved on a matrix, once coincident mass has cancelled
-SMALL_POINTS = 1 << 14  # the most in a set, except on a line
+DENSE_ARCS = 1 << 20  # the most that are solved on a matrix, once coincident mass has cancelled
+_FEW_SINKS = 256  # with no more, a matrix pays for as long as it fits
+SMALL_POINTS = 1 << 16  # the most in a set, except on a line
 SOURCES, SINKS, SWAPPED, CEILING = range(4)
 _WORK_A_CALL = 5e7  # arcs: about half a second
 
@@ -45,6 +46,14 @@ class _Pair(NamedTuple):
     table: Pointer
 
 
+class _Outcome(NamedTuple):
+    """d_NT; the ceiling of an optimal basis in the workspace, or 0; else d_KW, if it is known."""
+
+    naive: float
+    ceiling: float
+    cost: float
+
+
 @step
 def _pack(rule: Rule, pair: _Pair, x: Pointer, n: int, y: Pointer, m: int, out: Pointer) -> Ground:
     rows = advance(out, round_up(m, PANEL) * pair.dims)
@@ -54,25 +63,23 @@ def _pack(rule: Rule, pair: _Pair, x: Pointer, n: int, y: Pointer, m: int, out: 
 
 
 @step
-def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> tuple[float, float]:
-    """d_NT, and the ceiling of the optimal basis now in the workspace."""
+def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> _Outcome:
     a, b, x = pair.a, pair.b, pointer(space.arena)
     naive = naive_on_line(a, b, pair.a_scale, rule.degree)
     if not n:
-        return naive, 0.0
+        return _Outcome(naive, 0.0, np.inf)
     y = advance(x, n + PANEL)
     pack_rows(a.features, a.picks, n, 1, pair.a_scale, x)
     pack_rows(b.features, b.picks, m, 1, pair.b_scale, y)
     tree = tree_in(pointer(space.tree), n, m)
     begin_basis(tree, a.masses, b.masses)
-    return naive, ship_in_order(tree, x, y, rule.degree)
+    return _Outcome(naive, ship_in_order(tree, x, y, rule.degree), np.inf)
 
 
 @step
 def _solve_matrix(
     rule: Rule, pair: _Pair, n: int, m: int, cutoff: float, space: Workspace
-) -> tuple[float, float]:
-    """d_NT, and the ceiling of the optimal basis now in the workspace; 0 if it is cut off."""
+) -> _Outcome:
     a, b, q = pair.a, pair.b, pointer(space.arena)
     for j in range(round_up(b.count, PANEL)):
         q[j] = b.weight[j] / (a.facts[TOTAL] * b.facts[TOTAL]) if j < b.count else 0.0
@@ -83,22 +90,26 @@ def _solve_matrix(
         ground = _pack(rule, pair, a.index, a.count, b.index, b.count, packed)
         naive = weighted_rows(ground, a.weight, 0, a.count, q, b.count, costs)
     if not n:
-        return naive, 0.0
-    width = round_up(m, PANEL)
+        return _Outcome(naive, 0.0, np.inf)
+    width, tree = round_up(m, PANEL), tree_in(pointer(space.tree), n, m)
     fill(_pack(rule, pair, a.picks, n, b.picks, m, packed), 0, n, 0, m, costs, width)
     if not cancelled:
         naive = weighted_sum(costs, width, a.weight, n, q, m)
-    tree = tree_in(pointer(space.tree), n, m)
+        if not rule.plans:
+            direct = nearest_cost(costs, width, a, b, tree.cost)
+            if direct < np.inf:
+                return _Outcome(naive, 0.0, direct)
     begin_basis(tree, a.masses, b.masses)
     limit = cutoff * naive if cutoff < np.inf else np.inf
-    return naive, solve_dense(tree, dense_in(costs, n, m), limit)
+    return _Outcome(naive, solve_dense(tree, dense_in(costs, n, m), limit), np.inf)
 
 
 @step
 def _fits(pair: _Pair, n: int, m: int, arena: int) -> bool:
     packed = (pair.a.count + pair.b.count + 2 * PANEL) * (pair.dims + 1)
     room = packed + max(dense_room(n, m), NAIVE_ROOM)
-    return n * m <= DENSE_ARCS and m <= MOST_COLUMNS and room <= arena
+    brief = pair.a.count * pair.b.count <= _WORK_A_CALL
+    return brief and (n * m <= DENSE_ARCS or m <= _FEW_SINKS) and room <= arena
 
 
 @step
@@ -109,32 +120,40 @@ def _solve_pair(
     if max(pair.a.count, pair.b.count) > SMALL_POINTS and not rule.line:
         return LARGE, 0.0, 0.0
     n, m, moving, misplaced = balance(rule, pair.a, pair.b, pair.dims)
-    if cutoff < 0:  # only d_NT is wanted
+    lone = min(pair.a.count, pair.b.count) == 1 and not rule.plans  # one plan is all there is
+    if cutoff < 0 or lone:
         n = m = 0
     swapped = n < m
     if swapped:  # many short rows price and shortlist better than a few long ones
         n, m, pair = m, n, _Pair(pair.b, pair.a, pair.b_scale, pair.a_scale, pair.dims, pair.table)
     if rule.line:
-        naive, ceiling = _solve_line(rule, pair, n, m, space)
+        naive, ceiling, cost = _solve_line(rule, pair, n, m, space)
     elif _fits(pair, n, m, len(space.arena)):
         limit = cutoff / moving if misplaced < moving * 1e-9 else np.inf
-        naive, ceiling = _solve_matrix(rule, pair, n, m, limit, space)
+        naive, ceiling, cost = _solve_matrix(rule, pair, n, m, limit, space)
     else:
         return LARGE, 0.0, 0.0
-    last = pointer(space.last)
-    last[SOURCES], last[SINKS], last[SWAPPED], last[CEILING] = n, m, swapped, ceiling
+    if cutoff < 0:
+        return np.inf, np.inf, naive
     if not moving:
         return DOUBTFUL if misplaced else 0.0, 0.0, naive
-    if not ceiling:
+    error = error_bound(0.0, 0.0, 0.0, rule.degree)
+    if ceiling:
+        last = pointer(space.last)
+        last[SOURCES], last[SINKS], last[SWAPPED], last[CEILING] = n, m, swapped, ceiling
+        cost = plan_cost(tree_in(pointer(space.tree), n, m)) * moving
+        slack = 0.0 if rule.line or not cost else (SLACK + 1) * moving
+        error = error_bound(ceiling, slack, misplaced, rule.degree)
+        if misplaced and n + m < pair.a.count + pair.b.count:  # cancelled points may lie far off
+            reach = (pair.a.facts[REACH] + pair.b.facts[REACH]) * pair.a_scale
+            error += misplaced * (2 * reach if rule.degree else np.pi * rule.parameter)
+    elif lone:
+        cost = naive
+    elif cost == np.inf:
         return np.inf, np.inf, naive
-    cost = min(plan_cost(tree_in(pointer(space.tree), n, m)) * moving, naive)
-    if rule.formula == TABLE and cost == misplaced == 0:
-        return 0.0, 0.0, naive
-    slack = 0.0 if rule.line else (SLACK + 1) * moving
-    error = error_bound(ceiling, slack, misplaced, rule.degree)
-    if misplaced and moving < 1:  # mass that cancelled may lie further off than any that moves
-        error += misplaced * (2.0**401 * pair.dims if rule.degree else 0.0)
-    return cost / naive if proven(cost, naive, error) else DOUBTFUL, cost, naive
+    cost = min(cost, naive)
+    ratio = cost / naive if cost else 0.0
+    return ratio if proven(cost, naive, error) else DOUBTFUL, cost, naive
 
 
 @kernel
@@ -152,7 +171,8 @@ def solve_small(
 
     A column of ``pairs`` is a set, another, and under TABLE the other's first column in ``table``.
     A column of ``values`` comes in holding a cutoff, and leaves as d_S, d_KW and d_NT. Where d_S
-    is proven to exceed the cutoff, it may be left infinite.
+    is proven to exceed the cutoff, it may be left infinite. It also stops after a pair that is
+    `LARGE` or `DOUBTFUL`, whose cutoff then stands in place of d_KW.
     """
     picks, masses, room = pointer(space.picks), pointer(space.masses), space.picks.shape[1]
     dims, work = sets.features.shape[1], 0.0
@@ -165,8 +185,12 @@ def solve_small(
         scale = math.ldexp(1.0, shift)
         row_scale = float(table.shape[1]) if rule.formula == TABLE else scale
         pair = _Pair(a, b, row_scale, scale, dims, advance(pointer(table), pairs[2, k]))
-        values[0, k], cost, naive = _solve_pair(rule, pair, values[0, k], space)
+        cutoff = values[0, k]
+        values[0, k], cost, naive = _solve_pair(rule, pair, cutoff, space)
         values[1, k] = math.ldexp(cost, -shift * rule.degree)
         values[2, k] = math.ldexp(naive, -shift * rule.degree)
+        if values[0, k] < 0:
+            values[1, k] = cutoff
+            return k + 1
         work += 100 + a.count * b.count * (1 + dims * (0.3 if rule.parameter else 0.003))
     return int(pairs.shape[1])

@@ -9,8 +9,8 @@ from dasksim.block import Array
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.simd import Pointer, advance, pointer, reinterpret
 
-START, COUNT, TOTAL, WHOLE, MAGNITUDE = range(5)
-FACTS = 5
+START, COUNT, TOTAL, WHOLE, MAGNITUDE, REACH = range(6)
+FACTS = 6
 _UNITS = 2.0**61  # of mass in a set whose weights are not whole numbers
 
 
@@ -23,6 +23,7 @@ class Rule(NamedTuple):
     line: bool  # the cost is abs(x - y) ** degree of one feature, so sorting is optimal
     cancel: bool  # by the triangle inequality, mass that both sets have at a point stays there
     reflexive: bool  # equal features cost nothing, so identical sets do
+    plans: bool  # the basis is wanted, so every point must be in it
 
 
 class Sets(NamedTuple):
@@ -30,7 +31,7 @@ class Sets(NamedTuple):
 
     Set k is the ``facts[k, COUNT]`` entries of ``index`` (rows of ``features``) and ``weight``
     from ``facts[k, START]`` on. Its weights sum to TOTAL; WHOLE says that they are small integers;
-    MAGNITUDE is its largest feature in size.
+    MAGNITUDE is its largest feature in size, and REACH its largest cityblock gap from one point.
     """
 
     features: Array
@@ -99,7 +100,7 @@ def _scale_weights(given: Pointer, count: int) -> tuple[float, bool]:
 def _collect(
     features: Pointer, dims: int, weights: Pointer, divisor: float, merge: bool, side: Side
 ) -> tuple[int, float]:
-    """Drop the weightless from ``side.index`` and merge equal neighbours; return count and total."""
+    """Drop the weightless from ``side.index`` and merge equal points; return count and total."""
     kept, total, lost = 0, 0.0, 0.0
     for slot in range(side.count):
         row = side.index[slot]
@@ -123,30 +124,52 @@ def _collect(
     return kept, total + lost
 
 
-@kernel
-def prepare_sets(sets: Sets, weights: Array, offsets: Array, sort: bool, merge: bool) -> None:
-    """Fill in `Sets` from its features. ``sets.index`` is twice as long, for scratch.
+@step
+def _extent(features: Pointer, dims: int, index: Pointer, count: int) -> tuple[float, float]:
+    origin, magnitude, reach = advance(features, index[0] * dims), 0.0, 0.0
+    for slot in range(count):
+        point, size, gap = advance(features, index[slot] * dims), 0.0, 0.0
+        for k in range(dims):
+            size, gap = max(size, abs(point[k])), gap + abs(point[k] - origin[k])
+        magnitude, reach = max(magnitude, size), max(reach, gap)
+    return magnitude, reach
 
-    Sorted sets give answers that do not depend on the order of their points, and show their
-    coincident points to `balance` in one pass.
+
+@kernel
+def prepare_sets(
+    points: Array,
+    index: Array,
+    weight: Array,
+    all_facts: Array,
+    weights: Array,
+    offsets: Array,
+    sort: bool,
+    merge: bool,
+) -> None:
+    """Fill in the arrays of a `Sets`. ``index`` and ``weight`` have as much again for scratch.
+
+    ``weights`` is empty if all are equal. Sorted sets give answers that do not depend on the order
+    of their points, and show their coincident points to `balance` in one pass.
     """
-    features, dims, given = pointer(sets.features), sets.features.shape[1], pointer(weights)
-    spare = advance(pointer(sets.index), len(weights))
+    sets, (rows, dims) = Sets(points, index, weight, all_facts), points.shape
+    features, spare, given = pointer(points), advance(pointer(index), rows), pointer(weights)
+    if not len(weights):
+        given = advance(pointer(weight), rows)
+        for row in range(rows):
+            given[row] = 1.0
     for k in range(len(offsets) - 1):
         start, count = offsets[k], offsets[k + 1] - offsets[k]
-        facts = advance(pointer(sets.facts), k * FACTS)
+        facts = advance(pointer(all_facts), k * FACTS)
         facts[START], facts[COUNT] = start, count
         side = side_of(sets, k, spare, reinterpret(spare, np.int64))
-        magnitude = 0.0
-        for row in range(start, start + count):
-            side.index[row - start] = row
-            for column in range(dims if given[row] else 0):
-                magnitude = max(magnitude, abs(features[row * dims + column]))
+        for slot in range(count):
+            side.index[slot] = start + slot
         if sort:
             _sort(side.index, count, features, dims, spare)
         divisor, whole = _scale_weights(advance(given, start), count)
         facts[COUNT], facts[TOTAL] = _collect(features, dims, given, divisor, merge, side)
-        facts[WHOLE], facts[MAGNITUDE] = whole and facts[TOTAL] < 2.0**53, magnitude
+        facts[WHOLE] = whole and facts[TOTAL] < 2.0**53
+        facts[MAGNITUDE], facts[REACH] = _extent(features, dims, side.index, int(facts[COUNT]))
 
 
 @step

@@ -38,13 +38,16 @@ def shortlist_in(buffer: Pointer, capacity: int) -> Shortlist:
 
 
 @step
-def rank(tree: Tree, arcs: Shortlist, count: int, ceiling: float) -> None:
-    """Order the arcs by reduced cost, roughly: a counting sort, with four grades an octave."""
+def rank(tree: Tree, arcs: Shortlist, count: int, ceiling: float, blur: float) -> None:
+    """Order the arcs by reduced cost, to a quarter of ``blur`` ticks: a counting sort.
+
+    Sinkhorn's scaling leaves the best arcs some blurs below zero, so the grades start there.
+    """
     for grade in range(GRADES):
         arcs.tally[grade] = 0
     for k in range(count):
         reduced = reduced_cost(tree, arcs.source[k], arcs.sink[k], arcs.cost[k], ceiling)
-        grade = (reinterpret(float(max(reduced, 1)), np.int64) >> 50) - (1023 << 2)
+        grade = int(min(max(reduced * (4 / blur) + 96, 0.0), GRADES - 1.0))
         arcs.grade[k] = grade
         arcs.tally[grade] += 1
     start = 0
@@ -56,9 +59,9 @@ def rank(tree: Tree, arcs: Shortlist, count: int, ceiling: float) -> None:
 
 
 @step
-def ship_shortlist(tree: Tree, arcs: Shortlist, count: int, ceiling: float) -> None:
+def ship_shortlist(tree: Tree, arcs: Shortlist, count: int, ceiling: float, blur: float) -> None:
     """Start a basis on the arcs that the guess in ``tree.potential`` likes best."""
-    rank(tree, arcs, count, ceiling)
+    rank(tree, arcs, count, ceiling, blur)
     for place in range(count):
         k = arcs.ranked[place]
         if (tree.position[arcs.source[k]] & tree.position[arcs.sink[k]]) == OPEN:

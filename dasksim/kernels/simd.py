@@ -11,12 +11,16 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, codegen, config, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Pointer: TypeAlias = Any
 Lanes: TypeAlias = Any
 Operation: TypeAlias = Callable[..., Any]
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+#: Whether one register holds all the lanes.
+WIDE_REGISTERS = "+avx512f" in _FEATURES
 
 _BITS = 512
 _INDEX = ir.IntType(32)

@@ -82,7 +82,7 @@ def _scale_side(
 def sharpen_listed(listed: Listed, blur: float, sweeps: int, work: Array) -> None:
     """Improve the guess in the tree's potentials by Sinkhorn's scaling on the shortlist alone.
 
-    ``blur`` is in ticks. ``work`` has three float32 rows by node, in whole lanes; the first holds the masses.
+    ``blur`` is in ticks. ``work`` has three padded float32 rows by node, the first of masses.
     """
     tree, arcs = _open(listed)
     count, first, nodes = listed.count, tree.first_source, tree.first_source + tree.sources
@@ -110,11 +110,11 @@ def sharpen_listed(listed: Listed, blur: float, sweeps: int, work: Array) -> Non
 
 
 @kernel
-def begin_listed(listed: Listed, supply: Array, demand: Array) -> None:
+def begin_listed(listed: Listed, supply: Array, demand: Array, blur: float) -> None:
     """Begin a basis, and ship what the shortlist can carry."""
     tree, arcs = _open(listed)
     begin_basis(tree, pointer(supply), pointer(demand))
-    ship_shortlist(tree, arcs, listed.count, listed.ceiling)
+    ship_shortlist(tree, arcs, listed.count, listed.ceiling, blur)
 
 
 @kernel
@@ -129,10 +129,10 @@ def pivot_listed(listed: Listed, slack: int, budget: int) -> int:
 
 
 @kernel
-def prune_listed(listed: Listed, keep: int) -> None:
+def prune_listed(listed: Listed, keep: int, blur: float) -> None:
     """Keep the ``keep`` arcs of least reduced cost, in their order."""
     tree, arcs = _open(listed)
-    rank(tree, arcs, listed.count, listed.ceiling)
+    rank(tree, arcs, listed.count, listed.ceiling, blur)
     for place in range(listed.count):
         arcs.grade[arcs.ranked[place]] = place < keep
     kept = 0

@@ -50,7 +50,7 @@ def prepare(
 def solve_pairs(
     a: Block, b: Block, rows: Array, columns: Array, metric: Metric, solver: str = "native"
 ) -> Array:
-    """d_S, d_KW and d_NT, as (3, pairs), of each set ``rows[k]`` of a against ``columns[k]`` of b."""
+    """d_S, d_KW and d_NT, as (3, pairs), of set ``rows[k]`` of a against ``columns[k]`` of b."""
     return prepare(a, b, metric, solver).solve(rows, columns)
 
 

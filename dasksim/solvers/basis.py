@@ -64,6 +64,49 @@ class Basis:
         return self.potential[self.first :] * -self.tick, self.potential[: self.m] * self.tick
 
 
+class Flows(NamedTuple):
+    """A plan in shares of all mass, its cost, and the ``duals`` of the ``priced`` points."""
+
+    cost: float
+    rows: Array
+    columns: Array
+    mass: Array
+    priced: tuple[Array, Array]
+    duals: tuple[Array, Array]
+
+    def renumbered(self, rows: Array, columns: Array) -> "Flows":
+        priced = rows[self.priced[0]], columns[self.priced[1]]
+        return self._replace(rows=rows[self.rows], columns=columns[self.columns], priced=priced)
+
+
+class Optimum(NamedTuple):
+    """An optimal basis, which numbers the points in its own way.
+
+    Its sources are the caller's ``rows`` and its sinks the caller's ``columns``; or, if it is
+    ``swapped``, the other way round. It may miss the optimum by ``slack`` ticks.
+    """
+
+    basis: Basis
+    rows: Array
+    columns: Array
+    swapped: bool
+    slack: int = 0
+
+    def arcs(self) -> Arcs:
+        """The arcs that carry flow, in the caller's numbering."""
+        arcs = self.basis.arcs()
+        sources, sinks, flow, cost = (values[arcs.flow > 0] for values in arcs)
+        ends = (sinks, sources) if self.swapped else (sources, sinks)
+        return Arcs(self.rows[ends[0]], self.columns[ends[1]], flow, cost)
+
+    def flows(self, moving: float) -> Flows:
+        """The plan, given the share of all mass that the basis moves."""
+        arcs, (u, v) = self.arcs(), self.basis.duals()
+        plan = arcs.rows, arcs.columns, arcs.flow / arcs.flow.sum() * moving
+        duals = (v, u) if self.swapped else (u, v)
+        return Flows(arcs.mean_cost * moving, *plan, (self.rows, self.columns), duals)
+
+
 class Shortlist:
     """Views of the buffer that `dasksim.kernels.shortlist.shortlist_in` lays out."""
 
@@ -80,9 +123,9 @@ class Shortlist:
         tree = basis.buffer, basis.n, basis.m, basis.ceiling
         return sparse.Listed(*tree, self.buffer, self.capacity, self.count)
 
-    def prune(self, keep: int) -> None:
+    def prune(self, keep: int, blur: float) -> None:
         if self.count > keep:
-            sparse.prune_listed(self.listed, keep)
+            sparse.prune_listed(self.listed, keep, blur)
             self.count = keep
 
     def pivot(self, slack: int, report: Report) -> None:

@@ -65,7 +65,7 @@ class Geometry:
     def tabulated(self) -> "Geometry":
         """The same costs, looked up if the formula is slow and their table is small."""
         n, m = self.shape
-        if self.effort < 4 or n * m > _TABLE_ARCS:
+        if self.effort < 3 or n * m > _TABLE_ARCS:
             return self
         table = aligned((padded(n, ROWS), padded(m, PANEL)))
         for top, stop in self.bands(ROWS):

@@ -2,16 +2,18 @@
 
 import math
 import sys
+from functools import cached_property
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.block import Array
 from dasksim.errors import SolverError
 from dasksim.kernels.proof import proven
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.solvers.base import Pairs, Plan
 
 _EPSILON = 2.0**-52
+_ROUGHNESS = 1e-8  # well above the error of POT's potentials, for costs up to 1
 
 
 class PotPairs(Pairs):
@@ -36,6 +38,10 @@ class PotPairs(Pairs):
         cost, naive, u, v = (np.ldexp(x, shift) for x in (plan.cost, plan.naive, *plan.potentials))
         return plan._replace(cost=float(cost), naive=float(naive), potentials=(u, v))
 
+    @cached_property
+    def _shares(self) -> tuple[Array, Array]:
+        return self.a.shares(), self.b.shares()
+
     def _problem(self, i: int, j: int) -> tuple[Array, Array, Array, int]:
         """Costs near 1, as POT's tolerances are absolute; the weights; the power of two to undo."""
         x, y, shift = self.x[self.a.span(i)], self.y[self.b.span(j)], 0
@@ -46,15 +52,8 @@ class PotPairs(Pairs):
         costs = self.metric.costs(x, y)
         exponent = math.frexp(costs.max())[1]
         costs = np.ldexp(costs, -exponent, order="C")
-        return costs, _shares(self.a, i), _shares(self.b, j), shift + exponent
-
-
-def _shares(block: Block, k: int) -> Array:
-    span = block.span(k)
-    weights = np.ones(span.stop - span.start) if block.weights is None else block.weights[span]
-    weights = weights / weights.max()
-    shares: Array = weights / weights.sum()
-    return shares
+        p, q = self._shares
+        return costs, p[self.a.span(i)], q[self.b.span(j)], shift + exponent
 
 
 def _certified_plan(costs: Array, p: Array, q: Array) -> Plan:
@@ -66,15 +65,25 @@ def _certified_plan(costs: Array, p: Array, q: Array) -> Plan:
     mass = flow[rows, columns]
     cost, naive = float(mass @ costs[rows, columns]), float(p @ costs @ q)
     unmet = abs(flow.sum(axis=1) - p).sum() + abs(flow.sum(axis=0) - q).sum()
-    # Best replies are feasible whatever POT returned, so their value is a true lower bound.
-    v = (costs[p > 0] - log["u"][p > 0, None]).min(axis=0)
-    u = (costs - v).min(axis=1)
-    rounding = 4 * _EPSILON * (p @ abs(u) + q @ abs(v))
-    lower = max(math.fsum(p * u) + math.fsum(q * v) - rounding, p @ costs.min(axis=1))
     feasible = unmet <= 4 * _EPSILON * (len(p) + len(q)) and (mass > 0).all()
+    lower, u, v = _lower_bound(costs, p, q, log["u"])
+    if feasible and not proven(cost, naive, abs(cost - lower)):
+        # POT's potentials are good to about 1e-13. Solving for their error sharpens them.
+        magnified = np.clip((costs - u[:, None] - v) / _ROUGHNESS, 0, 1)
+        error = ot.emd(p, q, magnified, numItermax=sys.maxsize, log=True)[1]["u"]
+        lower, u, v = _lower_bound(costs, p, q, u + error * _ROUGHNESS)
     if not (feasible and proven(cost, naive, abs(cost - lower))):
         raise SolverError(
             "POT's answer fails the duality check, as it does for far outliers and for nearly "
             "identical sets; use solver='native'"
         )
     return Plan(min(cost, naive), naive, rows, columns, mass, (u, v))
+
+
+def _lower_bound(costs: Array, p: Array, q: Array, guess: Array) -> tuple[float, Array, Array]:
+    """A true lower bound and its potentials: best replies are feasible, whatever the guess."""
+    v = (costs[p > 0] - guess[p > 0, None]).min(axis=0)
+    u = (costs - v).min(axis=1)
+    rounding = 4 * _EPSILON * (p @ abs(u) + q @ abs(v))
+    dual = math.fsum(p * u) + math.fsum(q * v) - rounding
+    return max(dual, p @ costs.min(axis=1)), u, v

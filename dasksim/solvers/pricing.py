@@ -63,16 +63,18 @@ class Pricer:
         minima: Array = self.best.row_keys.min(axis=1) & self.best.mask
         return minima
 
-    def harvest(self, arcs: Shortlist, limit: int, *, repeats: bool) -> bool:
-        """List the best arcs below ``limit``, and say whether there were any.
+    def typical_gap(self) -> int:
+        """The ticks between a row's best arc and its fifth best: the scale of local choices."""
+        keys = np.sort(self.best.row_keys[:: 1 + len(self.seen) // 200])
+        gaps = np.sort(keys[:, min(4, self.geometry.shape[1] - 1)] - keys[:, 0])
+        return max(int(gaps[len(gaps) // 2]), -2 * self.best.mask)
 
-        Without ``repeats``, arcs of the earlier harvests are left out.
-        """
+    def harvest(self, arcs: Shortlist, limit: int, *, repeats: bool) -> None:
+        """List the best arcs below ``limit``; without ``repeats``, none of an earlier harvest."""
         if repeats:
             self.seen[:] = -1
-        before = arcs.count
-        arcs.count = sweep.harvest(self.best, limit, arcs.buffer, arcs.capacity, before, self.seen)
-        return arcs.count > before
+        listed = arcs.buffer, arcs.capacity, arcs.count
+        arcs.count = sweep.harvest(self.best, limit, *listed, self.seen)
 
 
 def best_replies(geometry: Geometry, bids: Array, ceiling: float, report: Report) -> Array:

@@ -5,7 +5,6 @@ reduced costs, computed exactly, and then on the mass that is not yet certain of
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,24 +12,13 @@ from dasksim.block import Array
 from dasksim.errors import SolverError
 from dasksim.kernels.basis import ceiling_of
 from dasksim.kernels.proof import error_bound
-from dasksim.solvers.basis import Basis, Report, Shortlist
+from dasksim.solvers.basis import Basis, Flows, Optimum, Report, Shortlist
 from dasksim.solvers.geometry import Geometry
-from dasksim.solvers.multiscale import Optimum, optimise
+from dasksim.solvers.multiscale import optimise
 
 _PRECISION = 1e-13  # relative: of each arc's cost, and of the total
 _LIMB_BITS = 26  # so that sums along any path of the tree stay within 53
 _ARCS_A_ROW = 8
-
-
-class Flows(NamedTuple):
-    """A plan in shares of the whole mass, its cost, and the potentials of ``priced`` rows."""
-
-    cost: float
-    rows: Array
-    columns: Array
-    mass: Array
-    priced: Array
-    duals: Array
 
 
 def solve_exactly(geometry: Geometry, p: Array, q: Array, report: Report) -> Flows:
@@ -44,7 +32,7 @@ def solve_exactly(geometry: Geometry, p: Array, q: Array, report: Report) -> Flo
         rows, columns, optimum = _solve_leading_bits(
             geometry, supply >> shift, demand >> shift, report
         )
-        first = first or (rows[optimum.rows], optimum.row_duals())
+        first = first or optimum.flows(1.0).renumbered(rows, columns)
         arcs = optimum.arcs()
         # Masses this close to the true ones have an optimal plan this close to a true one.
         doubt = 2 * (len(supply) + len(demand)) if shift else 0
@@ -61,7 +49,7 @@ def solve_exactly(geometry: Geometry, p: Array, q: Array, report: Report) -> Flo
     underflow = error_bound(0.0, 0.0, 0.0, geometry.rule.degree)
     if cost * _PRECISION < underflow and (geometry.x[i] != geometry.y[j]).any():
         raise SolverError("its distances span more than the range of float64")
-    return Flows(cost, i, j, mass, *first)
+    return first._replace(cost=cost, rows=i, columns=j, mass=mass)
 
 
 def _integers(weights: Array) -> Array:
@@ -81,10 +69,10 @@ def _solve_leading_bits(
     surplus = int(supply.sum() - demand.sum())
     heavier = supply if surplus > 0 else demand
     heavier[heavier.argmax()] -= abs(surplus)
-    optimum = optimise(geometry.take(rows, columns), supply, demand, report)
+    optimum, solved = optimise(geometry.take(rows, columns), supply, demand, report)
     basis = optimum.basis
     if optimum.slack * basis.tick > 100 * _PRECISION * basis.arcs().mean_cost > 0:
-        while _pivot_on_exact_costs(basis, optimum.geometry, report):
+        while _pivot_on_exact_costs(basis, solved, report):
             report("refining")
     return rows, columns, optimum
 

@@ -1,0 +1,36 @@
+# Each target sets up what it needs in $(VENV). Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint bench test-install test-deploy
+
+demo: $(VENV)/.has-plot
+	$(BIN)/dasksim demo
+
+test: $(VENV)/.has-test
+	$(BIN)/python -c "from dasksim import solvers; solvers.warm()"
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(VENV)/.has-test $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# dasksim beside POT. Set DASKSIM_DATA for the real data sets.
+bench: $(VENV)/.has-test
+	$(BIN)/python -m benchmarks.solver
+
+# A built wheel, installed with no extras outside the checkout, runs the demo.
+test-install:
+	.ci/install-test $(PYTHON) wheel
+
+# Needs root, and Debian's slurm-wlm, munge, openmpi-bin and iproute2.
+test-deploy: $(VENV)/.has-deploy-test
+	PATH="$(BIN):$$PATH" deploy/sandbox.sh pytest tests/deploy
+
+$(VENV)/.has-%: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
