@@ -99,7 +99,7 @@ class Planner:
         shape = self.whole.shape
         if side := self.settings.tile_side:
             return Grid(shape, (side, side), self.mirrored)
-        seconds = max(self.task_seconds, self.settings.tile_time / 8 if stored else 0)
+        seconds = max(self.task_seconds, self.settings.tile_time / 4 if stored else 0)
         mean_seconds = self.seconds(self.whole) / self.pairs(self.whole)
         area = min(seconds / max(mean_seconds, 1e-12), self.settings.tile_size / self.pair_bytes)
         tallest, widest = (
