@@ -134,7 +134,7 @@ def peer(folder, scale):
 
 def overhead(folder, scale):
     path = folder / "sets.zarr"
-    sets = real_sets("MNIST", int(1000 * scale)).to_zarr(path)
+    sets = real_sets("MNIST", int(1050 * scale)).to_zarr(path)
     header(f"{len(sets):,} MNIST digits", "Seconds", "Over the bare solver")
     with pool() as processes:
         list(processes.map(by_solver, [path] * 4, range(4), [136] * 4))
