@@ -83,9 +83,12 @@ def _unequal(rng):
     return [(rng.normal(size=(size, 3)), rng.random(size)) for size in sizes]
 
 
-def _near_twins(rng):
-    points, weights = rng.normal(size=(400, 3)), rng.random(400)
-    return [(points + 1e-3 * rng.normal(size=points.shape), weights) for _ in range(16)]
+def _near_twins(noise):
+    def make(rng):
+        points, weights = rng.normal(size=(400, 3)), rng.random(400)
+        return [(points + noise * rng.normal(size=points.shape), weights) for _ in range(16)]
+
+    return make
 
 
 def _clustered(rng):
@@ -100,7 +103,8 @@ def _ties(rng):
 
 UNTUNED = [
     Workload("very unequal sizes, 20 and 4,000", _unequal),
-    Workload("near-identical", _near_twins),
+    Workload("near-identical, noise 0.001", _near_twins(0.001)),
+    Workload("near-identical, noise 0.03", _near_twins(0.03)),
     Workload("far apart", _gaussians(12, 400, 3, apart=1000)),
     Workload("clustered", _clustered),
     Workload("heavy ties, cityblock", _ties, "cityblock"),
