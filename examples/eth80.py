@@ -26,13 +26,11 @@ PENALTIES = 1, 10, 100
 def variants(sift, grid):
     """Other sets and ground distances, none of them fitted to any image."""
     root = np.sqrt(sift / sift.sum(axis=2, keepdims=True), dtype=np.float32)
-    place = ((grid - grid.mean(axis=0)) / np.ptp(grid, axis=0)).astype(np.float32)
+    place = (grid - grid.mean(axis=0)) / np.ptp(grid, axis=0)
     central = np.tile(np.exp(-(place**2).sum(axis=1) / (2 * 0.3**2)), (len(sift), 1))
     yield "cityblock", sift, {"metric": "cityblock"}
     yield "RootSIFT", root, {}
-    yield "RootSIFT squared", root, {"metric": "sqeuclidean"}
     yield "RootSIFT centre-weighted", dasksim.from_arrays(root, central), {}
-    yield "RootSIFT with position", np.dstack([root, np.tile(place, (len(sift), 1, 1))]), {}
 
 
 def trials(kernel, labels, groups):
@@ -100,7 +98,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("path", help="the .npz file")
     parser.add_argument(
-        "--variants", dest="with_variants", action="store_true", help="try five more"
+        "--variants", dest="with_variants", action="store_true", help="try three more"
     )
     parser.add_argument("--keep", metavar="FOLDER", help="store the matrices there, and reuse them")
     main(**vars(parser.parse_args()))
