@@ -3,7 +3,7 @@
 #     conda env create -f deploy/environment.yml
 #     conda run -n dasksim pip install --no-deps .
 #
-# Status: created with micromamba on Linux x86-64, where `dasksim demo` ran.
+# Status: created with micromamba on Linux x86-64.
 name: dasksim
 channels:
   - conda-forge

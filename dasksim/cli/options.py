@@ -96,7 +96,7 @@ def computing_on(workers: int | None, scheduler: str | None) -> Iterator[None]:
         return
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
     from distributed.utils import silence_logging_cmgr
 
     try:

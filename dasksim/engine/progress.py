@@ -63,8 +63,9 @@ class Progress:
         else:
             left = elapsed * (self.todo.seconds / max(self.done.seconds, 1e-9) - 1)
             clock = f"{tqdm.format_interval(max(left, 0))} left"
+        done, total = self.earlier + self.done.pairs, self.earlier + self.todo.pairs
         return (
-            f"{self.earlier + self.done.pairs:,} of {self.earlier + self.todo.pairs:,} {self.unit}, "
+            f"{done:,} of {total:,} {self.unit}, "
             f"{rate:{',.0f' if rate >= 100 else '.3g'}} {self.unit}/s, {clock}"
         )
 
