@@ -64,7 +64,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, points: Array) -> "Moments":
-        points = points.astype(np.float64, copy=False)
+        points = np.asfortranarray(points, np.float64)  # far quicker to reduce, when d is small
         low, high = points.min(axis=0), points.max(axis=0)
         width = np.where(high > low, high - low, 1)
         unit = (points - low) / width  # so that no square overflows or vanishes

@@ -24,7 +24,7 @@ SPACES = " "
 COMMENTS = ("#", "//")
 
 _SAMPLE_LINES, _SNIFFED_CHARACTERS = 200, 8000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?|\d*[.,]\d+)([eE][-+]?\d+)?")
 #: A number, or an attempt at one such as "1,234.5" or "(3)", which is not to be taken for text.
 _NUMBER_LIKE = re.compile(r"[^\w]{0,2}\d[\d.,'\s]*([eE][-+]?\d+)?[^\w]?")
 _MISSING = re.compile(r"|-|\?|[-+]?(nan|inf(inity)?)|n/?a|null|none|#.*", re.IGNORECASE)
@@ -139,14 +139,18 @@ def examine(path: Path, options: Options) -> Layout:
 
 
 def _separator(lines: list[str]) -> str:
-    from clevercsv import Detector
+    """Judged by the later lines, as titles stand above."""
+    last = lines[-1].split()
+    if " " in lines[-1] and len(last) > 1 and all(map(_NUMBER.fullmatch, last)):
+        return SPACES
+    from clevercsv import Detector  # slow to import
 
-    text = "".join(line.strip(" \n").replace("\0", "") + "\n" for line in lines)
-    end = text.find("\n", max(_SNIFFED_CHARACTERS, 3 * len(lines[-1])))
-    dialect = Detector().detect(text[:end] if end > 0 else text, delimiters=list(",;\t| "))
+    rows = lines[len(lines) // 2 :][: 1 + _SNIFFED_CHARACTERS // len(lines[-1])]
+    text = "".join(line.strip(" \n").replace("\0", "") + "\n" for line in rows)
+    dialect = Detector().detect(text, delimiters=list(",;\t|"))
     if dialect is not None and dialect.delimiter:
         return str(dialect.delimiter)
-    return SPACES if len(lines[-1].split()) > 1 else ","
+    return SPACES if len(last) > 1 else ","
 
 
 def _usual(widths: list[int]) -> int:
@@ -169,6 +173,8 @@ def _find_header(
             if wanted <= set(map(folded, row.cells)) and (row.filled >= top.filled or row is top):
                 return row
     below = [row for row in sample if row.line > top.line and row.line not in comments]
+    if below and below[0].filled >= top.filled and not any(map(_is_cell, below[0].cells)):
+        top = below.pop(0) if top.numbers and not _is_cell(top.cells[0]) else top  # "Run 7"
     if not top.numbers:
         # Of a header and the titles, groups or units around it: the one with most names, and
         # of those the one after an empty line.
@@ -186,12 +192,24 @@ def _find_header(
         if last.line in comments:
             if len(last.cells) == len(top.cells) and (separator != SPACES or {"x", "y"} <= names):
                 return last  # as numpy.savetxt writes it
-        elif {"x", "y"} <= names if separator == SPACES else last.filled > 1 or top.filled == 2:
+        elif _could_be_names(last, top, separator):
             raise InputError(
                 f"{path}, line {last.line} has {last.filled} names but line {top.line} has "
                 f"{top.filled} cells; if the first is a title, pass header_line=0 (--header-line 0)"
             )
     return top if _is_numbered_header(path, top, below) else None
+
+
+def _is_cell(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text) or _MISSING.fullmatch(text))
+
+
+def _could_be_names(line: Record, top: Record, separator: str) -> bool:
+    """Whether a line of words that is narrower than the table may yet be meant as its header."""
+    if separator == SPACES:
+        return {"x", "y"} <= set(map(folded, line.cells))
+    is_decimal_comma = separator == "," and top.filled == 2 and top.cells[1].isdigit()
+    return line.filled > 1 or (is_decimal_comma and line.line + 1 == top.line)
 
 
 def _is_numbered_header(path: Path, top: Record, below: list[Record]) -> bool:

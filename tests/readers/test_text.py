@@ -199,3 +199,29 @@ def test_faults_far_into_a_file(read, monkeypatch):
         read(whole + "1;\n" + whole[4:])
     with pytest.raises(InputError, match="line 18003, column 'x': '1,5'"):
         read(whole.replace("\n", "\n1.200;2\n", 1) + "1,5;2\n")
+
+
+def random_file(rng):
+    """Random points, and one of the ways in which people write them down."""
+    pick = lambda *options: options[rng.integers(len(options))]  # noqa: E731
+    separator = pick(",", ", ", ";", "\t", " ", "   ", "|")
+    mark = pick(".", ",") if separator in ";\t" else "."
+    shape = pick(1, 2, 3, 30), pick(2, 3, 5)
+    digits = pick(0, 1, 3)
+    points = (rng.normal(pick(0, 5), size=shape) * pick(1, 100)).round(digits)
+    rows = [[f"{value:.{digits}f}".replace(".", mark) for value in point] for point in points]
+    header = pick([], [list("xyzuv")[: shape[1]]], [list("abcde")[: shape[1]]])
+    lines = [separator.join(row) + pick("", "", "", "\n") for row in header + rows]
+    title = pick([], [], ["# a remark"], ["Results of the second run", ""], ["Run 7", ""])
+    return points, "\n".join([*title, *lines, ""]).replace("\n", pick("\n", "\r\n"))
+
+
+def test_random_files_are_read_rightly_or_refused(read, rng):
+    refused = 0
+    for _ in range(300):
+        points, text = random_file(rng)
+        try:
+            assert read(text)[0].points.tolist() == points.tolist(), text
+        except InputError:
+            refused += 1
+    assert refused < 30

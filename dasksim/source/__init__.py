@@ -1,0 +1,52 @@
+"""Where a collection's points come from, as small tasks that evaluate to checked blocks.
+
+A source knows its sets' names and sizes without reading a point. The tile engine, the store
+writer and hyperclustering all see collections through this interface.
+"""
+
+from dasksim.source.base import SPANS_IN_PIECE, Piece, RaggedSource, Source
+from dasksim.source.digests import hash_spans, join_hashes
+from dasksim.source.fields import (
+    SPAN_BYTES,
+    Fields,
+    block_of,
+    checked_block,
+    field_dims,
+    fields_of,
+    join_blocks,
+    join_fields,
+    pointset_of,
+    row_bytes,
+    span_rows,
+)
+from dasksim.source.lazy import DaskChunks, Graph, Lazy, scheduler, token_of
+from dasksim.source.rows import chunks_holding, overlap, rows_of, runs
+
+__all__ = [
+    "SPANS_IN_PIECE",
+    "SPAN_BYTES",
+    "DaskChunks",
+    "Fields",
+    "Graph",
+    "Lazy",
+    "Piece",
+    "RaggedSource",
+    "Source",
+    "block_of",
+    "checked_block",
+    "chunks_holding",
+    "field_dims",
+    "fields_of",
+    "hash_spans",
+    "join_blocks",
+    "join_fields",
+    "join_hashes",
+    "overlap",
+    "pointset_of",
+    "row_bytes",
+    "rows_of",
+    "runs",
+    "scheduler",
+    "span_rows",
+    "token_of",
+]
