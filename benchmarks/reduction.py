@@ -1,6 +1,6 @@
 """Large sets on every core, beside MiniBatchKMeans and POT.
 
-python -m benchmarks.reduction million|paper|clustering|scans|cytometry|streaming [FOLDER]
+python -m benchmarks.reduction million|paper|clustering|bias|scans|cytometry|streaming [FOLDER]
 
 Stores are written to FOLDER and reused, or else to a temporary folder. ``streaming`` needs 2.5 GB
 there. ``scans`` and ``cytometry`` read the folder DASKSIM_DATA. BASELINE=0 skips the peer.
@@ -106,6 +106,18 @@ def clustering(folder):
         row(f"1,000,000 x {dims}, {'a mixture' if kind == KINDS[2] else 'a Gaussian'}", *figures)
 
 
+def bias(folder):
+    cases = "Plain estimate", "Its interval", "Shifted by 1: exact", "Plain estimate", "Its interval"
+    header("Dimensions", "Exact, 1,000 points", "Exact", *cases)
+    for dims in 2, 3, 10:
+        x, y = (draw(KINDS[0], side, 10_000, dims) for side in (0, 1))
+        cells = [f"{dasksim.distance(x[:1000], y[:1000]):.3f}"]
+        for other in y, y + 1:
+            plain = dasksim.compare(*dasksim.hypercluster([x, other], clusters=1000))
+            cells += [f"{dasksim.distance(x, other):.3f}", f"{plain.distance:.3f}", interval(plain)]
+        row(str(dims), *cells)
+
+
 def real(name):
     with np.load(data_folder() / f"{name}.npz") as file:
         return dasksim.from_ragged(file["points"], np.diff(file["offsets"]), names=file["names"])
@@ -166,7 +178,7 @@ def streaming(folder, kinds=(KINDS[0], KINDS[2]), counts=(5 * 10**6, 5 * 10**7))
 
 
 if __name__ == "__main__":
-    sections = million, paper, clustering, scans, cytometry, streaming
+    sections = million, paper, clustering, bias, scans, cytometry, streaming
     section = {each.__name__: each for each in sections}[sys.argv[1]]
     warm()
     with tempfile.TemporaryDirectory() as scratch:
