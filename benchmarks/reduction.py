@@ -107,7 +107,13 @@ def clustering(folder):
 
 
 def bias(folder):
-    cases = "Plain estimate", "Its interval", "Shifted by 1: exact", "Plain estimate", "Its interval"
+    cases = (
+        "Plain estimate",
+        "Its interval",
+        "Shifted by 1: exact",
+        "Plain estimate",
+        "Its interval",
+    )
     header("Dimensions", "Exact, 1,000 points", "Exact", *cases)
     for dims in 2, 3, 10:
         x, y = (draw(KINDS[0], side, 10_000, dims) for side in (0, 1))
@@ -143,7 +149,9 @@ def cytometry(folder):
     upper = np.triu_indices(len(sets), 1)
     header("Method", "Seconds", "Exact pairs", "Widest interval", "Less the defaults", "Ranks")
     methods = {
-        "defaults": lambda: all_pairs(sets),
+        "defaults": lambda: dasksim.pairwise_to_zarr(
+            sets, store=folder / "hipc.zarr", overwrite=True
+        ),
         "clusters=1000": lambda: all_pairs(dasksim.hypercluster(sets, clusters=1000)),
         "clusters=1000, shared": lambda: all_pairs(
             dasksim.hypercluster(sets, clusters=1000, shared=True)

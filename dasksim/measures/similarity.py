@@ -59,7 +59,7 @@ class Similarity(Measure):
         return np.where(self.staged(n, m, dims), ladder_seconds(n, m, dims), exact)
 
     def staged(self, n: Array, m: Array, dims: int) -> Array:
-        return np.multiply(n, m, dtype=float) > self.policy.threshold(dims)  # type: ignore[no-any-return]
+        return np.multiply(n, m, dtype=float) > self.policy.threshold(dims)
 
     def workspace(self, n: int, m: int, dims: int) -> int:
         if n * m > self.policy.threshold(dims):

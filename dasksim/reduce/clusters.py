@@ -131,4 +131,5 @@ def _hyperclusters(recipe: Recipe, sums: Sums, census: Census, book: Codebook) -
     whole = as_one_set([own, *sums.strays])
     # Weights are in the units that they came in, unless their sum is too large for a float.
     total = census.heaviest * float(census.totals.sum())
-    return replace(whole, weights=whole.weights * total) if total < 1e300 else whole  # type: ignore[operator]
+    assert whole.weights is not None
+    return replace(whole, weights=whole.weights * total) if total < 1e300 else whole

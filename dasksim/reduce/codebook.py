@@ -87,7 +87,7 @@ def mean_points(points: Array, mass: Array, cells: Array, origins: Array) -> Arr
 
 
 def moved_to_mean(origins: Array, sums: Array) -> Array:
-    return origins + sums[:, :-2] / sums[:, -1:]  # type: ignore[no-any-return]
+    return origins + sums[:, :-2] / sums[:, -1:]
 
 
 def _centres(space: Space, sapling: Sapling, points: Array) -> Array:

@@ -49,7 +49,7 @@ def climb(
     pair: Pair,
     a: Sequence[Any],
     b: Sequence[Any],
-    watch: Callable[[Any], None] | None = None,
+    watch: Callable[[Any], object] | None = None,
 ) -> Any:
     """The five values of a pair, from the `Part`s of its sets.
 

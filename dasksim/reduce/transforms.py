@@ -45,7 +45,12 @@ class Search(NamedTuple):
 
 
 def best_search(
-    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[tuple[Cones, float]], seed: int, budget: int
+    space: Space,
+    a: Sequence[Cloud],
+    b: Cloud,
+    guides: list[tuple[Cones, float]],
+    seed: int,
+    budget: int,
 ) -> tuple[Search, float]:
     """The most promising search of ``b``, of ``budget`` tips a point, and what it may prove."""
     sapling = Sapling(b.rows, b.mass, len(b.mass) // _TIPS_IN_LEAF + 1, seed).grow()
@@ -59,7 +64,9 @@ def best_search(
             for slope in _SLOPES:
                 heights = slope * values
                 tree = (*spans, bound_nodes(nodes.rows, heights, *spans))
-                search = Search(nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights), budget)
+                search = Search(
+                    nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights), budget
+                )
                 # What the search adds to the function varies far less than either does.
                 yield search, float(slope * drift + np.mean(search.at(probes) - slope * at_probes))
 
