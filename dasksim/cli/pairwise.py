@@ -106,7 +106,8 @@ class _File:
         from dasksim.api.matrix import pairwise_now
 
         if not self.is_table:
-            offered = measures.resolve(**settings | {"variables": None}).variables
+            unfiltered: dict[str, Any] = settings | {"variables": None}
+            offered = measures.resolve(**unfiltered).variables
             bounds = [name for name in self.bounds if name in offered]
             settings = settings | {"variables": [self.variable, *bounds]}
         others = sides[1] if len(sides) > 1 else None

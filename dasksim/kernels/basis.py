@@ -14,10 +14,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from dasksim.kernels.costs import PANEL, round_up
-from dasksim.kernels.jit import step
+from dasksim.kernels.jit import shared, step
 from dasksim.kernels.simd import Pointer, advance, load, reinterpret, select, store
 
 TREE_ROWS = 7  # of `tree_room` int64 values each, in the buffer that holds a tree
@@ -42,7 +41,7 @@ class Tree(NamedTuple):
     sink_path: Pointer
 
 
-@register_jitable
+@shared
 def tree_room(sources: int, sinks: int) -> int:
     """The length of a tree's arrays: the nodes, their padding, and a spare set of lanes."""
     return ((sinks + 15) & -16) + ((sources + 15) & -16) + 16
@@ -76,7 +75,7 @@ def reduced_cost(tree: Tree, source: int, sink: int, cost: float, ceiling: float
     return reduced
 
 
-@register_jitable
+@shared
 def ceiling_of(largest_cost: float) -> float:
     """The power of two above every cost. Adding it to a cost leaves the ticks in the low bits."""
     return math.ldexp(1.0, math.frexp(max(largest_cost, 1e-280))[1])

@@ -89,7 +89,7 @@ def dense_in(buffer: Pointer, n: int, m: int) -> Dense:
 @step
 def _survey(dense: Dense, height: int) -> tuple[float, float]:
     """Find the floors and the excess; return the largest cost and the unit of the excess."""
-    width, floor = dense.columns.count, dense.column_floor
+    width, floor = dense.columns.length, dense.column_floor
     largest = summed = splat(0.0)
     for j in range(0, width, 8):
         store(floor, j, np.inf)
@@ -113,7 +113,7 @@ def _survey(dense: Dense, height: int) -> tuple[float, float]:
             low = (load(row, j) - base - load(floor, j)) * (1 / unit)
             high = (load(row, j + 8) - base - load(floor, j + 8)) * (1 / unit)
             store(dense.excess, i * width + j, minimum(narrow(low, high), 32.0))
-    for k in range(height * width, dense.rows.count * width, 16):
+    for k in range(height * width, dense.rows.length * width, 16):
         store(dense.excess, k, 0.0)
     return greatest(largest), unit
 
@@ -128,7 +128,7 @@ def _weigh(side: Side, masses: Pointer, count: int, whole: float) -> None:
 @step
 def _dual_bound(tree: Tree, dense: Dense, unit: float, whole: float) -> float:
     """A lower bound on the optimum: the columns' guess, with each row's best reply to it."""
-    width, guess = dense.columns.count, dense.columns.guess
+    width, guess = dense.columns.length, dense.columns.guess
     for j in range(tree.sinks, width):
         guess[j] = guess[tree.sinks - 1]  # padding repeats the last column
     bound = 0.0
@@ -145,9 +145,9 @@ def _dual_bound(tree: Tree, dense: Dense, unit: float, whole: float) -> float:
 @step
 def _list_arcs(tree: Tree, dense: Dense, blur: float, share: float) -> int:
     """Shortlist the arcs on which the blurred plan moves 2 ** ``share`` of either end's mass."""
-    rows, columns, arcs, width = dense.rows, dense.columns, dense.arcs, dense.columns.count
+    rows, columns, arcs, width = dense.rows, dense.columns, dense.arcs, dense.columns.length
     for side in (rows, columns):
-        for k in range(0, side.count, 16):
+        for k in range(0, side.length, 16):
             store(side.sums, k, (log2(load(side.mass, k)) - share) * blur)
     for j in range(tree.sinks, width):
         columns.guess[j] = -1e30
@@ -172,7 +172,7 @@ def _first_basis(
     tree: Tree, dense: Dense, listed: int, unit: float, blur: float, ceiling: float
 ) -> None:
     """Turn the guess into ticks, and ship on the shortlist and then row by row."""
-    width, potential, per_cost = dense.columns.count, tree.potential, 2.0**52 / ceiling
+    width, potential, per_cost = dense.columns.length, tree.potential, 2.0**52 / ceiling
     for j in range(tree.sinks):
         potential[j] = (dense.column_floor[j] + dense.columns.guess[j] * unit) * per_cost
     if listed:

@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, compiler, serialize, types
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,6 +49,11 @@ def step(function: Function) -> Function:
 
     dispatcher.get_call_template = resolve_widened
     return cast(Function, dispatcher)
+
+
+def shared(function: Function) -> Function:
+    """Leave a function as plain Python, and let kernels call it too."""
+    return cast(Function, register_jitable(function))
 
 
 def cache_folder() -> Path:

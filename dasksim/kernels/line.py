@@ -42,10 +42,10 @@ def _cost_from_the_left(a: Side, b: Side, scale: float, degree: int) -> float:
     """
     i, here = 0, np.inf
     weight = first = second = summed = 0.0
-    for j in range(b.count):
+    for j in range(b.length):
         y = b.features[b.index[j]] * scale
         while True:
-            x = a.features[a.index[i]] * scale if i < a.count else np.inf
+            x = a.features[a.index[i]] * scale if i < a.length else np.inf
             gap = max(min(x, y) - here, 0.0)
             second += gap * (2 * first + gap * weight)
             first += gap * weight

@@ -59,10 +59,10 @@ def nearest_cost(costs: Pointer, width: int, a: Side, b: Side, unmet: Pointer) -
 
     No plan is cheaper. Near-identical sets end here; others overfill a column within a few rows.
     """
-    for j in range(b.count):
+    for j in range(b.length):
         unmet[j] = b.weight[j] / b.facts[TOTAL]
     cost = 0.0
-    for i in range(a.count):
+    for i in range(a.length):
         row, lowest = advance(costs, i * width), splat(np.inf)
         for j in range(0, width, 8):
             lowest = minimum(lowest, load(row, j))
@@ -75,7 +75,7 @@ def nearest_cost(costs: Pointer, width: int, a: Side, b: Side, unmet: Pointer) -
         if unmet[j] < -_ROUNDING * share:
             return np.inf
         cost += share * nearest
-    for j in range(b.count):
+    for j in range(b.length):
         if unmet[j] > _ROUNDING * b.weight[j] / b.facts[TOTAL]:
             return np.inf
     return cost

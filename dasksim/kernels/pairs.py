@@ -81,14 +81,14 @@ def _solve_matrix(
     rule: Rule, pair: _Pair, n: int, m: int, cutoff: float, space: Workspace
 ) -> _Outcome:
     a, b, q = pair.a, pair.b, pointer(space.arena)
-    for j in range(round_up(b.count, PANEL)):
-        q[j] = b.weight[j] / (a.facts[TOTAL] * b.facts[TOTAL]) if j < b.count else 0.0
-    packed = advance(q, round_up(b.count, PANEL))
-    costs = advance(packed, (round_up(a.count, PANEL) + round_up(b.count, PANEL)) * pair.dims)
-    cancelled, naive = n < a.count or m < b.count, 0.0
+    for j in range(round_up(b.length, PANEL)):
+        q[j] = b.weight[j] / (a.facts[TOTAL] * b.facts[TOTAL]) if j < b.length else 0.0
+    packed = advance(q, round_up(b.length, PANEL))
+    costs = advance(packed, (round_up(a.length, PANEL) + round_up(b.length, PANEL)) * pair.dims)
+    cancelled, naive = n < a.length or m < b.length, 0.0
     if cancelled:
-        ground = _pack(rule, pair, a.index, a.count, b.index, b.count, packed)
-        naive = weighted_rows(ground, a.weight, 0, a.count, q, b.count, costs)
+        ground = _pack(rule, pair, a.index, a.length, b.index, b.length, packed)
+        naive = weighted_rows(ground, a.weight, 0, a.length, q, b.length, costs)
     if not n:
         return _Outcome(naive, 0.0, np.inf)
     width, tree = round_up(m, PANEL), tree_in(pointer(space.tree), n, m)
@@ -106,9 +106,9 @@ def _solve_matrix(
 
 @step
 def _fits(pair: _Pair, n: int, m: int, arena: int) -> bool:
-    packed = (pair.a.count + pair.b.count + 2 * PANEL) * (pair.dims + 1)
+    packed = (pair.a.length + pair.b.length + 2 * PANEL) * (pair.dims + 1)
     room = packed + max(dense_room(n, m), NAIVE_ROOM)
-    brief = pair.a.count * pair.b.count <= _WORK_A_CALL
+    brief = pair.a.length * pair.b.length <= _WORK_A_CALL
     return brief and (n * m <= DENSE_ARCS or m <= _FEW_SINKS) and room <= arena
 
 
@@ -117,10 +117,10 @@ def _solve_pair(
     rule: Rule, pair: _Pair, cutoff: float, space: Workspace
 ) -> tuple[float, float, float]:
     """d_S, or what stands in its place, and the two costs at the scale of the packed features."""
-    if max(pair.a.count, pair.b.count) > SMALL_POINTS and not rule.line:
+    if max(pair.a.length, pair.b.length) > SMALL_POINTS and not rule.line:
         return LARGE, 0.0, 0.0
     n, m, moving, misplaced = balance(rule, pair.a, pair.b, pair.dims)
-    lone = min(pair.a.count, pair.b.count) == 1 and not rule.plans  # one plan is all there is
+    lone = min(pair.a.length, pair.b.length) == 1 and not rule.plans  # one plan is all there is
     if cutoff < 0 or lone:
         n = m = 0
     swapped = n < m
@@ -144,7 +144,7 @@ def _solve_pair(
         cost = plan_cost(tree_in(pointer(space.tree), n, m)) * moving
         slack = 0.0 if rule.line or not cost else (SLACK + 1) * moving
         error = error_bound(ceiling, slack, misplaced, rule.degree)
-        if misplaced and n + m < pair.a.count + pair.b.count:  # cancelled points may lie far off
+        if misplaced and n + m < pair.a.length + pair.b.length:  # cancelled points may lie far off
             reach = (pair.a.facts[REACH] + pair.b.facts[REACH]) * pair.a_scale
             error += misplaced * (2 * reach if rule.degree else np.pi * rule.parameter)
     elif lone:
@@ -192,5 +192,5 @@ def solve_small(
         if values[0, k] < 0:
             values[1, k] = cutoff
             return k + 1
-        work += 100 + a.count * b.count * (1 + dims * (0.3 if rule.parameter else 0.003))
+        work += 100 + a.length * b.length * (1 + dims * (0.3 if rule.parameter else 0.003))
     return int(pairs.shape[1])

@@ -1,11 +1,11 @@
 """When a computed cost is close enough to the optimum to be called exact."""
 
-from numba.extending import register_jitable
+from dasksim.kernels.jit import shared
 
 _OF_COST, _OF_NAIVE = 5e-10, 5e-11  # half of what is promised for d_KW and for d_S
 
 
-@register_jitable
+@shared
 def error_bound(ceiling: float, slack: float, misplaced: float, degree: int) -> float:
     """How far the cost of an optimal basis can be from that of the problem as given.
 
@@ -16,6 +16,6 @@ def error_bound(ceiling: float, slack: float, misplaced: float, degree: int) -> 
     return ceiling * (slack * 2.0**-52 + misplaced) + underflow
 
 
-@register_jitable
+@shared
 def proven(cost: float, naive: float, error: float) -> bool:
     return error <= _OF_COST * cost and error <= _OF_NAIVE * naive

@@ -29,13 +29,13 @@ class Rule(NamedTuple):
 class Sets(NamedTuple):
     """A block's sets, without their points of zero weight.
 
-    Set k is the ``facts[k, COUNT]`` entries of ``index`` (rows of ``features``) and ``weight``
+    Set k is the ``facts[k, COUNT]`` entries of ``rows`` (of ``features``) and ``weight``
     from ``facts[k, START]`` on. Its weights sum to TOTAL; WHOLE says that they are small integers;
     MAGNITUDE is its largest feature in size, and REACH its largest cityblock gap from one point.
     """
 
     features: Array
-    index: Array
+    rows: Array
     weight: Array
     facts: Array
 
@@ -47,7 +47,7 @@ class Side(NamedTuple):
     index: Pointer
     weight: Pointer
     facts: Pointer
-    count: int
+    length: int
     picks: Pointer
     masses: Pointer
 
@@ -102,7 +102,7 @@ def _collect(
 ) -> tuple[int, float]:
     """Drop the weightless from ``side.index`` and merge equal points; return count and total."""
     kept, total, lost = 0, 0.0, 0.0
-    for slot in range(side.count):
+    for slot in range(side.length):
         row = side.index[slot]
         if weights[row] == 0:
             continue
@@ -176,7 +176,7 @@ def prepare_sets(
 def side_of(sets: Sets, k: int, picks: Pointer, masses: Pointer) -> Side:
     facts = advance(pointer(sets.facts), k * FACTS)
     start, count = int(facts[START]), int(facts[COUNT])
-    index, weight = advance(pointer(sets.index), start), advance(pointer(sets.weight), start)
+    index, weight = advance(pointer(sets.rows), start), advance(pointer(sets.weight), start)
     return Side(pointer(sets.features), index, weight, facts, count, picks, masses)
 
 
@@ -187,7 +187,7 @@ def _count_out(side: Side, factor: float, exact: bool) -> int:
     Each rounding is carried to the next point. Returns what the heaviest had to make up.
     """
     summed, heaviest, carried = 0, 0, 0.0
-    for k in range(side.count):
+    for k in range(side.length):
         weight = side.weight[k]
         due = weight * factor + carried
         mass = int(weight) * int(factor) if exact else max(1, int(due + 0.5))
@@ -203,7 +203,7 @@ def _count_out(side: Side, factor: float, exact: bool) -> int:
 def _cancel(a: Side, b: Side, dims: int) -> tuple[int, int]:
     """Leave in place the mass that two sorted sides have at the same point."""
     i = j = n = m = 0
-    while i < a.count and j < b.count:
+    while i < a.length and j < b.length:
         x, y = a.index[i], b.index[j]
         order = _compare(advance(a.features, x * dims), advance(b.features, y * dims), dims)
         supply, demand = a.masses[i], b.masses[j]
@@ -212,19 +212,19 @@ def _cancel(a: Side, b: Side, dims: int) -> tuple[int, int]:
         a.picks[n], a.masses[n], b.picks[m], b.masses[m] = x, supply - shared, y, demand - shared
         n, m = n + ((order <= 0) & (supply > shared)), m + ((order >= 0) & (demand > shared))
         i, j = i + (order <= 0), j + (order >= 0)
-    for k in range(i, a.count):
+    for k in range(i, a.length):
         a.picks[n + k - i], a.masses[n + k - i] = a.index[k], a.masses[k]
-    for k in range(j, b.count):
+    for k in range(j, b.length):
         b.picks[m + k - j], b.masses[m + k - j] = b.index[k], b.masses[k]
-    return n + a.count - i, m + b.count - j
+    return n + a.length - i, m + b.length - j
 
 
 @step
 def _identical(a: Side, b: Side, dims: int) -> bool:
     """Whether two sides list the same points with the same shares of their weight."""
-    if a.count != b.count:
+    if a.length != b.length:
         return False
-    for k in range(a.count):
+    for k in range(a.length):
         x, y = advance(a.features, a.index[k] * dims), advance(b.features, b.index[k] * dims)
         if _compare(x, y, dims) or a.weight[k] / a.facts[TOTAL] != b.weight[k] / b.facts[TOTAL]:
             return False
@@ -244,12 +244,12 @@ def balance(rule: Rule, a: Side, b: Side, dims: int) -> tuple[int, int, float, f
     exact = a.facts[WHOLE] * b.facts[WHOLE] > 0 and mass < _UNITS
     made_up = _count_out(a, b.facts[TOTAL] if exact else _UNITS / a.facts[TOTAL], exact)
     made_up += _count_out(b, a.facts[TOTAL] if exact else _UNITS / b.facts[TOTAL], exact)
-    n, m = _cancel(a, b, dims) if rule.cancel else (a.count, b.count)
+    n, m = _cancel(a, b, dims) if rule.cancel else (a.length, b.length)
     moving = 0
     for j in range(m):
         moving += b.masses[j]
     # On a line, the carried roundings cancel along the way; elsewhere each may travel far.
-    strays = 1 if rule.line else (a.count + b.count) / 2
+    strays = 1 if rule.line else (a.length + b.length) / 2
     misplaced = 0.0 if exact else 2.0**-51 + (made_up + strays) / _UNITS
     return n, m, moving / (mass if exact else _UNITS), misplaced
 

@@ -30,7 +30,7 @@ _PUSH = 13
 class Side(NamedTuple):
     """The rows or the columns of a matrix, in float32, padded to whole lanes."""
 
-    count: int
+    length: int
     mass: Pointer
     guess: Pointer
     scaling: Pointer
@@ -90,10 +90,10 @@ def _row_sums(plan: Pointer, width: int, scaling: Pointer) -> Lanes:
 @step
 def _sweep(plan: Pointer, rows: Side, columns: Side, push: int) -> None:
     """Scale rows, then columns, to their masses, in one pass: sixteen rows stay in cache."""
-    width, v, sums = columns.count, columns.scaling, columns.sums
+    width, v, sums = columns.length, columns.scaling, columns.sums
     for j in range(0, width, 16):
         store(sums, j, 1e-30)
-    for i in range(0, rows.count, 16):
+    for i in range(0, rows.length, 16):
         band, u = advance(plan, i // 2 * width), advance(rows.scaling, i)
         held = pair_sums(_row_sums(band, width, v), _row_sums(advance(band, 4 * width), width, v))
         store(u, 0, overshoot(load(rows.mass, i) / held, load(u, 0), push))
@@ -109,7 +109,7 @@ def _sweep(plan: Pointer, rows: Side, columns: Side, push: int) -> None:
 
 @step
 def _absorb(side: Side, blur: float) -> None:
-    for k in range(0, side.count, 16):
+    for k in range(0, side.length, 16):
         gain = log2(load(side.scaling, k) / load(side.mass, k))
         store(side.guess, k, fma(gain, blur, load(side.guess, k)))
 
@@ -119,8 +119,8 @@ def sharpen(
     costs: Pointer, plan: Pointer, rows: Side, columns: Side, blur: float, sweeps: int
 ) -> None:
     """Improve both guesses, by sweeps over the plan 2 ** ((f + g - cost) / blur)."""
-    width, f, sharpness = columns.count, rows.guess, np.float32(1 / blur)
-    for i in range(0, rows.count, 2):
+    width, f, sharpness = columns.length, rows.guess, np.float32(1 / blur)
+    for i in range(0, rows.length, 2):
         for j in range(0, width, 16):
             g = load(columns.guess, j)
             x = exp2((g + f[i] - load(costs, i * width + j)) * sharpness)

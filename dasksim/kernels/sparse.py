@@ -31,7 +31,7 @@ class Listed(NamedTuple):
     ceiling: float
     arcs: Array
     capacity: int
-    count: int
+    length: int
 
 
 @step
@@ -85,7 +85,7 @@ def sharpen_listed(listed: Listed, blur: float, sweeps: int, work: Array) -> Non
     ``blur`` is in ticks. ``work`` has three padded float32 rows by node, the first of masses.
     """
     tree, arcs = _open(listed)
-    count, first, nodes = listed.count, tree.first_source, tree.first_source + tree.sources
+    count, first, nodes = listed.length, tree.first_source, tree.first_source + tree.sources
     _touch(tree, arcs, count, listed.ceiling, arcs.source, -1)
     _touch(tree, arcs, count, listed.ceiling, arcs.sink, 1)
     mass, plan = pointer(work), reinterpret(arcs.grade, np.float32)
@@ -114,7 +114,7 @@ def begin_listed(listed: Listed, supply: Array, demand: Array, blur: float) -> N
     """Begin a basis, and ship what the shortlist can carry."""
     tree, arcs = _open(listed)
     begin_basis(tree, pointer(supply), pointer(demand))
-    ship_shortlist(tree, arcs, listed.count, listed.ceiling, blur)
+    ship_shortlist(tree, arcs, listed.length, listed.ceiling, blur)
 
 
 @kernel
@@ -125,18 +125,18 @@ def finish_listed(listed: Listed) -> None:
 @kernel
 def pivot_listed(listed: Listed, slack: int, budget: int) -> int:
     tree, arcs = _open(listed)
-    return pivot_shortlist(tree, arcs, listed.count, listed.ceiling, slack, budget)
+    return pivot_shortlist(tree, arcs, listed.length, listed.ceiling, slack, budget)
 
 
 @kernel
 def prune_listed(listed: Listed, keep: int, blur: float) -> None:
     """Keep the ``keep`` arcs of least reduced cost, in their order."""
     tree, arcs = _open(listed)
-    rank(tree, arcs, listed.count, listed.ceiling, blur)
-    for place in range(listed.count):
+    rank(tree, arcs, listed.length, listed.ceiling, blur)
+    for place in range(listed.length):
         arcs.grade[arcs.ranked[place]] = place < keep
     kept = 0
-    for k in range(listed.count):
+    for k in range(listed.length):
         arcs.source[kept], arcs.sink[kept] = arcs.source[k], arcs.sink[k]
         arcs.cost[kept] = arcs.cost[k]
         kept += arcs.grade[k]

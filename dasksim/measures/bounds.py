@@ -132,11 +132,9 @@ class Bounds:
     def _most_naive(self) -> Array:
         """An upper bound on every d_NT, by Jensen's inequality on the mean squared gaps."""
         (ours, our_spread), (theirs, their_spread) = self._moments[0], self._moments[-1]
-        most: Array
         if self._order >= 2:
             spread = our_spread.sum(axis=1)[:, None] + their_spread.sum(axis=1)
-            most = np.sqrt(SquaredEuclidean().costs(ours, theirs) + spread)
-            return most
+            return np.asarray(np.sqrt(SquaredEuclidean().costs(ours, theirs) + spread))
         most = np.zeros((len(ours), len(theirs)))
         for k in range(self._dims):
             spread = our_spread[:, k, None] + their_spread[:, k]

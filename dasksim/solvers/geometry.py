@@ -39,7 +39,9 @@ class Geometry:
     @property
     def effort(self) -> float:
         """The time of one cost, in units of a cheap one."""
-        return 1 + self.x.shape[1] * (2 if self.rule.formula in (MINKOWSKI, HAVERSINE) else 0.04)
+        return 1 + int(self.x.shape[1]) * (
+            2 if self.rule.formula in (MINKOWSKI, HAVERSINE) else 0.04
+        )
 
     def take(self, rows: Array | slice, columns: Array | slice) -> "Geometry":
         return replace(self, x=self.x[rows], y=self.y[columns])
@@ -60,7 +62,10 @@ class Geometry:
         if self.rule.formula == TABLE:
             return points[starts]
         weights = masses.astype(float)[:, None]
-        return np.add.reduceat(points * weights, starts) / np.add.reduceat(weights, starts)
+        means = np.add.reduceat(points * weights, starts) / np.add.reduceat(weights, starts)
+        # Rounding can carry a mean out of the points' box, and its costs past `largest`.
+        centres: Array = means.clip(points.min(axis=0), points.max(axis=0))
+        return centres
 
     def tabulated(self) -> "Geometry":
         """The same costs, looked up if the formula is slow and their table is small."""

@@ -81,7 +81,8 @@ def _exact_potentials(basis: Basis) -> Array:
     """The potentials by node, as rows of *limbs* whose differences float64 holds exactly."""
     rest = np.where(basis.order < basis.first, 1, -1) * basis.cost[basis.order]
     slots = np.arange(len(rest))
-    ends, limbs = slots + basis.size[basis.order], []
+    ends = slots + basis.size[basis.order]
+    limbs: list[Array] = []
     while not limbs or rest.any():
         unit = max(ceiling_of(abs(rest).max()) * 2.0**-_LIMB_BITS, 5e-324)
         part = np.trunc(rest / unit) * unit if unit > 1e-280 else rest

@@ -23,7 +23,7 @@ class Member:
         self.block, self.sets, self.k = block, sets, k
         facts = sets.facts[k]
         span = slice(int(facts[START]), int(facts[START] + facts[COUNT]))
-        self.rows, self.shares = sets.index[span], sets.weight[span] / facts[TOTAL]
+        self.rows, self.shares = sets.rows[span], sets.weight[span] / facts[TOTAL]
 
     def as_given(self) -> tuple[Array, Array]:
         """All its rows, sorted by first feature, and their weights with nothing merged."""

@@ -21,7 +21,7 @@ def points(rng):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(moments, "_PIECE_VALUES", 300)
-    monkeypatch.setattr(source, "SPAN_BYTES", 128)
+    monkeypatch.setattr(source.fields, "SPAN_BYTES", 128)
 
 
 @pytest.mark.usefixtures("small_pieces")

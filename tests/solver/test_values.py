@@ -185,3 +185,8 @@ def test_an_asymmetric_table(rng, sizes, scale):
     metric = Precomputed(table * scale)
     assert compare(i, j, metric=metric)[:2] == exactly((ratio, cost * scale))
     assert transport(i, j, metric=metric).cost == exactly(cost * scale)
+
+
+def test_copies_of_one_point_far_from_the_origin(rng):
+    a, b = (PointSet(np.full((count, 2), 1e100), rng.random(count)) for count in (260, 90))
+    assert transport(a, b, metric="cityblock").cost == 0
