@@ -133,25 +133,23 @@ def peer(folder, scale):
 
 
 def overhead(folder, scale):
+    """A machine's speed drifts, so the runs take turns, and each is set beside its own round."""
     path = folder / "sets.zarr"
     sets = real_sets("MNIST", int(1050 * scale)).to_zarr(path)
-    header(f"{len(sets):,} MNIST digits", "Seconds", "Over the bare solver")
-    with pool() as processes:
-        list(processes.map(by_solver, [path] * 4, range(4), [136] * 4))
-        # The mean of the two shares: what perfect balance and no overhead at all would give.
-        bare = np.mean(list(processes.map(by_solver, [path] * 2, range(2), [2] * 2)))
-
-    def report(name, seconds):
-        row(name, seconds, f"{seconds / bare:.3f}")
-
-    report("The bare solver in two processes", bare)
-    with cluster():
-        warm(sets, folder)
-        report("`pairwise`, two workers", lazily(sets)[0])
-        report("`pairwise_to_zarr`, two workers", into_store(folder, sets)[0])
-    with cluster(1):
-        warm(sets, folder)
-        report("`pairwise`, one worker", lazily(sets)[0])
+    runs = "`pairwise`, two workers", "`pairwise_to_zarr`, two workers", "`pairwise`, one worker"
+    header(f"{len(sets):,} MNIST digits, seconds", "Bare solver, two processes", *runs)
+    for turn in (1, 2):
+        with pool() as processes:
+            list(processes.map(by_solver, [path] * 4, range(4), [136] * 4))
+            # The mean of the two shares: what perfect balance and no overhead at all would give.
+            bare = np.mean(list(processes.map(by_solver, [path] * 2, range(2), [2] * 2)))
+        with cluster():
+            warm(sets, folder)
+            times = [lazily(sets)[0], into_store(folder, sets)[0]]
+        with cluster(1):
+            warm(sets, folder)
+            times.append(lazily(sets)[0])
+        row(f"round {turn}", bare, *(f"{seconds:.1f} ({seconds / bare:.2f})" for seconds in times))
 
 
 def memory(folder, scale):

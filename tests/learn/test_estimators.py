@@ -76,7 +76,11 @@ def slanted(x, y):
     return np.abs(2 * x[:, None] - y).sum(axis=2)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", metrics.Custom(slanted, vectorized=True)], ids=str)
+@pytest.mark.parametrize(
+    "metric",
+    ["euclidean", metrics.Custom(slanted, vectorized=True)],
+    ids=lambda metric: str(metric)[:30],
+)
 def test_any_history_gives_the_right_matrix(rng, metric):
     sets = [each.points for each in blobs(rng, 14)]
     whole = matrix(sets, metric=metric)

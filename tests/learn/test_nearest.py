@@ -25,7 +25,11 @@ NORMS = ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski(p=1.5)
 OTHERS = ["cosine", "minkowski(p=0.5)", "haversine", metrics.Custom(uphill, vectorized=True)]
 
 
-@pytest.mark.parametrize("metric", [*NORMS, *OTHERS, metrics.WeightedEuclidean([9, 0.1])], ids=str)
+@pytest.mark.parametrize(
+    "metric",
+    [*NORMS, *OTHERS, metrics.WeightedEuclidean([9, 0.1])],
+    ids=lambda metric: str(metric)[:30],
+)
 def test_equals_exhaustive_search(rng, tiles, metric):
     sets = blobs(rng, 22, weighted=True)
     assert_exhaustive(sets, metric=metric)
