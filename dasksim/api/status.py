@@ -21,14 +21,16 @@ def status_line() -> Iterator[Report]:
         nonlocal due, line
         if (elapsed := time.monotonic() - start) < due:
             return
+        from tqdm import tqdm
+
+        from dasksim.engine.progress import is_interactive
+
         text = f"dasksim: {status} ({elapsed:.0f} s)"
-        if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        if not is_interactive():
             print(text, file=sys.stderr, flush=True)
             due = elapsed + _LOG_SECONDS
             return
         if line is None:
-            from tqdm import tqdm
-
             line = stack.enter_context(tqdm(bar_format="{desc}", leave=False))
         line.set_description_str(text)
         due = elapsed + 0.2

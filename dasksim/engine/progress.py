@@ -11,6 +11,12 @@ _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 30.0
 
 
+def is_interactive() -> bool:
+    """Whether output goes to a terminal or a notebook, where a line can be redrawn."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return sys.stderr.isatty() or hasattr(shell, "kernel")
+
+
 class Work(NamedTuple):
     """Some pairs, and their estimated time on one core."""
 
@@ -35,7 +41,7 @@ class Progress:
         self._start = time.monotonic()
         self._next_line = _QUIET_SECONDS
         self._bar: Any = None
-        if show and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        if show and is_interactive():
             from tqdm.auto import tqdm as bar
 
             self._bar = bar(

@@ -28,7 +28,7 @@ def test_text(run, rng, tmp_path):
 
 def test_eth80(run, rng, tmp_path):
     labels = np.arange(6) % 2
-    points = rng.integers(1, 60, (6, 4, 16)) + 90 * (labels[:, None, None] == np.arange(16) % 2)
+    points = rng.integers(1, 200, (2, 4, 16))[labels] + rng.integers(5, size=(6, 4, 16))
     grid = np.indices((2, 2)).reshape(2, -1).T
     np.savez(tmp_path / "eth.npz", points=points, labels=labels, groups=np.arange(6), grid_xy=grid)
     output = run("eth80.py", tmp_path / "eth.npz", "--variants")
