@@ -54,8 +54,7 @@ class Block:
 
     def title(self, index: int) -> str:
         """How an error message refers to one set."""
-        name = self.names[index]
-        return f"set {name.item() if isinstance(name, np.generic) else name!r}"
+        return title(self.names[index])
 
     def locate(self, row: int) -> str:
         """How an error message refers to one row of ``points``."""
@@ -106,6 +105,11 @@ class Block:
                 f"{self.title(int(heaviest.argmin()))} has zero total weight: "
                 "at least one weight must be positive"
             )
+
+
+def title(name: Any) -> str:
+    """How an error message refers to the set called ``name``."""
+    return f"set {name.item() if isinstance(name, np.generic) else name!r}"
 
 
 def offsets_of(counts: Sequence[int] | Array) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, title
 from dasksim.errors import InputError
 
 Columns: TypeAlias = tuple[str, ...] | None
@@ -270,11 +270,6 @@ def is_lazy(array: MaybeLazy | None) -> bool:
 
 def is_zarr(value: Any) -> bool:
     return hasattr(value, "store_path") and hasattr(value, "shape")
-
-
-def title(name: Any) -> str:
-    """How an error message refers to the set called ``name``."""
-    return f"set {name.item() if isinstance(name, np.generic) else name!r}"
 
 
 def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:

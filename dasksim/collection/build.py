@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, title
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
@@ -20,7 +20,6 @@ from dasksim.pointset import (
     equal_weights,
     is_lazy,
     is_zarr,
-    title,
 )
 from dasksim.source import Fields, Source, fields_of
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of
+from dasksim.block import Array, Block, offsets_of, title
 from dasksim.collection.views import View
 from dasksim.errors import InputError
-from dasksim.pointset import as_points, title
+from dasksim.pointset import as_points
 from dasksim.source import Fields, Lazy, Source, block_of, fields_of, join_blocks, join_fields, runs
 
 #: Given a set's points in float64 and its weights or None, the new points.

@@ -5,11 +5,10 @@ from typing import Any
 
 from dask.task_spec import TaskRef
 
-from dasksim.block import Block
+from dasksim.block import Block, title
 from dasksim.engine.passes import Calls, part_nodes
 from dasksim.engine.progress import Progress, Work
 from dasksim.engine.run import run
-from dasksim.pointset import title
 from dasksim.reduce import clusters
 from dasksim.reduce.codebook import Recipe
 from dasksim.reduce.survey import smallest_part

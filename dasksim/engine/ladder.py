@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.task_spec import List, TaskRef
 
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, title
 from dasksim.engine.passes import Calls, part_nodes
 from dasksim.engine.run import run
 from dasksim.engine.tasks import Patch
 from dasksim.measures.similarity import VARIABLES, Similarity
-from dasksim.pointset import title
 from dasksim.reduce.ladder import climb, climb_now
 from dasksim.reduce.policy import Policy, is_resident
 from dasksim.reduce.proof import Pair

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, title
 from dasksim.errors import InputError
 from dasksim.measures.comparator import Comparator, batches, each_once
-from dasksim.pointset import title
 from dasksim.source import Source
 
 

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array, offsets_of
+from dasksim.block import Array, offsets_of, title
 from dasksim.errors import InputError
-from dasksim.pointset import title
 from dasksim.readers.table import Batch, Choice, Keys, Table
 from dasksim.source import Fields, Lazy, RaggedSource, join_fields, rows_of
 

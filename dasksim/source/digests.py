@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of
+from dasksim.block import Array, Block, offsets_of, title
 from dasksim.errors import InputError
-from dasksim.pointset import title
 from dasksim.source.fields import fields_of, span_rows
 
 if TYPE_CHECKING:

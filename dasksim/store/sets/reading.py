@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.task_spec import Task
 
-from dasksim.block import Array
+from dasksim.block import Array, title
 from dasksim.errors import StoreError
-from dasksim.pointset import Columns, title
+from dasksim.pointset import Columns
 from dasksim.source import (
     SPAN_BYTES,
     SPANS_IN_PIECE,
