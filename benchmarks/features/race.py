@@ -54,9 +54,10 @@ class Feature(NamedTuple):
         with tempfile.TemporaryDirectory() as folder:
             ours, by_hand = self.prepare(size, np.random.default_rng(2027), Path(folder))
             if isinstance(by_hand, dict):
-                theirs = {name: _seconds(by_hand[name]) for name in ours}
+                known = {}  # the interfaces may share steps
+                theirs = {name: _seconds(by_hand[name], known) for name in ours}
             else:
-                theirs = dict.fromkeys(ours, _seconds(by_hand))
+                theirs = dict.fromkeys(ours, _seconds(by_hand, {}))
             again = size != self.sizes[-1]  # the smaller sizes have loaded every kernel by then
             return {name: (_best(call, again), theirs[name]) for name, call in ours.items()}
 
@@ -79,10 +80,12 @@ def fresh(folder, suffix=".zarr"):
     return folder / f"{uuid.uuid4().hex}{suffix}"
 
 
-def _seconds(job):
+def _seconds(job, known):
     if isinstance(job, list):
-        return sum(map(_seconds, job))
-    return _sampled(job) if isinstance(job, Loop) else _best(job)
+        return sum(_seconds(step, known) for step in job)
+    if id(job) not in known:
+        known[id(job)] = _sampled(job) if isinstance(job, Loop) else _best(job)
+    return known[id(job)]
 
 
 def _best(call, again=False):
