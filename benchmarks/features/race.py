@@ -89,9 +89,9 @@ def _seconds(job, known):
 
 
 def _best(call, again=False):
-    """The least time of as many calls as patience allows, and of two at least if ``again``."""
-    times = []
-    while sum(times) < PATIENCE or len(times) <= again:
+    """The least time of as many calls as patience allows, after an extra one if ``again``."""
+    times = [timed(call)[0]] if again else []
+    while sum(times[again:]) < PATIENCE:
         times.append(timed(call)[0])
     return min(times)
 
