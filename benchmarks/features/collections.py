@@ -4,8 +4,10 @@ By hand, sets are a list of arrays, or three plain Zarr arrays (points in chunks
 and names) that have no checksums or digests.
 """
 
+import anndata
 import dask.array as da
 import flowio
+import laspy
 import numpy as np
 import pandas as pd
 import plyfile
@@ -64,6 +66,14 @@ def long_frame(rows, rng):
     return frame.assign(sample=rng.choice(names, rows))
 
 
+def sparse_images(shape, rng):
+    return rng.integers(256, size=shape, dtype=np.uint8) * (rng.random(shape, np.float32) < 0.2)
+
+
+def pixels(image):
+    return np.argwhere(image), image[image > 0].astype(float)
+
+
 def grouped(frame):
     return [group.to_numpy() for _, group in frame.groupby("sample")[AXES]]
 
@@ -91,15 +101,14 @@ def from_ragged(count, rng, folder):
 
 @feature("`from_images`, {} of 28 x 28", 5, 2000, 20_000)
 def from_images(count, rng, folder):
-    images = rng.integers(256, size=(count, 28, 28), dtype=np.uint8)
-    images[rng.random(images.shape, np.float32) < 0.8] = 0
+    images = sparse_images((count, 28, 28), rng)
     separate = list(images)
     return Race(
         {
             "stack": lambda: dasksim.from_images(images),
             "list": lambda: dasksim.from_images(separate),
         },
-        lambda: [(np.argwhere(image), image[image > 0].astype(float)) for image in images],
+        lambda: [pixels(image) for image in images],
     )
 
 
@@ -151,7 +160,7 @@ def reading_folder(arrays, suffix, save, load, folder):
     return reading(files, lambda: [load(path) for path in sorted(files.iterdir())], folder)
 
 
-@feature("{} CSV files of 20 to 300 rows", 3, 200, 2000)
+@feature("{} CSV files of 20 to 300 rows", 3, 1000, 10_000)
 def read_small_csv(count, rng, folder):
     def save(path, points):
         pyarrow.csv.write_csv(pa.table(list(points.round(6).T), AXES), path)
@@ -188,6 +197,41 @@ def read_ply(count, rng, folder):
         return np.column_stack([vertices[axis] for axis in "xyz"])
 
     return reading_folder(rng.random((count, 30_000, 3), np.float32), ".ply", save, load, folder)
+
+
+@feature("{} LAS scans of 30,000 points", 1, 5, 50)
+def read_las(count, rng, folder):
+    def save(path, points):
+        scan = laspy.create()
+        scan.x, scan.y, scan.z = points.T
+        scan.write(path)
+
+    arrays = 100 * rng.random((count, 30_000, 3))
+    return reading_folder(arrays, ".las", save, lambda path: laspy.read(path).xyz, folder)
+
+
+@feature("{} PNG images of 64 x 64", 3, 100, 1000)
+def read_png(count, rng, folder):
+    def save(path, image):
+        Image.fromarray(image).save(path)
+
+    def load(path):
+        with Image.open(path) as image:
+            return pixels(np.asarray(image))[0]
+
+    return reading_folder(sparse_images((count, 64, 64), rng), ".png", save, load, folder)
+
+
+@feature("One h5ad file, {} cells x 6", 100, 20_000, 200_000)
+def read_h5ad(rows, rng, folder):
+    frame = long_frame(rows, rng).rename(index=str)
+    anndata.AnnData(frame[AXES], frame[["sample"]]).write_h5ad(path := folder / "cells.h5ad")
+
+    def by_hand():
+        cells = anndata.read_h5ad(path)
+        return [cells.X[each] for each in cells.obs.groupby("sample", observed=True).indices.values()]
+
+    return reading(path, by_hand, folder, by="sample", layer="X")
 
 
 def storing(arrays, folder):
