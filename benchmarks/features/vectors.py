@@ -11,6 +11,7 @@ import zarr
 from scipy.spatial import distance
 from sklearn.neighbors import NearestNeighbors
 
+import dasksim
 from benchmarks.features.race import Race, feature, fresh
 from dasksim import metrics, vectors
 
@@ -94,6 +95,20 @@ def nearest_self(size, rng, _folder):
     return on_numpy(our_nearest, sklearn_nearest, rng.normal(size=(size, 64)))
 
 
+@feature("`nearest`, {} rows among themselves, by a Python function", 10, 100, 316)
+def nearest_function(size, rng, _folder):
+    def canberra(x, y):
+        return np.sum(np.abs(x - y) / (x + y))
+
+    def ours(x):
+        return vectors.nearest(x, metric=metrics.Custom(canberra, true_metric=True)).compute()
+
+    def by_hand(x):
+        return distance.squareform(distance.pdist(x, canberra)).argsort(axis=1)[:, 1:6]
+
+    return on_numpy(ours, by_hand, rng.random((size, 8)))
+
+
 @feature("`nearest`, one row among {} of 32", 100, 50_000, 500_000)
 def nearest_one(size, rng, folder):
     x, y = rng.random((1, 32)), rng.random((size, 32))
@@ -120,6 +135,17 @@ def mahalanobis_fit(size, rng, folder):
         return np.linalg.inv(np.cov(x.T))
 
     return on_every_kind(metrics.Mahalanobis.fit, by_hand, rng.random((size, 20)), folder)
+
+
+@feature("`Mahalanobis.fit`, {} sets of 5 x 3", 10, 5000, 50_000)
+def mahalanobis_fit_sets(size, rng, _folder):
+    def by_hand(sets):
+        return np.linalg.inv(np.cov(np.concatenate(sets).T))
+
+    sets = list(rng.random((size, 5, 3)))
+    ours = {"list": sets, "collection": dasksim.from_arrays(sets)}
+    calls = {name: partial(metrics.Mahalanobis.fit, each) for name, each in ours.items()}
+    return Race(calls, partial(by_hand, sets))
 
 
 @feature("`Standardized.fit`, {} rows of 200", 100, 10_000, 100_000)
