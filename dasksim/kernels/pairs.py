@@ -10,7 +10,7 @@ from dasksim.kernels.basis import plan_cost, tree_in
 from dasksim.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows, round_up
 from dasksim.kernels.dense import SLACK, dense_in, dense_room, solve_dense
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.line import naive_on_line, ship_in_order
+from dasksim.kernels.line import cost_in_order, line_ceiling, naive_on_line, ship_in_order
 from dasksim.kernels.naive import NAIVE_ROOM, nearest_cost, weighted_rows, weighted_sum
 from dasksim.kernels.proof import error_bound, proven
 from dasksim.kernels.sets import REACH, TOTAL, Rule, Sets, Side, balance, shift_of, side_of
@@ -47,7 +47,11 @@ class _Pair(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    """d_NT; the ceiling of an optimal basis in the workspace, or 0; else d_KW, if it is known."""
+    """d_NT; the ceiling of the costs of the mass that moves, or 0; and a cost, or infinity.
+
+    Under a ceiling, that is the mean cost of this mass, unless its basis is in the workspace.
+    Without one it is d_KW, if that is known.
+    """
 
     naive: float
     ceiling: float
@@ -65,12 +69,16 @@ def _pack(rule: Rule, pair: _Pair, x: Pointer, n: int, y: Pointer, m: int, out: 
 @step
 def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> _Outcome:
     a, b, x = pair.a, pair.b, pointer(space.arena)
-    naive = naive_on_line(a, b, pair.a_scale, rule.degree)
+    y = advance(x, a.length + PANEL)
+    pack_rows(a.features, a.index, a.length, 1, pair.a_scale, x)
+    pack_rows(b.features, b.index, b.length, 1, pair.b_scale, y)
+    x[a.length] = y[b.length] = np.inf
+    naive = naive_on_line(a, x, b, y, rule.degree)
     if not n:
         return _Outcome(naive, 0.0, np.inf)
-    y = advance(x, n + PANEL)
-    pack_rows(a.features, a.picks, n, 1, pair.a_scale, x)
-    pack_rows(b.features, b.picks, m, 1, pair.b_scale, y)
+    if not rule.plans:
+        cost = cost_in_order(x, a.masses, n, y, b.masses, rule.degree)
+        return _Outcome(naive, line_ceiling(x, n, y, m, rule.degree), cost)
     tree = tree_in(pointer(space.tree), n, m)
     begin_basis(tree, a.masses, b.masses)
     return _Outcome(naive, ship_in_order(tree, x, y, rule.degree), np.inf)
@@ -141,7 +149,7 @@ def _solve_pair(
     if ceiling:
         last = pointer(space.last)
         last[SOURCES], last[SINKS], last[SWAPPED], last[CEILING] = n, m, swapped, ceiling
-        cost = plan_cost(tree_in(pointer(space.tree), n, m)) * moving
+        cost = moving * (cost if cost < np.inf else plan_cost(tree_in(pointer(space.tree), n, m)))
         slack = 0.0 if rule.line or not cost else (SLACK + 1) * moving
         error = error_bound(ceiling, slack, misplaced, rule.degree)
         if misplaced and n + m < pair.a.length + pair.b.length:  # cancelled points may lie far off

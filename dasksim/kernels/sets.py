@@ -63,8 +63,14 @@ def _compare(x: Pointer, y: Pointer, dims: int) -> int:
 
 @step
 def _sort(index: Pointer, count: int, features: Pointer, dims: int, spare: Pointer) -> None:
-    """Merge-sort row numbers by their points."""
-    source, target, run = index, spare, 1
+    """Merge-sort row numbers by their points, unless they are in order already."""
+    ordered = 1
+    while ordered < count:
+        x, y = index[ordered - 1] * dims, index[ordered] * dims
+        if _compare(advance(features, x), advance(features, y), dims) > 0:
+            break
+        ordered += 1
+    source, target, run = index, spare, count if ordered == count else 1
     while run < count:
         for start in range(0, count, 2 * run):
             left, middle, stop = start, min(start + run, count), min(start + 2 * run, count)
@@ -148,8 +154,9 @@ def prepare_sets(
 ) -> None:
     """Fill in the arrays of a `Sets`. ``index`` and ``weight`` have as much again for scratch.
 
-    ``weights`` is empty if all are equal. Sorted sets give answers that do not depend on the order
-    of their points, and show their coincident points to `balance` in one pass.
+    ``index`` arrives with each set's rows in any order. ``weights`` is empty if all are equal.
+    Sorted sets give answers that do not depend on the order of their points, and show their
+    coincident points to `balance` in one pass.
     """
     sets, (rows, dims) = Sets(points, index, weight, all_facts), points.shape
     features, spare, given = pointer(points), advance(pointer(index), rows), pointer(weights)
@@ -162,8 +169,6 @@ def prepare_sets(
         facts = advance(pointer(all_facts), k * FACTS)
         facts[START], facts[COUNT] = start, count
         side = side_of(sets, k, spare, reinterpret(spare, np.int64))
-        for slot in range(count):
-            side.index[slot] = start + slot
         if sort:
             _sort(side.index, count, features, dims, spare)
         divisor, whole = _scale_weights(advance(given, start), count)

@@ -22,6 +22,7 @@ from dasksim.solvers.single import Member, Single
 
 _ARENA = 12 << 20  # float64 values; only the pages that a pair touches take memory
 _STRIP = 1 << 17  # costs asked of a metric at once, where several pairs fit
+_LONG_LINE = 200  # points from which NumPy's vectorised sort beats the kernel's
 _FLOAT, _INTEGER, _NO_WEIGHTS = np.dtype(np.float64), np.dtype(np.int64), np.empty(0)
 _local = threading.local()
 
@@ -119,8 +120,8 @@ def _rule(metric: Metric, dims: int, shortcuts: bool) -> Rule:
         return Rule(TABLE, 0.0, 0, False, False, False, not shortcuts)
     formula = metric.formula, float(metric.parameter), metric.degree
     line = dims == 1 and metric.degree > 0
-    cancel, reflexive = shortcuts and metric.true_metric, shortcuts and metric.zero_diagonal
-    return Rule(*formula, line, cancel, reflexive, not shortcuts)
+    cancel = shortcuts and metric.true_metric and not line  # there it costs more than it saves
+    return Rule(*formula, line, cancel, shortcuts and metric.zero_diagonal, not shortcuts)
 
 
 def _prepare(block: Block, features: Array, rule: Rule) -> Sets:
@@ -128,7 +129,10 @@ def _prepare(block: Block, features: Array, rule: Rule) -> Sets:
     if not sort:  # a point is then its number within its set
         features = np.arange(count)[:, None] - np.repeat(block.offsets[:-1], block.counts)[:, None]
     weights = _NO_WEIGHTS if block.weights is None else _plain(block.weights, _FLOAT)
-    index, facts = np.empty(2 * count, np.int32), np.empty((len(block.offsets) - 1, FACTS))
+    index, facts = np.arange(2 * count, dtype=np.int32), np.empty((len(block.offsets) - 1, FACTS))
+    if rule.line and count >= _LONG_LINE:
+        for span in map(block.span, np.flatnonzero(block.counts >= _LONG_LINE)):
+            index[span] = span.start + features[span, 0].argsort()
     sets = Sets(_plain(features, _FLOAT), index, np.empty(2 * count), facts)
     prepare_sets(*sets, weights, _plain(block.offsets, _INTEGER), sort, sort and not rule.plans)
     return sets
