@@ -8,7 +8,7 @@ from importlib.util import find_spec
 if find_spec("matplotlib") is None:
     raise ImportError("dasksim.plot needs matplotlib: pip install 'dasksim[plot]'")
 
-from dasksim.plot.results import embedding, matrix, overview
+from dasksim.plot.results import dendrogram, embedding, matrix, overview
 from dasksim.plot.sets import hyperclusters, transport
 
-__all__ = ["embedding", "hyperclusters", "matrix", "overview", "transport"]
+__all__ = ["dendrogram", "embedding", "hyperclusters", "matrix", "overview", "transport"]

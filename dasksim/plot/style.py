@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 BLUE, ORANGE, GREY = "#1f6fb4", "#e8710a", "#9a9a9a"
 
 
-def axes_or_new(ax: Axes | None) -> Axes:
-    return plt.subplots(figsize=(6.4, 5.2), layout="constrained")[1] if ax is None else ax
+def axes_or_new(ax: Axes | None, height: float = 0) -> Axes:
+    """The given axes, or those of a new figure that is at least ``height`` inches tall."""
+    size = 6.4, max(height, 5.2)
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
 def plain(values: Iterable[Any]) -> list[str]:

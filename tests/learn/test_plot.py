@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import dasksim
@@ -33,6 +34,35 @@ def test_matrix_in_the_order_of_its_dendrogram(sets):
     np.testing.assert_array_equal(ax.images[0].get_array(), shown)
     given = plot.matrix(result.kantorovich, order="given")
     np.testing.assert_array_equal(given.images[0].get_array(), result.kantorovich)
+
+
+@pytest.mark.parametrize("method", ["average", "complete", "single"])
+def test_dendrogram_is_that_of_scipy(rng, method):
+    distances = pdist(rng.normal(size=(30, 2)))
+    expected = hierarchy.dendrogram(hierarchy.linkage(distances, method), no_plot=True)
+    ax = plot.dendrogram(squareform(distances), method=method)
+    assert texts(ax.get_yticklabels()) == expected["ivl"]
+    joins = np.dstack([expected["dcoord"], (np.array(expected["icoord"]) - 5) / 10])
+    drawn = [join.tolist() for join in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(sorted(drawn), sorted(joins.tolist()))
+
+
+def test_a_deep_dendrogram_is_drawn_without_names():
+    chain = squareform(pdist(np.arange(1500.0)[:, None] ** 2))
+    ax = plot.dendrogram(chain, method="single")
+    assert len(ax.collections[0].get_segments()) == 1499
+    assert not ax.get_yticklabels()
+
+
+@pytest.mark.parametrize("names", [["007", "2", "30"], ["p", "q", "r"], [7, 5, 6]])
+@pytest.mark.parametrize("container", [dict, pd.Series])
+def test_dendrogram_of_a_csv_with_labels_matched_by_name(names, container):
+    text = pd.DataFrame([[0, 9, 1], [9, 0, 8], [1, 8, 0]], names, names).to_csv()
+    kinds = container({names[1]: "odd", names[2]: "twin", names[0]: "twin", 99: "odd"})
+    ax = plot.dendrogram(pd.read_csv(io.StringIO(text), index_col=0), by=kinds)
+    assert texts(ax.get_yticklabels()) == [str(names[place]) for place in (1, 0, 2)]
+    assert texts(ax.get_legend().texts) == ["odd", "twin"]
+    assert [dots.get_offsets()[:, 1].tolist() for dots in ax.collections[1:]] == [[0], [1, 2]]
 
 
 def test_matrix_of_two_collections_by_label(sets):
@@ -96,6 +126,9 @@ def test_hyperclusters_over_a_sample_of_lazy_points(rng, monkeypatch):
         (lambda s: plot.matrix(da.zeros((10**5, 10**5))), "the limit is"),
         (lambda s: plot.embedding(dasksim.pairwise(s, s[:2])), "compared with itself"),
         (lambda s: plot.embedding([[0, np.nan], [np.nan, 0]]), "some are missing"),
+        (lambda s: plot.dendrogram(dasksim.pairwise(s), method="ward"), "choose from average"),
+        (lambda s: plot.dendrogram(dasksim.pairwise(s), by={"b": 1}), "no value for set '.*x"),
+        (lambda s: plot.dendrogram([[0]]), "two sets or more"),
         (lambda s: plot.transport([[0, 0]], [[1, 1]], columns=[0, 2]), r"two of \[0, 1\]"),
         (lambda s: plot.hyperclusters(s), "holds 5 sets"),
     ],
