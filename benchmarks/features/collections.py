@@ -229,7 +229,9 @@ def read_h5ad(rows, rng, folder):
 
     def by_hand():
         cells = anndata.read_h5ad(path)
-        return [cells.X[each] for each in cells.obs.groupby("sample", observed=True).indices.values()]
+        return [
+            cells.X[each] for each in cells.obs.groupby("sample", observed=True).indices.values()
+        ]
 
     return reading(path, by_hand, folder, by="sample", layer="X")
 

@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.timing import row, timed
 
 PATIENCE = 0.15  # seconds for which a quick call is repeated, or a loop is sampled
+LONG = 5  # seconds beside which imports and fresh memory do not count
 
 
 class Loop(NamedTuple):
@@ -53,12 +54,10 @@ class Feature(NamedTuple):
     def _times(self, size):
         with tempfile.TemporaryDirectory() as folder:
             ours, by_hand = self.prepare(size, np.random.default_rng(2027), Path(folder))
-            if isinstance(by_hand, dict):
-                known = {}  # the interfaces may share steps
-                theirs = {name: _seconds(by_hand[name], known) for name in ours}
-            else:
-                theirs = dict.fromkeys(ours, _seconds(by_hand, {}))
-            again = size != self.sizes[-1]  # the smaller sizes have loaded every kernel by then
+            jobs = by_hand if isinstance(by_hand, dict) else dict.fromkeys(ours, by_hand)
+            known = {}  # the interfaces may share steps
+            again = size != self.sizes[-1]  # the smaller sizes have imported everything by then
+            theirs = {name: _seconds(jobs[name], known, again) for name in ours}
             return {name: (_best(call, again), theirs[name]) for name, call in ours.items()}
 
 
@@ -80,23 +79,27 @@ def fresh(folder, suffix=".zarr"):
     return folder / f"{uuid.uuid4().hex}{suffix}"
 
 
-def _seconds(job, known):
+def _seconds(job, known, again):
     if isinstance(job, list):
-        return sum(_seconds(step, known) for step in job)
+        return sum(_seconds(step, known, again) for step in job)
     if id(job) not in known:
-        known[id(job)] = _sampled(job) if isinstance(job, Loop) else _best(job)
+        known[id(job)] = _sampled(job) if isinstance(job, Loop) else _best(job, again)
     return known[id(job)]
 
 
 def _best(call, again=False):
-    """The least time of as many calls as patience allows, after an extra one if ``again``."""
-    times = [timed(call)[0]] if again else []
-    while sum(times[again:]) < PATIENCE:
+    """The least time of as many calls as patience allows, after a first one that may be slowed.
+
+    A first call of over a second is repeated only if ``again``, and a long one never is.
+    """
+    times = [timed(call)[0]]
+    while sum(times[again or times[0] < 1 :]) < PATIENCE and times[0] < LONG:
         times.append(timed(call)[0])
     return min(times)
 
 
 def _sampled(loop):
+    loop.step(0)
     rng, steps, start = np.random.default_rng(0), 0, time.perf_counter()
     while (spent := time.perf_counter() - start) < 2 * PATIENCE:
         for index in rng.integers(loop.count, size=max(steps, 1)).tolist():

@@ -31,7 +31,8 @@ class Sample:
 
 def find_damage(stored: StoredResult) -> list[str]:
     """Read the whole store back, and describe each fault."""
-    faults = [fault for _, fault in sorted(find_faults(stored.tiles, stored.extents).items())]
+    by_tile = find_faults(stored.tiles, stored.extents, progress=True)
+    faults = [by_tile[index] for index in sorted(by_tile)]
     try:
         stored.coords()
     except StoreError as error:
@@ -99,9 +100,8 @@ def _draw(stored: StoredResult, count: int, seed: int) -> list[tuple[int, int]]:
 
 
 def _by_pot(a: Block, b: Block, metric: metrics.Metric) -> dict[str, float] | str:
-    first = np.zeros(1, np.int64)
     try:
-        values = solvers.solve_pairs(a, b, first, first, metric, "pot")[:, 0].tolist()
+        values = solvers.solve_pair(a, b, metric, "pot")
     except (SolverError, InputError, MemoryError) as error:
         return f"POT gave no certified answer ({error})"
     return dict(zip(("distance", "kantorovich", "naive"), values, strict=True))

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dasksim import metrics, solvers
-from dasksim.api.status import status_line
 from dasksim.block import Block
+from dasksim.engine.progress import Display
 from dasksim.pointset import PointSet, as_pointset
 
 Result = TypeVar("Result")
@@ -32,5 +32,5 @@ def run_exactly(
     solvers.check_size(n, m, a.dims, metric, solvers.check_solver(solver), "sets 'a' and 'b'")
     if not progress or n * m < _BRIEF:
         return solve(a.block("a"), b.block("b"), metric, solver, solvers.ignore)
-    with status_line() as report:
-        return solve(a.block("a"), b.block("b"), metric, solver, report)
+    with Display() as display:
+        return solve(a.block("a"), b.block("b"), metric, solver, display.report)

@@ -1,12 +1,11 @@
 """Comparing two sets."""
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
-from dasksim.api.status import status_line
 from dasksim.block import Array
+from dasksim.engine.progress import Display
 from dasksim.metrics import MetricLike
 from dasksim.pointset import PointSet
 from dasksim.reduce.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
@@ -74,8 +73,8 @@ def compare(
         if reduced:
             return Comparison(*_between_hyperclusters(policy, a, b).tolist())
         if len(a) * len(b) > policy.threshold(a.dims):
-            with status_line() if progress else nullcontext(solvers.ignore) as report:
-                return Comparison(*_within_tolerance(policy, a, b, report).tolist())
+            with Display(show=progress) as display:
+                return Comparison(*_within_tolerance(policy, a, b, display.report).tolist())
     ratio, kantorovich, naive = run_exactly(solvers.solve_pair, a, b, metric, solver, progress)
     return Comparison(ratio, kantorovich, naive, ratio, ratio)
 

@@ -10,8 +10,8 @@ import xarray as xr
 from dasksim.collection import Collection, align, as_collection
 from dasksim.engine.job import Job
 from dasksim.engine.ladder import Ladder
-from dasksim.engine.tiling import Grid
 from dasksim.errors import InputError
+from dasksim.grid import Grid
 from dasksim.measures import Measure, Similarity
 from dasksim.metrics import Metric
 from dasksim.reduce.summaries import is_reduced

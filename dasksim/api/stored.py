@@ -79,7 +79,7 @@ def pairwise_to_zarr(
         measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
     )
     request, location = Request.of(sets, others, chosen), locate(store, storage_options)
-    tiles, short = _prepare(request, location, overwrite)
+    tiles, short = _prepare(request, location, overwrite=overwrite, progress=progress)
     execute.fill(request.job, tiles, short, progress=progress)
     finished = StoredResult.open(location)
     if finished.record.run != tiles.run:
@@ -125,7 +125,7 @@ def _finished(stored: StoredResult) -> StoredResult:
 
 
 def _prepare(
-    request: Request, location: Location, overwrite: bool
+    request: Request, location: Location, *, overwrite: bool, progress: bool
 ) -> tuple[Tiles, dict[Index, Extent]]:
     """Make the store ready for this job, and find the tiles that it still lacks."""
     _check_reach(location)
@@ -142,7 +142,7 @@ def _prepare(
         record = replace(record, run=old.run, side=old.side)
     tiles = record.tiles(location)
     extents = tiles.extents() if old and not differences else {}
-    for index in execute.find_faults(tiles, extents):
+    for index in execute.find_faults(tiles, extents, progress=progress):
         del extents[index]
     short = tiles.short(extents)
     _check_room(tiles, short)

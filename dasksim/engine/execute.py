@@ -62,7 +62,9 @@ def writing_graph(
     return graph, writes
 
 
-def find_faults(tiles: "Tiles", extents: Mapping[Index, "Extent"]) -> dict[Index, str]:
+def find_faults(
+    tiles: "Tiles", extents: Mapping[Index, "Extent"], *, progress: bool
+) -> dict[Index, str]:
     """Read tiles back on the workers, and say what is wrong with each damaged one."""
     tile_bytes = 8 * len(tiles.variables) * tiles.grid.side[0] * tiles.grid.side[1]
     step = min(max(_CHECK_BYTES // tile_bytes, 1), _CHECK_TILES)
@@ -72,7 +74,14 @@ def find_faults(tiles: "Tiles", extents: Mapping[Index, "Extent"]) -> dict[Index
         for start in range(0, len(listed), step)
     }
     faults: dict[Index, str] = {}
-    run(tasks, list(tasks), lambda _, found: faults.update(found))
+    with Progress(Work(len(listed), len(listed)), show=progress, unit="tiles checked") as bar:
+
+        def receive(key: Any, found: dict[Index, str]) -> None:
+            faults.update(found)
+            count = min(step, len(listed) - key[1])
+            bar.advance(Work(count, count))
+
+        run(tasks, list(tasks), receive)
     return faults
 
 

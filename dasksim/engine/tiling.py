@@ -10,8 +10,6 @@ from dasksim.block import Array, offsets_of
 from dasksim.config import Settings
 from dasksim.grid import Grid, Rect
 
-__all__ = ["Grid", "Planner", "Rect", "even_side", "task_seconds"]
-
 # A short job is still cut into this many tasks, so that a workstation's cores all have some.
 _FEWEST_TASKS = 48
 # Below this many seconds, Dask's own cost for a task would show.

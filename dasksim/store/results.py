@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 import zarr
+from dask.tokenize import tokenize
 from zarr.storage import MemoryStore
 
 from dasksim.block import Array
@@ -85,10 +86,12 @@ class StoredResult:
         """The lazy Dataset, each chunk of which is checked when it is read."""
         grid = self.record.grid
         rows, columns = (da.arange(count, chunks=1) for count in grid.blocks)
+        token = tokenize(self.tiles, self.short)
         matrices = {
             name: da.blockwise(
                 partial(read_tile, self.tiles, name, self.short),
                 *("ij", rows, "i", columns, "j"),
+                name=f"dasksim-read-{name}-{token}",
                 adjust_chunks=dict(zip("ij", grid.chunks, strict=True)),
                 align_arrays=False,
                 dtype=np.float64,
@@ -169,17 +172,18 @@ def _header(record: Record, coords: Mapping[str, tuple[str, Array]]) -> dict[str
             config={"write_empty_chunks": True},
         )[:] = values
     labels = " ".join(name for name in coords if name not in DIMS and len(name.split()) == 1)
-    for name in record.variables:
-        group.create_array(
-            name,
-            shape=record.grid.shape,
-            dtype="<f8",
-            chunks=record.side,
-            compressors=CODECS,
-            fill_value=np.nan,
-            dimension_names=DIMS,
-            attributes={"coordinates": labels} if labels else {},
-        )
+    first, *alike = record.variables
+    group.create_array(
+        first,
+        shape=record.grid.shape,
+        dtype="<f8",
+        chunks=record.side,
+        compressors=CODECS,
+        fill_value=np.nan,
+        dimension_names=DIMS,
+        attributes={"coordinates": labels} if labels else {},
+    )
+    documents |= {f"{name}/{METADATA}": documents[f"{first}/{METADATA}"] for name in alike}
     with warnings.catch_warnings():
         # Not yet in the Zarr v3 specification, but xarray warns about a store without it.
         warnings.filterwarnings("ignore", "Consolidated metadata")

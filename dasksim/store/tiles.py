@@ -9,6 +9,7 @@ be: that one passes a chunk that is missing, stale or in the wrong place.
 import json
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,33 +65,24 @@ class Tiles:
 
     def read(self, index: Index, extent: Extent) -> Array:
         """A (variables, rows, columns) tile, after checking all its chunks."""
-        receipt = self._read_receipt(index, extent)
-        values = np.empty((len(self.variables), *extent))
-        for variable, matrix in zip(self.variables, values, strict=True):
-            for key, flip in self._chunks(variable, index):
-                cells = self._read_chunk(key, index, extent, flip, receipt)
-                if not flip:
-                    matrix[...] = cells
-        return values
+        return np.stack([cells for cells, flip in self._read_all(index, extent) if not flip])
 
     def chunk(self, variable: str, i: int, j: int, short: Mapping[Index, Extent]) -> Array:
         """One checked chunk from either triangle. It is NaN past an extent given in ``short``."""
         flip = self.grid.mirrored and i > j
         index = (j, i) if flip else (i, j)
-        extent = short.get(index, self.grid.rect(*index).shape)
-        values = np.full(self.grid.rect(i, j).shape, np.nan)
+        extent, cells = short.get(index, self.grid.rect(*index).shape), np.empty((0, 0))
         if all(extent):
             receipt = self._read_receipt(index, extent)
             cells = self._read_chunk(_key(variable, i, j), index, extent, flip, receipt)
-            values[: cells.shape[0], : cells.shape[1]] = cells
-        return values
+        return _padded(cells, self.grid.rect(i, j).shape)
 
     def faults(self, extents: Sequence[tuple[Index, Extent]]) -> dict[Index, str]:
         """What is wrong with each of some tiles that fails its check."""
         faults = {}
         for index, extent in extents:
             try:
-                self.read(index, extent)
+                deque(self._read_all(index, extent), maxlen=0)
             except DamagedTileError as error:
                 faults[index] = str(error)
         return faults
@@ -127,11 +119,14 @@ class Tiles:
         return zlib.crc32(cells.data, zlib.crc32(f"{self.run} {key}".encode()))
 
     def _encode(self, cells: Array) -> bytes:
-        if cells.shape != self.grid.side:
-            padded = np.full(self.grid.side, np.nan, "<f8")
-            padded[: cells.shape[0], : cells.shape[1]] = cells
-            cells = padded
-        return bytes(CRC32C(location="end").encode(Zstd(_LEVEL).encode(cells)).data)
+        squeezed = Zstd(_LEVEL).encode(_padded(cells, self.grid.side))
+        return bytes(CRC32C(location="end").encode(squeezed).data)
+
+    def _read_all(self, index: Index, extent: Extent) -> Iterator[tuple[Array, bool]]:
+        receipt = self._read_receipt(index, extent)
+        for variable in self.variables:
+            for key, flip in self._chunks(variable, index):
+                yield self._read_chunk(key, index, extent, flip, receipt), flip
 
     def _read_receipt(self, index: Index, extent: Extent) -> dict[str, Any]:
         key = _receipt(index, extent)
@@ -145,9 +140,9 @@ class Tiles:
     ) -> Array:
         if (raw := self.location.get(key)) is None:
             raise self._damage(index, key, "is missing")
+        chunk = np.empty(self.grid.side, "<f8")
         try:
-            chunk = np.frombuffer(Zstd().decode(CRC32C(location="end").decode(raw)), "<f8")
-            chunk = chunk.reshape(self.grid.side)
+            Zstd().decode(CRC32C(location="end").decode(raw), chunk)
         except (RuntimeError, ValueError):
             raise self._damage(index, key, "fails its checksum") from None
         height, width = extent[::-1] if flip else extent
@@ -166,6 +161,15 @@ class Tiles:
 
 class DamagedTileError(StoreError):
     """A tile that was reached but is wrong, as opposed to a store that cannot be reached."""
+
+
+def _padded(cells: Array, shape: tuple[int, int]) -> Array:
+    """Some cells in the top left corner of a matrix that is otherwise NaN."""
+    if cells.shape == shape:
+        return cells
+    matrix = np.full(shape, np.nan, "<f8")
+    matrix[: cells.shape[0], : cells.shape[1]] = cells
+    return matrix
 
 
 def _key(variable: str, i: int, j: int) -> str:

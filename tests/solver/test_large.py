@@ -12,7 +12,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from dasksim import PointSet, compare, distance, solvers, transport
-from dasksim.api import status
+from dasksim.engine import progress
 from dasksim.errors import InputError
 from tests.oracle import reference
 
@@ -60,12 +60,12 @@ def test_a_pair_past_the_limit_is_refused_unread():
 
 
 def test_progress_of_one_pair(rng, capsys, monkeypatch):
-    monkeypatch.setattr(status, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     x, y = rng.normal(size=(2, 3200, 2))
     distance(x, y)
     assert "dasksim:" not in capsys.readouterr().err
     distance(x, y, progress=True)
-    assert capsys.readouterr().err.startswith("dasksim: ")
+    assert " dasksim: " in capsys.readouterr().err
 
 
 def test_ctrl_c_ends_a_long_solve():
