@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.timing import timed
+from benchmarks.timing import header, row
 from tests.solver.problems import certify, problem
 
 
@@ -20,8 +20,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=100_000)
     count = parser.parse_args().count
-    seconds, valid = timed(lambda: sum(map(holds, range(count))))
-    print(f"{valid:,} of {count:,} certificates are valid ({seconds:.0f} s)")
+    valid = sum(map(holds, range(count)))
+    header("Problems", "Valid certificates")
+    row(f"{count:,}", f"{valid:,}")
     raise SystemExit(valid != count)
 
 

@@ -137,7 +137,7 @@ def overhead(folder, scale):
     path = folder / "sets.zarr"
     sets = real_sets("MNIST", int(1050 * scale)).to_zarr(path)
     runs = "`pairwise`, two workers", "`pairwise_to_zarr`, two workers", "`pairwise`, one worker"
-    header(f"{len(sets):,} MNIST digits, seconds", "Bare solver, two processes", *runs)
+    header("Round", "Bare solver, two processes", *runs)
     for turn in (1, 2):
         with pool() as processes:
             list(processes.map(by_solver, [path] * 4, range(4), [136] * 4))
@@ -149,7 +149,7 @@ def overhead(folder, scale):
         with cluster(1):
             warm(sets, folder)
             times.append(lazily(sets)[0])
-        row(f"round {turn}", bare, *(f"{seconds:.1f} ({seconds / bare:.2f})" for seconds in times))
+        row(turn, bare, *(f"{seconds:.1f} ({seconds / bare:.2f})" for seconds in times))
 
 
 def memory(folder, scale):

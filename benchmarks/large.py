@@ -1,8 +1,13 @@
-"""Single large exact pairs on one core, each in a new process so that its memory is its own."""
+"""Single large exact pairs on one core, each in a new process so that its memory is its own.
 
-import argparse
+python -m benchmarks.large peer|published
+
+POT needs about two minutes and 5 GB.
+"""
+
 import csv
 import multiprocessing
+import sys
 
 import numpy as np
 
@@ -36,10 +41,10 @@ def alone(function, *arguments):
         return pool.apply(function, arguments)
 
 
-def published_problems():
+def published():
     """The six largest problems of DOTmark's solved list, beside their published optima."""
     sets = [dasksim.PointSet(*pair) for pair in ragged("dotmark/dotmark_solved.npz")]
-    header("DOTmark, 52,914 x 564", "dasksim s", "d_KW", "Relative to the published optimum")
+    header("Metric", "Seconds", "d_KW", "Relative to the published optimum")
     with open(data_folder() / "dotmark/dotmark_solved.csv") as file:
         problems = [line for line in csv.DictReader(file) if not line["recomputed_pot"]]
     for line in problems:
@@ -49,24 +54,20 @@ def published_problems():
         row(metric, seconds, f"{cost:.12f}", f"{cost / float(line['published_gurobi']) - 1:.1e}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-pot", action="store_true", help="POT needs a minute and 5 GB")
-    options = parser.parse_args()
-    header("Exact pair", "dasksim s", "dasksim MB", "POT s", "POT MB", "x POT")
+def peer():
+    header("Points x dims", "dasksim s", "dasksim MB", "POT s", "POT MB", "x POT")
     for count, dims, shift in GAUSSIANS:
-        pair, peer = gaussians(count, dims, shift), [None] * 3
+        pair, theirs = gaussians(count, dims, shift), [None] * 3
         seconds, memory, cost = alone(ours, *pair)
-        if count <= 10_000 and not options.no_pot:
+        if count <= 10_000:
             pot_seconds, pot_memory, pot_cost = alone(pot, *pair)
             np.testing.assert_allclose(cost, pot_cost, rtol=1e-9)
-            peer = pot_seconds, pot_memory, pot_seconds / seconds
-        row(f"{count:,} x {dims}, shifted {shift}", seconds, memory, *peer)
+            theirs = pot_seconds, pot_memory, pot_seconds / seconds
+        row(f"{count:,} x {dims}, shifted {shift}", seconds, memory, *theirs)
     if data_folder():
         scans = [np.loadtxt(data_folder() / f"files/bun{angle}.xyz") for angle in ("000", "045")]
         row("two bunny scans, 40,000 x 3", *alone(ours, *scans)[:2], None, None, None)
-        published_problems()
 
 
 if __name__ == "__main__":
-    main()
+    {"peer": peer, "published": published}[sys.argv[1]]()

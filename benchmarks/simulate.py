@@ -122,24 +122,22 @@ def main(folder):
     solvers.warm()
     costs, (task, dispatch), cell = pair_costs(), task_costs(folder), cell_cost(folder)
     spread = np.random.default_rng(0).lognormal(np.log(300), 1, 20_000).clip(2, 8192).astype(int)
-    header("Simulated job", "Tasks", "Seconds", "Efficiency", "With planning")
+    header("Sets, in 3-D", "Tasks", "Seconds", "Efficiency")
     for name, counts in {
-        "20,000 sets of 500 points": np.full(20_000, 500),
-        "20,000 log-normal sets (median 300, sigma 1)": spread,
-        "The same, sorted by size": np.sort(spread),
+        "20,000 of 500 points": np.full(20_000, 500),
+        "20,000 of log-normal sizes (median 300, sigma 1)": spread,
+        "The same, smallest first": np.sort(spread),
         "The same, largest first": np.sort(spread)[::-1],
-        "100,000 sets of 30 points": np.full(100_000, 30),
+        "100,000 of 30 points": np.full(100_000, 30),
     }.items():
         planning, graph = timed(partial(plan, counts))
         solving = solving_times(graph, counts, costs)
         writing = cell * np.prod(graph.grid.side)
         durations = {key: s + task + writing * ("store" in key[0]) for key, s in solving.items()}
         ideal, taken = sum(solving.values()) / WORKERS, makespan(graph.tasks, durations, dispatch)
-        cells = f"{len(durations):,}", f"{taken:.0f}", f"{ideal / taken:.0%}"
-        row(name, *cells, f"{ideal / (taken + planning):.0%}")
-    print(
-        f"\nA task costs its worker {task * 1e3:.1f} ms, and the scheduler {dispatch * 1e3:.1f} ms."
-    )
+        row(name, f"{len(durations):,}", taken, f"{ideal / (taken + planning):.0%}")
+    row("One task's cost to its worker, as measured", 1, task, None)
+    row("One task's cost to the scheduler, as measured", 1, dispatch, None)
 
 
 if __name__ == "__main__":

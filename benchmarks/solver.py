@@ -1,7 +1,13 @@
-"""All pairs of a collection on one core: `dasksim.pairwise`, a POT loop and `wasserstein`."""
+"""All pairs of a collection on one core: `dasksim.pairwise`, a POT loop and `wasserstein`.
 
-import argparse
+python -m benchmarks.solver [tuned|untuned]
+
+`wasserstein` needs NumPy 1, so it runs in the interpreter WASSERSTEIN_PYTHON, if that is set.
+"""
+
+import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean
@@ -56,40 +62,22 @@ def measure(workload, python):
     return ratios
 
 
-def table(title, workloads, python):
+def table(workloads, python):
     peers = "POT", "wasserstein"
     times, ratios = (f"{name} ms" for name in ("dasksim", *peers)), (f"x {p}" for p in peers)
-    header(title, "Points x dims", "Pairs", *times, *ratios)
+    header("Workload", "Points x dims", "Pairs", *times, *ratios)
     rows = [measure(each, python) for each in workloads if data_folder() or not each.needs_data]
     columns = ([ratio for ratio in column if ratio] for column in zip(*rows, strict=True))
     row("geometric mean", *[None] * 5, *(geometric_mean(c) if c else None for c in columns))
 
 
-def one_call():
-    rng = np.random.default_rng(0)
-    pairs, equal = rng.random((500, 2, 30, 3)), np.full(30, 1 / 30)
-    seconds, _ = timed(lambda: [dasksim.distance(x, y) for x, y in pairs], repeats=5)
-    pot, _ = timed(lambda: [pot_pair(x, equal, y, equal) for x, y in pairs], repeats=5)
-    header("One call", "dasksim ms", "POT ms", "x POT")
-    row("`distance` on two 30-point arrays", seconds * 2, pot * 2, pot / seconds)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wasserstein", metavar="PYTHON", help="an interpreter that has it")
-    parser.add_argument("--only", choices=["tuned", "untuned", "call"])
-    options = parser.parse_args()
+def main(which="tuned"):
     if not data_folder():
         print("DASKSIM_DATA is not set, so only generated workloads run.")
     pot_pair(np.eye(2), np.full(2, 0.5), np.eye(2), np.full(2, 0.5))  # imports POT
     with threadpool_limits(1):
-        if options.only in (None, "tuned"):
-            table("Workload", TUNED, options.wasserstein)
-        if options.only in (None, "untuned"):
-            table("Untuned workload", UNTUNED, options.wasserstein)
-        if options.only in (None, "call"):
-            one_call()
+        table({"tuned": TUNED, "untuned": UNTUNED}[which], os.environ.get("WASSERSTEIN_PYTHON"))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
