@@ -102,6 +102,9 @@ class Haversine(CenteredMetric):
     def cost_seconds(self, dims: int) -> float:
         return 1.2e-9
 
+    def rounding(self, largest: float) -> float:
+        return 2e-15 * self.radius
+
     def matched(self, data: Coordinates) -> Self:
         self._check_dims(data.dims)
         if not data.columns:

@@ -76,6 +76,10 @@ class Metric(ABC):
         """Check a block's points and turn each, once, into the row that `costs` reads."""
         return np.ascontiguousarray(block.points, dtype=np.float64)
 
+    def rounding(self, largest: float) -> float:
+        """How far `features` may move a point, if no feature is larger than ``largest``."""
+        return 0.0
+
     @abstractmethod
     def costs(self, x: Array, y: Array) -> Array:
         """The (n, m) float64 distances between two arrays of features."""

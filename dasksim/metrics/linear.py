@@ -67,6 +67,9 @@ class LinearMetric(CenteredMetric):
             raise InputError(f"{block.locate(row)} overflows float64 under {self!r}")
         return np.ascontiguousarray(features)
 
+    def rounding(self, largest: float) -> float:
+        return 1e-15 * self.dims * largest
+
     def _check_dims(self, dims: int) -> None:
         names = f" ({', '.join(self.columns)})" if self.columns else ""
         check_dims(dims, self.dims, f"this {type(self).__name__} is for {self.dims:,}{names}")
@@ -206,7 +209,10 @@ class Mahalanobis(LinearMetric):
         super().__init__(len(self.covariance), columns, mean)
         self._units = 1 / self._deviations(self.covariance.diagonal())
         # Factoring the correlations keeps columns in very different units apart from singularity.
-        self._whitener = np.linalg.inv(np.linalg.cholesky(self._definite())) * self._units
+        inverse = np.linalg.inv(np.linalg.cholesky(self._definite()))
+        self._whitener = inverse * self._units
+        # Whitening cancels terms that are up to this many times the largest feature.
+        self._cancelling = float(np.sqrt(self.dims) * np.linalg.norm(np.abs(inverse).sum(axis=1)))
 
     @classmethod
     def fit(cls, x: Any, *, ddof: int = 1) -> Self:
@@ -231,6 +237,9 @@ class Mahalanobis(LinearMetric):
         return write_spec(
             "mahalanobis", covariance=self.covariance, mean=self.mean, columns=self.columns
         )
+
+    def rounding(self, largest: float) -> float:
+        return super().rounding(largest) * self._cancelling
 
     def _transform(self, offsets: Array) -> Array:
         return products(offsets, self._whitener)
