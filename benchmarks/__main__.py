@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.timing import timed
 
 ROOT = Path(__file__).parent.parent
-MARKED = re.compile(r"^<!-- python (-m benchmarks\..+) -->\n\n(?:\|.*\n)*", re.MULTILINE)
+MARKED = re.compile(r"^<!-- python (-m benchmarks\..+) -->\n\n(?:\|.*\n)*\n?", re.MULTILINE)
 
 
 def table(arguments):
@@ -32,7 +32,7 @@ def main(word=""):
                 marker = f"<!-- python {arguments} -->\n\n"
                 lines, text = table(arguments), page.read_text()
                 (old,) = (found[0] for found in MARKED.finditer(text) if found[1] == arguments)
-                page.write_text(text.replace(old, marker + lines))
+                page.write_text(text.replace(old, f"{marker}{lines}\n").rstrip() + "\n")
 
 
 if __name__ == "__main__":
