@@ -54,7 +54,7 @@ def cost_in_order(
         source_closes, sink_closes = sent == shipped, received == shipped
         i, j = i + source_closes, j + sink_closes
         if i == n:
-            return cost / (shipped * 2.0**-62)
+            return float(cost / (shipped * 2.0**-62))
         # Products, because such branches could not be predicted.
         sent, received = sent + source_closes * supply[i], received + sink_closes * demand[j]
 

@@ -131,7 +131,7 @@ def _prepare(block: Block, features: Array, rule: Rule) -> Sets:
     weights = _NO_WEIGHTS if block.weights is None else _plain(block.weights, _FLOAT)
     index, facts = np.arange(2 * count, dtype=np.int32), np.empty((len(block.offsets) - 1, FACTS))
     if rule.line and count >= _LONG_LINE:
-        for span in map(block.span, np.flatnonzero(block.counts >= _LONG_LINE)):
+        for span in map(block.span, np.flatnonzero(block.counts >= _LONG_LINE).tolist()):
             index[span] = span.start + features[span, 0].argsort()
     sets = Sets(_plain(features, _FLOAT), index, np.empty(2 * count), facts)
     prepare_sets(*sets, weights, _plain(block.offsets, _INTEGER), sort, sort and not rule.plans)
