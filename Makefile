@@ -1,16 +1,17 @@
 # Each target sets up what it needs in $(VENV). Only Python 3.11+ and make are assumed.
 PYTHON ?= python3
 VENV ?= .venv
+PYTEST_FLAGS ?= -n 2 --dist loadfile
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench test-install test-deploy
+.PHONY: demo test lint bench test-install test-lowest test-deploy
 
 demo: $(VENV)/.has-plot
 	$(BIN)/dasksim demo
 
 test: $(VENV)/.has-test
 	$(BIN)/python -c "from dasksim import solvers; solvers.warm()"
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest $(PYTEST_FLAGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -25,6 +26,14 @@ bench: $(VENV)/.has-test
 # A built wheel, installed with no extras outside the checkout, runs the demo.
 test-install:
 	.ci/install-test $(PYTHON) wheel
+
+# The tests, on the oldest release that pyproject.toml allows of each dependency. Needs uv.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
+	uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[all]"
+	uv pip freeze --quiet --python $(VENV)-lowest --exclude-editable >$(VENV)-lowest/pins.txt
+	uv pip install --quiet --python $(VENV)-lowest -c $(VENV)-lowest/pins.txt --editable ".[test]"
+	$(VENV)-lowest/bin/pytest $(PYTEST_FLAGS)
 
 # Needs root, and Debian's slurm-wlm, munge, openmpi-bin and iproute2.
 test-deploy: $(VENV)/.has-deploy-test
