@@ -1,6 +1,9 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +15,11 @@ import dasksim
 from dasksim import solvers
 from dasksim.api import audit
 from dasksim.cli import COMMANDS, main, outputs
-from dasksim.cli.pairwise import _File
+from dasksim.cli.result_file import ResultFile
 from dasksim.errors import InputError
 from dasksim.reduce.policy import Policy
 from tests.engine.helpers import expected, ragged, tiles
+from tests.engine.processes import Run
 
 NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "-5"]
 
@@ -89,10 +93,62 @@ def test_bounds_go_beside_an_approximate_matrix_and_never_go_stale():
         values = {"distance": 0.5, "lower": 0.5 - width, "upper": 0.5 + width}
         return xr.Dataset({name: (("set", "other"), [[value]]) for name, value in values.items()})
 
-    _File("out.npy", False, False).write(result(0.25))
+    ResultFile("out.npy", False, False).write(result(0.25))
     assert [np.load(f"out{part}.npy").item() for part in (".lower", ".upper")] == [0.25, 0.75]
-    _File("out.npy", False, True).write(result(0))
-    assert np.load("out.lower.npy").item() == 0.5
+    ResultFile("out.npy", False, True).write(result(0))
+    assert [path.name for path in Path().glob("*.npy")] == ["out.npy"]
+
+
+@pytest.mark.parametrize(
+    "output", ["m.csv", "m.npy", "m.npy --variables naive", "m.parquet", "m.csv --long"]
+)
+def test_export_writes_what_pairwise_does(output):
+    with tiles(4):
+        cli("pairwise sets.zarr -o out.zarr")
+    cli(f"pairwise sets.zarr -o direct-{output}")
+    cli(f"export out.zarr -o {output}")
+    exported, direct = Path(output.split()[0]), Path(f"direct-{output}".split()[0])
+    if exported.suffix == ".parquet":
+        tables = map(pd.read_parquet, (exported, direct))
+        pd.testing.assert_frame_equal(*tables, check_like=True)
+    else:
+        assert exported.read_bytes() == direct.read_bytes()
+
+
+def test_export_refuses_what_the_store_lacks():
+    with tiles(3):
+        cli("pairwise sets.zarr -o out.zarr --variables distance")
+    assert "choose one or more of distance" in cli("export out.zarr -o m.csv --variables naive", 1)
+    Path("out.zarr/_receipts/0.1-3x3").unlink()
+    assert "unfinished" in cli("export out.zarr -o m.csv", 1)
+
+
+def test_dendrogram_names_every_set():
+    cli("pairwise sets.zarr -o out.zarr")
+    cli("dendrogram out.zarr -o tree.svg --label kind")
+    assert all(name in Path("tree.svg").read_text("utf-8") for name in ("Zoë", "007", "kind"))
+    assert "--overwrite" in cli("dendrogram out.zarr -o tree.svg", 1)
+    assert "colour" in cli("dendrogram out.zarr -o tree.png --label colour", 1)
+
+
+def test_pack_subsamples_and_transforms():
+    np.save("a.npy", 5 * np.sinh(np.arange(10.0)))
+    cli("pack a.npy --arcsinh 5 --subsample 4 -o a.zarr")
+    kept = set(dasksim.open_zarr("a.zarr")[0].points.round(9).ravel())
+    assert len(kept) == 4
+    assert kept < set(range(10))
+
+
+def test_ctrl_c_in_a_terminal_reaches_the_workers_too(tmp_path):
+    (tmp_path / "run").mkdir()
+    with Run(tmp_path / "run") as run:
+        client = run.client("--workers", 1)
+        run.wait_for(3, client)
+        os.killpg(client.pid, signal.SIGINT)
+        assert client.wait(60) == -signal.SIGINT
+        assert "Traceback" not in client.log.read_text()
+        assert "Interrupted. Repeat the command to resume." in client.log.read_text()
+        run.assert_resumes()
 
 
 def test_nothing_is_replaced_without_leave_or_by_half_a_file(tmp_path):
@@ -127,6 +183,8 @@ def test_nothing_is_replaced_without_leave_or_by_half_a_file(tmp_path):
         ("pairwise sets.zarr -o out.csv --tolerance tight", 2, "neither 'auto' nor a number"),
         ("pairwise sets.zarr -o out.csv --scheduler typo.json", 1, "neither a scheduler file"),
         ("pairwise sets.zarr -o out.csv --variables lower,upper", 2, "holds one variable"),
+        ("pairwise a.csv b.csv c.csv -o out.csv", 2, "a glob in quotes"),
+        ("pairwise sets.zarr -o out.csv --weight mass", 1, "the input is a store"),
         ("compare sets.zarr sets.zarr", 1, "holds 6 sets"),
         ("info typo.zarr", 1, "no store"),
         ("verify .", 1, "not a dasksim store"),

@@ -18,6 +18,8 @@ COMMANDS = {
     "info": "Describe a collection, or tell how far a run is.",
     "compare": "Compare two sets.",
     "pairwise": "Compare every set with every other.",
+    "export": "Write a stored result as CSV, NumPy or Parquet.",
+    "dendrogram": "Draw a stored result as a tree.",
     "nearest": "Find each set's nearest sets.",
     "hypercluster": "Reduce each set to a few weighted points.",
     "verify": "Check a store, and solve some of its pairs again with POT.",
@@ -50,10 +52,10 @@ class Commands(click.Group):
             raise  # click ends quietly when the reader of a pipe has gone
         except (DasksimError, OSError, MemoryError) as error:
             raise click.ClickException(str(error) or "out of memory") from error
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
             # Everything is closed by now. Die of the signal, as shells expect; an ordinary exit
             # would also wait for the threads that are still solving.
-            click.echo("\nInterrupted.", err=True)
+            click.echo(" ".join(["\nInterrupted.", *getattr(interrupt, "__notes__", [])]), err=True)
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.kill(os.getpid(), signal.SIGINT)
 

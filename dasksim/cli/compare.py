@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dasksim.cli import inputs, options
+from dasksim.cli import cluster, inputs, options
 from dasksim.errors import InputError
 
 
@@ -13,13 +13,9 @@ from dasksim.errors import InputError
 @click.argument("a")
 @click.argument("b")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@options.metric
-@options.measure
-@options.tolerance
-@options.solver
-@options.seed
+@options.settings
 @inputs.options
-@options.cluster
+@cluster.options
 def compare(
     a: str, b: str, as_json: bool, workers: int | None, scheduler: str | None, **given: Any
 ) -> None:
@@ -37,8 +33,8 @@ def compare(
     from dasksim.api.matrix import pairwise_now
 
     settings = options.take_settings(given)
-    with options.computing_on(workers, scheduler):
-        sides = [inputs.load(side, **given) for side in (a, b)]
+    with cluster.computing_on(workers, scheduler):
+        sides = inputs.load(a, b, **given)
         for argument, side in zip((a, b), sides, strict=True):
             if len(side) != 1:
                 raise InputError(f"{argument} holds {len(side):,} sets, not one: use pairwise")

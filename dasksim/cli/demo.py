@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dasksim.cli import options
+from dasksim.cli import cluster, options
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,7 +40,7 @@ def demo(count: int, workers: int | None, progress: bool) -> None:
     )
     with (
         tempfile.TemporaryDirectory(prefix="dasksim-demo-") as folder,
-        options.computing_on(workers or min(CPU_COUNT, 8), None),
+        cluster.computing_on(workers or min(CPU_COUNT, 8), None),
     ):
         sets = sets.to_zarr(f"{folder}/digits.zarr")
         prepare_cluster(current_client())

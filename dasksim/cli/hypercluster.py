@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dasksim.cli import inputs, options
+from dasksim.cli import cluster, inputs, options
 
 
 @click.command()
@@ -22,7 +22,7 @@ from dasksim.cli import inputs, options
 @options.metric
 @options.seed
 @inputs.options
-@options.cluster
+@cluster.options
 @options.progress
 def hypercluster(
     sets: str,
@@ -57,8 +57,8 @@ def hypercluster(
     from dasksim.store.location import locate
 
     holds_sets(locate(output), replacing=overwrite)  # refuse before the work, not after it
-    with options.computing_on(workers, scheduler):
-        given = inputs.load(sets, **reading)
+    with cluster.computing_on(workers, scheduler):
+        [given] = inputs.load(sets, **reading)
         rule = {"clusters": clusters, "diameter": diameter, "shared": shared}
         ground = options.ground_metric(metric, given)
         small = dasksim.hypercluster(given, **rule, metric=ground, seed=seed, progress=progress)

@@ -36,5 +36,6 @@ def info(store: str) -> None:
         "tile": "{:,} x {:,} sets".format(*record.side),
         **record.settings,
     }
+    width = max(map(len, facts))
     for name, fact in facts.items():
-        click.echo(f"{name:<10} {fact!s:.200}")  # a fitted metric can be long
+        click.echo(f"{name:<{width}}  {fact!s:.200}")  # a fitted metric can be long

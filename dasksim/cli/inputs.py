@@ -1,41 +1,49 @@
 """Stores and users' files as the inputs of commands."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from dasksim.cli.options import Command
+from dasksim.cli.options import names, together
 from dasksim.errors import InputError
 
 if TYPE_CHECKING:
     from dasksim.collection import Collection
 
 
-def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
-    import csv
+def _one_or_two(_context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> Any:
+    if len(given) > 2:
+        raise click.UsageError(
+            f"got {len(given):,} inputs, but takes SETS and at most one OTHERS. For one set a "
+            "file, give their folder, or a glob in quotes such as 'samples/*.csv'"
+        )
+    return given
 
-    return None if text is None else next(csv.reader([text], skipinitialspace=True))
 
-
-_OPTIONS: list[Callable[[Any], Any]] = [
+sides = click.argument(
+    "sides", nargs=-1, required=True, metavar="SETS [OTHERS]", callback=_one_or_two
+)
+options = together(
     click.option("--by", metavar="COLUMN", help="Make one set for each value of this column."),
     click.option(
         "--columns",
         metavar="A,B,...",
-        callback=_names,
+        callback=names,
         help="The coordinates; required with --by. [default: the columns of numbers]",
     ),
     click.option("--weight", metavar="COLUMN", help="The points' weights. [default: equal]"),
     click.option(
         "--labels",
         metavar="A,B,...",
-        callback=_names,
+        callback=names,
         help="Columns that are constant within a set, to keep as its labels.",
     ),
     click.option(
-        "--drop-invalid", is_flag=True, help="Leave out, and count, rows with an unusable cell."
+        "--drop-invalid",
+        is_flag=True,
+        default=None,
+        help="Leave out, and count, rows with an unusable cell.",
     ),
     click.option(
         "--layer", metavar="KEY", help="The matrix of an h5ad or NPZ file, such as X_pca."
@@ -49,32 +57,26 @@ _OPTIONS: list[Callable[[Any], Any]] = [
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: found]"
     ),
-    click.option("--encoding", metavar="NAME", default="utf-8", help="Of text. [default: utf-8]"),
-]
+    click.option("--encoding", metavar="NAME", help="Of text. [default: utf-8]"),
+)
 
 
-def options(command: Command) -> Command:
-    """Add the options for reading files, whose values go to `load` as keywords."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def load(*inputs: str | tuple[str, ...], **reading: Any) -> list["Collection"]:
+    """A collection for each input, which is a store, or any files, folders and globs.
 
-
-def load(*arguments: str, **reading: Any) -> "Collection":
-    """One store, or files, folders and globs, as a collection. What was read goes to stderr."""
-    from dasksim.collection import open_zarr
-    from dasksim.readers import Options, read_files
-
-    stores = [argument for argument in arguments if _is_store(argument)]
-    if not stores:
-        sets, report = read_files(arguments, Options(**reading))
-        _tell(arguments, sets, report.lines())
-        return sets
-    if len(arguments) > 1:
-        raise InputError("a store must be the only input, not one among several")
-    sets = open_zarr(stores[0])
-    _check_unchanged(sets, reading)
-    return sets
+    ``reading`` holds the values of `options`. What was read goes to stderr.
+    """
+    groups = [(given,) if isinstance(given, str) else given for given in inputs]
+    asked = {name: value for name, value in reading.items() if value is not None}
+    if asked and all(_is_store(group[0]) for group in groups):
+        raise InputError(
+            f"--{next(iter(asked)).replace('_', '-')} says how to read files, "
+            "but the input is a store: leave it out"
+        )
+    return [
+        _open(group, asked.get("columns")) if any(map(_is_store, group)) else _read(group, asked)
+        for group in groups
+    ]
 
 
 def _is_store(argument: str) -> bool:
@@ -82,21 +84,28 @@ def _is_store(argument: str) -> bool:
     return "://" in argument or path.suffix.lower() == ".zarr" or (path / "zarr.json").exists()
 
 
-def _check_unchanged(sets: "Collection", reading: dict[str, Any]) -> None:
-    """The options may be meant for another input, but must not ask this store for other values."""
+def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection":
+    """``columns`` may be meant for another input, but must not ask this store for other values."""
+    from dasksim.collection import open_zarr
     from dasksim.pointset import folded
 
-    stored, wanted = sets.columns, reading.get("columns")
-    if stored and wanted and list(map(folded, stored)) != list(map(folded, wanted)):
+    if len(arguments) > 1:
+        raise InputError("a store must be the only input, not one among several")
+    sets = open_zarr(arguments[0])
+    if sets.columns and columns and list(map(folded, sets.columns)) != list(map(folded, columns)):
         raise InputError(
             f"--columns chooses among the columns of files, but {sets.location} is a store, "
-            f"whose coordinates are {','.join(stored)}"
+            f"whose coordinates are {','.join(sets.columns)}"
         )
+    return sets
 
 
-def _tell(arguments: tuple[str, ...], sets: "Collection", lines: list[str]) -> None:
+def _read(arguments: tuple[str, ...], reading: dict[str, Any]) -> "Collection":
+    from dasksim.readers import Options, read_files
+
+    sets, report = read_files(arguments, Options(**reading))
     source = arguments[0] if len(arguments) == 1 else f"{len(arguments):,} inputs"
     count = f"{len(sets):,} sets, " * (len(sets) > 1)
-    click.echo(f"{source}: {count}{sets.counts.sum():,} points", err=True)
-    for line in lines:
-        click.echo(f"  {line}", err=True)
+    heading = f"{source}: {count}{sets.counts.sum():,} points"
+    click.echo("\n  ".join([heading, *report.lines()]), err=True)
+    return sets

@@ -4,29 +4,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dasksim.cli import inputs, options, outputs
+from dasksim.cli import cluster, inputs, options, outputs
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @click.command()
-@click.argument("sets")
-@click.argument("others", required=False)
+@inputs.sides
 @click.option("-k", type=click.IntRange(1), default=5, show_default=True, help="Neighbours a set.")
 @click.option("-o", "--output", metavar="PATH", help="A .csv or .parquet. [default: print]")
 @options.overwrite
-@options.metric
-@options.measure
-@options.tolerance
-@options.solver
-@options.seed
+@options.settings
 @inputs.options
-@options.cluster
+@cluster.options
 @options.progress
 def nearest(
-    sets: str,
-    others: str | None,
+    sides: tuple[str, ...],
     k: int,
     output: str | None,
     overwrite: bool,
@@ -50,12 +44,11 @@ def nearest(
 
     path = outputs.check_output(output, (".csv", ".parquet"), overwrite) if output else None
     settings = options.take_settings(given)
-    with options.computing_on(workers, scheduler):
-        queries = inputs.load(sets, **given)
-        candidates = None if others is None else inputs.load(others, **given)
+    with cluster.computing_on(workers, scheduler):
+        sets = inputs.load(*sides, **given)
+        queries, candidates = sets[0], sets[1] if sets[1:] else None
         # A metric is fitted to the candidates, so that no query's answer depends on the others.
-        library = queries if candidates is None else candidates
-        settings["metric"] = options.ground_metric(settings["metric"], library)
+        settings["metric"] = options.ground_metric(settings["metric"], sets[-1])
         near = nearest_now(queries, candidates, k, measures.resolve(**settings), progress=progress)
     if path:
         outputs.write_table(near, path, overwrite)

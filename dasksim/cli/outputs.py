@@ -5,9 +5,9 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,8 +29,6 @@ def check_output(output: str | Path, suffixes: Sequence[str], overwrite: bool) -
         raise InputError(f"cannot write {output}: the name must end in {' or '.join(suffixes)}")
     if "://" in str(output):
         raise InputError("only a .zarr output can be a URL")
-    if path.suffix.lower() == ".parquet" and not find_spec("pyarrow"):
-        raise InputError("writing Parquet needs pyarrow: pip install pyarrow")
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
     if os.path.lexists(path) and not overwrite:
@@ -60,15 +58,19 @@ def write_matrix(matrix: "xr.DataArray", path: Path, overwrite: bool) -> None:
     """Write a matrix as .npy, or as .csv with the names in its first row and column."""
     import numpy as np
 
+    rows, columns = matrix.dims
     with atomically(path, overwrite) as draft:
         if draft.suffix == ".npy":
-            np.save(draft, matrix.values)
+            header = {"descr": matrix.dtype.str, "fortran_order": False, "shape": matrix.shape}
+            with draft.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, header)
+                file.writelines(np.ascontiguousarray(band).data for band in _bands(matrix, rows))
             return
-        names, others = (_as_text(matrix[dim].values.tolist()) for dim in matrix.dims)
-        rows = ([name, *row.tolist()] for name, row in zip(names, matrix.values, strict=True))
         with _csv_writer(draft) as writer:
-            writer.writerow([matrix.dims[0], *others])
-            writer.writerows(rows)
+            writer.writerow([rows, *_as_text(matrix[columns].values.tolist())])
+            for band in _bands(matrix, rows):
+                named = zip(_as_text(band[rows].values.tolist()), band.values, strict=True)
+                writer.writerows([name, *row.tolist()] for name, row in named)
 
 
 def write_table(result: "xr.Dataset", path: Path, overwrite: bool) -> None:
@@ -91,8 +93,18 @@ def write_table(result: "xr.Dataset", path: Path, overwrite: bool) -> None:
 def _frames(result: "xr.Dataset") -> Iterator["pd.DataFrame"]:
     rows, columns = dims = next(iter(result.data_vars.values())).dims
     step = max(1, _ROWS_AT_ONCE // result.sizes[columns])
-    for start in range(0, result.sizes[rows], step):
-        yield result.isel({rows: slice(start, start + step)}).to_dataframe(dims).reset_index()
+    for band in _bands(result, rows):
+        for start in range(0, band.sizes[rows], step):
+            yield band.isel({rows: slice(start, start + step)}).to_dataframe(dims).reset_index()
+
+
+def _bands(result: Any, rows: Hashable) -> Iterator[Any]:
+    """A result in memory as it is, and a stored one a row of tiles at a time."""
+    if not result.chunks:
+        yield result
+        return
+    for start, stop in pairwise(accumulate(result.chunksizes[rows], initial=0)):
+        yield result.isel({rows: slice(start, stop)}).compute()
 
 
 def _write_parquet(frames: Iterator["pd.DataFrame"], path: Path, attrs: dict[Any, Any]) -> None:

@@ -1,5 +1,6 @@
-"""``dasksim pack``: files into a stored collection."""
+"""``dasksim pack``."""
 
+import math
 from typing import Any
 
 import click
@@ -11,10 +12,25 @@ from dasksim.cli import inputs, options
 @click.argument("files", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="STORE", help="A folder or URL to write.")
 @inputs.options
+@click.option("--subsample", type=click.IntRange(1), metavar="N", help="Keep N points of each set.")
+@options.seed
+@click.option(
+    "--arcsinh",
+    type=click.FloatRange(0, math.inf, min_open=True, max_open=True),
+    metavar="COFACTOR",
+    help="Store arcsinh(x / COFACTOR); often 5 for mass cytometry and 150 for flow.",
+)
 @options.overwrite
 @click.option("--append", is_flag=True, help="Add the sets to the store if it exists.")
 def pack(
-    files: tuple[str, ...], output: str, overwrite: bool, append: bool, **reading: Any
+    files: tuple[str, ...],
+    output: str,
+    subsample: int | None,
+    seed: int,
+    arcsinh: float | None,
+    overwrite: bool,
+    append: bool,
+    **reading: Any,
 ) -> None:
     """Read FILES, folders or globs into a stored collection.
 
@@ -24,14 +40,21 @@ def pack(
     \b
     Examples:
       dasksim pack scans/ -o scans.zarr
-      dasksim pack 'plate1/*.fcs' --columns CD3,CD4,CD8 -o plates.zarr --append
+      dasksim pack 'plate1/*.fcs' --columns CD3,CD4,CD8 --arcsinh 150 -o plates.zarr --append
       dasksim pack cells.csv --by sample --columns x,y --labels donor -o cells.zarr
       dasksim pack atlas.h5ad --by patient --layer X_pca -o atlas.zarr
     """
+    import numpy as np
+
     from dasksim.collection.storing import holds_sets
     from dasksim.store.location import locate
 
     if overwrite and append:
         raise click.UsageError("--overwrite and --append exclude each other")
     holds_sets(locate(output), replacing=overwrite or append)  # refuse before reading
-    click.echo(inputs.load(*files, **reading).to_zarr(output, overwrite=overwrite, append=append))
+    [sets] = inputs.load(files, **reading)
+    if subsample:
+        sets = sets.subsample(subsample, seed=seed)
+    if arcsinh:
+        sets = sets.map(lambda points: np.arcsinh(points / arcsinh))
+    click.echo(sets.to_zarr(output, overwrite=overwrite, append=append))

@@ -1,43 +1,31 @@
 """``dasksim pairwise``."""
 
-import operator
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from dasksim.cli import inputs, options, outputs
+from dasksim.cli import cluster, inputs, options, result_file
+from dasksim.cli.result_file import ResultFile
 
 if TYPE_CHECKING:
-    import xarray as xr
-
-_BOUNDS = ("lower", "upper")
+    from dasksim.collection import Collection
 
 
 @click.command()
-@click.argument("sets")
-@click.argument("others", required=False)
+@inputs.sides
 @click.option("-o", "--output", metavar="PATH", help="A .zarr store, .csv, .npy or .parquet.")
-@click.option("--long", is_flag=True, help="Write CSV with a row a pair, as Parquet is written.")
-@click.option(
-    "--variables", metavar="A,B", help="Keep only some of distance,kantorovich,naive,lower,upper."
-)
+@result_file.options
 @click.option("--dry-run", is_flag=True, help="Print pairs, tiles, memory, disk and time; stop.")
 @options.overwrite
-@options.metric
-@options.measure
-@options.tolerance
-@options.solver
-@options.seed
+@options.settings
 @inputs.options
-@options.cluster
+@cluster.options
 @options.progress
 def pairwise(
-    sets: str,
-    others: str | None,
+    sides: tuple[str, ...],
     output: str | None,
     long: bool,
-    variables: str | None,
+    variables: list[str] | None,
     dry_run: bool,
     overwrite: bool,
     workers: int | None,
@@ -57,74 +45,45 @@ def pairwise(
       dasksim pairwise cells.csv --by sample --columns cd4,cd8 -o pairs.parquet
       dasksim pairwise sets.zarr -o out.zarr --workers 16
     """
+    import dasksim
+
     if output is None and not dry_run:
         raise click.UsageError("give an output with -o, or --dry-run")
     settings = options.take_settings(given)
-    if variables is not None:
-        settings["variables"] = [name.strip().lower() for name in variables.split(",")]
     store = output if output and output.rstrip("/").lower().endswith(".zarr") else None
-    file = (
-        None if store or not output else _File(output, long, overwrite, settings.get("variables"))
-    )
-
-    import dasksim
-
-    with options.computing_on(workers, scheduler):
-        sides = [inputs.load(side, **given) for side in (sets, others) if side is not None]
-        settings["metric"] = options.ground_metric(settings["metric"], sides[0], store)
+    file = None
+    if output and not store:
+        file = ResultFile(output, long, overwrite, variables, also=[".zarr"])
+    with cluster.computing_on(workers, scheduler):
+        sets = inputs.load(*sides, **given)
+        settings["metric"] = options.ground_metric(settings["metric"], sets[0], store)
         if dry_run:
-            click.echo(repr(dasksim.estimate(*sides, **settings)))
+            click.echo(repr(dasksim.estimate(*sets, variables=variables, **settings)))
         elif file:
-            file.write(file.compute(sides, settings, progress))
+            _to_file(file, sets, settings, progress)
         else:
-            dasksim.pairwise_to_zarr(
-                *sides, store=store, overwrite=overwrite, progress=progress, **settings
+            _to_store(
+                store, sets, variables=variables, overwrite=overwrite, progress=progress, **settings
             )
 
 
-class _File:
-    """An output that is put together in this process: a table of pairs, or one matrix."""
+def _to_file(
+    file: ResultFile, sets: list["Collection"], settings: dict[str, Any], progress: bool
+) -> None:
+    from dasksim import measures
+    from dasksim.api.matrix import pairwise_now
 
-    def __init__(
-        self, output: str, long: bool, overwrite: bool, variables: list[str] | None = None
-    ) -> None:
-        self.path = outputs.check_output(output, (".zarr", ".csv", ".npy", ".parquet"), overwrite)
-        self.overwrite, suffix = overwrite, self.path.suffix.lower()
-        self.is_table = long or suffix == ".parquet"
-        self.variable, *more = variables or ["distance"]
-        if long and suffix == ".npy":
-            raise click.UsageError("--long is for .csv")
-        if more and not self.is_table:
-            raise click.UsageError("a matrix holds one variable; use --long, .parquet or .zarr")
-        beside = _BOUNDS if self.variable == "distance" and not self.is_table else ()
-        self.bounds = {name: self.path.with_suffix(f".{name}{suffix}") for name in beside}
-        for path in self.bounds.values():
-            outputs.check_output(path, [suffix], overwrite)
+    variables = file.variables(measures.resolve(**settings).variables)
+    measure = measures.resolve(**settings, variables=variables)
+    file.write(pairwise_now(sets[0], sets[1] if sets[1:] else None, measure, progress=progress))
 
-    def compute(self, sides: list[Any], settings: dict[str, Any], progress: bool) -> "xr.Dataset":
-        from dasksim import measures
-        from dasksim.api.matrix import pairwise_now
 
-        if not self.is_table:
-            unfiltered: dict[str, Any] = settings | {"variables": None}
-            offered = measures.resolve(**unfiltered).variables
-            bounds = [name for name in self.bounds if name in offered]
-            settings = settings | {"variables": [self.variable, *bounds]}
-        others = sides[1] if len(sides) > 1 else None
-        return pairwise_now(sides[0], others, measures.resolve(**settings), progress=progress)
+def _to_store(store: str | None, sets: list["Collection"], **keywords: Any) -> None:
+    import dasksim
 
-    def write(self, result: "xr.Dataset") -> None:
-        if self.is_table:
-            outputs.write_table(result, self.path, self.overwrite)
-            return
-        matrix = result[self.variable]
-        bounds = {path: result.get(name, matrix) for name, path in self.bounds.items()}
-        approximate = int(operator.lt(*bounds.values()).sum()) if bounds else 0
-        for path, bound in bounds.items():
-            # The bounds of an earlier result must not be left beside this one.
-            if approximate or os.path.lexists(path):
-                outputs.write_matrix(bound, path, self.overwrite)
-        outputs.write_matrix(matrix, self.path, self.overwrite)
-        if approximate:
-            files = " and ".join(map(str, bounds))
-            click.echo(f"{approximate:,} distances are approximate; see {files}", err=True)
+    try:
+        result = dasksim.pairwise_to_zarr(*sets, store=store, **keywords)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("Repeat the command to resume.")
+        raise
+    click.echo("Finished: {set:,} x {other:,} sets.".format_map(result.sizes), err=True)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dasksim.cli import inputs, options
+from dasksim.cli import cluster, inputs, options
+from dasksim.errors import InputError, StoreError
 
 if TYPE_CHECKING:
     from dasksim.store.results import StoredResult
@@ -21,7 +22,7 @@ _LINES_SHOWN = 10
 )
 @options.seed
 @inputs.options
-@options.cluster
+@cluster.options
 def verify(
     store: str,
     sets: str | None,
@@ -48,7 +49,7 @@ def verify(
     from dasksim.store.results import StoredResult
 
     location = locate(store)
-    with options.computing_on(workers, scheduler):
+    with cluster.computing_on(workers, scheduler):
         if location.kind() == "collection":
             collections.verify(location)
             click.echo(f"{location}: every chunk is intact")
@@ -58,39 +59,25 @@ def verify(
             raise click.ClickException(_listing(faults))
         click.echo(f"{location}: {stored.status}\nEvery chunk of every finished tile is intact.")
         if pairs:
-            _check_sample(stored, [sets, others] if sets else None, reading, pairs, seed)
+            _check_sample(stored, [*filter(None, (sets, others))], reading, pairs, seed)
     if stored.short:
         raise click.ClickException("the run is unfinished: repeat its command to resume it")
 
 
 def _check_sample(
-    stored: "StoredResult",
-    given: list[str | None] | None,
-    reading: dict[str, Any],
-    pairs: int,
-    seed: int,
+    stored: "StoredResult", given: list[str], reading: dict[str, Any], pairs: int, seed: int
 ) -> None:
     from dasksim.api import audit
-    from dasksim.errors import InputError, StoreError
 
-    sides = stored.record.sets, stored.record.others
-    if not audit.has_oracle(stored):
-        return click.echo("All values are unchecked: POT does not compute this measure.")
-    if not given and any(side and not side.location for side in sides):
-        return click.echo(
-            "All values are unchecked: the inputs were not stores; give them as SETS."
-        )
+    recorded = [side.location for side in (stored.record.sets, stored.record.others) if side]
+    if reason := _why_unchecked(stored, has_inputs=bool(given) or all(recorded)):
+        click.echo(f"All values are unchecked: {reason}.")
+        return
     try:
-        audit.stored_metric(stored)
-    except InputError:
-        return click.echo("All values are unchecked: the metric cannot be rebuilt from its record.")
-    first, second = given or [side.location if side else None for side in sides]
-    try:
-        sets = inputs.load(str(first), **reading)
-        others = inputs.load(second, **reading) if second else None
+        sets, *others = inputs.load(*(given or map(str, recorded)), **reading)
     except (InputError, StoreError) as error:
         raise InputError(f"{error}. Give the inputs as SETS [OTHERS], or --pairs 0") from error
-    sample = audit.solve_again(stored, sets, others, pairs, seed)
+    sample = audit.solve_again(stored, sets, others[0] if others else None, pairs, seed)
     click.echo(
         f"Solved again with POT: {sample.agreed} pairs agree, {len(sample.wrong)} disagree, "
         f"{len(sample.unchecked)} unchecked."
@@ -99,6 +86,20 @@ def _check_sample(
         click.echo(_listing([f"unchecked: {line}" for line in sample.unchecked]))
     if sample.wrong:
         raise click.ClickException(_listing(sample.wrong))
+
+
+def _why_unchecked(stored: "StoredResult", has_inputs: bool) -> str | None:
+    from dasksim.api import audit
+
+    if not audit.has_oracle(stored):
+        return "POT does not compute this measure"
+    if not has_inputs:
+        return "the inputs were not stores; give them as SETS"
+    try:
+        audit.stored_metric(stored)
+    except InputError:
+        return "the metric cannot be rebuilt from its record"
+    return None
 
 
 def _listing(lines: list[str]) -> str:
