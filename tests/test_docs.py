@@ -1,25 +1,70 @@
-"""The Python blocks of the README and of each docs page run, and their links lead somewhere."""
+"""The code blocks of the README and of each docs page run, and their links lead somewhere."""
 
 import re
+import shlex
+import shutil
+from contextlib import nullcontext
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from dasksim.cli import cluster, main
+from tests import samples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    """The language and text of each block. Output, diagrams and S3 calls are not code here."""
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [(language, text) for language, text in found if language not in ("text", "mermaid")]
+
+
+@pytest.fixture(scope="module")
+def sample_files(tmp_path_factory):
+    samples.write_files(folder := tmp_path_factory.mktemp("samples"))
+    return folder
+
+
+def run_command(words):
+    """Run a dasksim command. Others install or measure, so only what they name is looked for."""
+    match words:
+        case ["dasksim", *arguments]:
+            for before, word in pairwise(arguments):
+                if word in samples.STORES and before != "-o" and not Path(word).exists():
+                    samples.write_store(word)
+            result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+            assert result.exit_code == 0, f"{shlex.join(words)}\n{result.output}"
+        case ["make", target, *_]:
+            assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+        case ["python" | "python3", "-m", module, *_]:
+            assert find_spec(module)
+        case ["python", script, *_]:
+            assert (ROOT / script).is_file()
+        case _:
+            assert words[:2] in ([], ["pip", "install"])
 
 
 @pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
-def test_code_blocks(page, tmp_path, monkeypatch):
+def test_code_blocks(page, sample_files, tmp_path, monkeypatch):
+    shutil.copytree(sample_files, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setattr(cluster, "_local_cluster", nullcontext)  # not 16 processes: threads
     namespace = {"__name__": "__main__"}
-    for number, block in enumerate(blocks(page), 1):
-        exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
+    for number, (language, text) in enumerate(blocks(page), 1):
+        if language == "sh":
+            for store in re.findall(r"-o (\w+\.zarr)", text):  # a Python block may be its twin
+                shutil.rmtree(store, ignore_errors=True)
+            for line in text.replace("\\\n", "").splitlines():
+                run_command(shlex.split(line, comments=True))
+        else:
+            assert language == "python"
+            exec(compile(text, f"{page.name}, block {number}", "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

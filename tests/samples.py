@@ -1,0 +1,43 @@
+"""Generated files and stores with the names that the manual's examples use."""
+
+import flowio
+import laspy
+import numpy as np
+import pandas as pd
+from plyfile import PlyData, PlyElement
+
+import dasksim
+
+#: Each is a copy of ``samples/``. An example may write one of these, so they are made on demand.
+STORES = ("sets.zarr", "moved/sets.zarr", "library.zarr")
+
+
+def write_files(folder):
+    rng = np.random.default_rng(0)
+    for name in ("samples", "scans", "tubes"):
+        (folder / name).mkdir()
+    for name in ("before", "after", "new", *(f"samples/s{i}" for i in range(8))):
+        _table(rng, ["x", "y"]).to_csv(folder / f"{name}.csv", index=False)
+    groups = np.arange(30) % 3
+    cells = _table(rng, ["x", "y", "cd4", "cd8"]).assign(sample=groups, donor=groups % 2)
+    cells.to_csv(folder / "cells.csv", index=False)
+    quakes = _table(rng, ["latitude", "longitude"]).assign(net=groups)
+    quakes.to_csv(folder / "quakes.csv", index=False)
+    for name in ("new", "scans/a", "scans/b", "scans/c"):
+        vertices = _table(rng, ["x", "y", "z"]).to_records(index=False)
+        PlyData([PlyElement.describe(vertices, "vertex")]).write(folder / f"{name}.ply")
+    survey = laspy.create(point_format=3)
+    survey.x, survey.y, survey.z = rng.normal(size=(3, 30))
+    survey.write(folder / "scans/d.las")
+    for tube in range(4):
+        with (folder / f"tubes/tube {tube}.fcs").open("wb") as file:
+            events = rng.lognormal(5 + tube % 2, size=30 * 4).tolist()
+            flowio.create_fcs(file, events, ["FSC-A", "B1", "R1", "V1"], ["", "CD3", "CD4", "CD8"])
+
+
+def write_store(name):
+    dasksim.read("samples").to_zarr(name)
+
+
+def _table(rng, columns):
+    return pd.DataFrame(rng.normal(size=(30, len(columns))), columns=columns)
