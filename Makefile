@@ -23,9 +23,11 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 bench: $(VENV)/.has-test
 	$(BIN)/python -m benchmarks.solver
 
-# A built wheel, installed with no extras outside the checkout, runs the demo.
+# The wheel, the sdist and the last commit, with no extras and with all, each run the demo.
 test-install:
-	.ci/install-test $(PYTHON) wheel
+	for source in wheel sdist git; do for extras in "" all; do \
+		.ci/install-test $(PYTHON) $$source "$$extras" || exit; \
+	done; done
 
 # The tests, on the oldest release that pyproject.toml allows of each dependency. Needs uv.
 test-lowest:
