@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from dasksim.api.matrix import LAZY_TILE_LIMIT
 from dasksim.api.request import Request
 from dasksim.block import Array
 from dasksim.engine.graph import TileGraph
+from dasksim.engine.shortlists import check_k
 from dasksim.engine.smallest import smallest, smallest_now
-from dasksim.errors import InputError
 from dasksim.measures import Measure, Similarity, Tolerance
 from dasksim.measures.search import can_prune
 from dasksim.metrics import MetricLike
@@ -73,24 +72,15 @@ def nearest(
     """
     chosen = measures.resolve(measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed)
     request, k = _validate(sets, others, k, chosen)
-    graph = _plan(request, k)
-    found = smallest(graph, k)
+    found = smallest(_plan(request, k), k, _neighbor_labels(request))
     return _label(request, found)
 
 
 def nearest_now(sets: Any, others: Any, k: int, measure: Measure, *, progress: bool) -> xr.Dataset:
     """The result of `nearest`, computed while progress is shown."""
     request, k = _validate(sets, others, k, measure)
-    return _label(request, smallest_now(_plan(request, k), k, progress=progress))
-
-
-def check_k(k: Any, candidates: int, name: str = "k") -> int:
-    """Refuse a number of neighbours that cannot be found."""
-    if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
-        raise InputError(f"{name} is {k!r}; give a whole number of neighbours, 1 or more")
-    if int(k) > candidates:
-        raise InputError(f"{name} is {k}, but each set has only {candidates} to choose from")
-    return int(k)
+    found = smallest_now(_plan(request, k), k, _neighbor_labels(request), progress=progress)
+    return _label(request, found)
 
 
 def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request, int]:
@@ -108,23 +98,17 @@ def _plan(request: Request, k: int) -> TileGraph:
     return TileGraph(job, grid, salt=("nearest", k))
 
 
+def _neighbor_labels(request: Request) -> dict[str, Array]:
+    """The candidates' names and labels, as the result calls them."""
+    labels = {name: values for name, (dim, values) in request.coords.items() if dim != "set"}
+    return {"name": labels.pop("other"), **labels}
+
+
 def _label(request: Request, found: Mapping[str, Any]) -> xr.Dataset:
-    index = found["index"]
-    coords: dict[str, Any] = {"neighbor": np.arange(index.shape[1])}
+    coords: dict[str, Any] = {"neighbor": np.arange(found["index"].shape[1])}
+    arrays = {name: (DIMS, found[name]) for name in ("index", "name", *found)}
     for name, (dim, values) in request.coords.items():
-        coords[name] = (dim, values) if dim == "set" else (DIMS, _look_up(values, index))
-    variables = {"index": (DIMS, index), "name": coords.pop("other")}
-    variables |= {name: (DIMS, values) for name, values in found.items()}
+        if name != "other":
+            coords[name] = (dim, values) if dim == "set" else arrays.pop(name)
     search = {"candidates": len(request.job.columns), "self_search": int(request.others is None)}
-    return xr.Dataset(variables, coords, request.job.measure.attrs | search)
-
-
-def _look_up(values: Array, index: Any) -> Any:
-    """``values[index]``, lazy if ``index`` is. The values go into the graph once."""
-    if isinstance(index, np.ndarray):
-        return values[index]
-    import dask.array as da
-
-    table = da.from_array(values, chunks=-1, name=False)
-    meta = np.empty((0, 0), values.dtype)
-    return da.blockwise(np.take, "ij", table, "k", index, "ij", concatenate=True, meta=meta)
+    return xr.Dataset(arrays, coords, request.job.measure.attrs | search)

@@ -1,120 +1,139 @@
-"""The k smallest distances of each row, without ever holding the matrix."""
+"""The k smallest distances of each set, without ever holding the matrix."""
 
+import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from operator import getitem
-from typing import NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import List, Task, TaskRef
+from dask.highlevelgraph import MaterializedLayer
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from dasksim.block import Array, Block
 from dasksim.engine.execute import run_tiles
-from dasksim.engine.graph import Node, TaskGraph, TileGraph
+from dasksim.engine.graph import Node, TileGraph
+from dasksim.engine.shortlists import Shortlist, as_arrays, fold, shortlist
 from dasksim.engine.tasks import solve_part
 from dasksim.grid import Grid, Index, Rect
 from dasksim.measures import Measure
 from dasksim.measures.search import Pruned, can_prune
 
-_FAN_IN = 16
 # A round takes every so-manyth tile of each row of tiles, counting from the diagonal. Spread out
 # like this, its cutoffs are good even if the collection is sorted.
 _STRIDES = (64, 16, 4)
 _FEWEST_TILES = 4
+# A job of fewer seconds is solved before its bounds could be worked out.
+_SHORTEST_PRUNED = 2e-4
 
 
-class Shortlist(NamedTuple):
-    """For each of a block's rows, its best columns so far: by distance, then by index.
+def smallest(
+    graph: TileGraph, k: int, labels: Mapping[str, Array] | None = None
+) -> dict[str, da.Array]:
+    """Each row's best columns: ``index``, the measure's variables and the columns' ``labels``.
 
-    ``index`` is (rows, k) and ``values`` is (variables, rows, k), the distance first.
+    Each is a lazy (rows, k) array. ``k`` is at most the number of candidates, and part of the
+    graph's salt.
     """
-
-    index: Array  # type: ignore[assignment]
-    values: Array
-
-
-def smallest(graph: TileGraph, k: int) -> dict[str, da.Array]:
-    """Each row's best columns: ``index`` and the measure's variables, as lazy (rows, k) arrays.
-
-    ``k`` is at most the number of candidates, and part of the graph's salt.
-    """
-    _, best = add_search(graph, k)
-    chunks = graph.grid.chunks[0], (k,)
-    calls = (((i, 0), (getitem, node, 0)) for i, node in best.items())
-    arrays = {"index": graph.array("index", calls, chunks, np.int64)}
-    for depth, name in enumerate(graph.job.measure.variables):
-        picks = (((i, 0), (_variable, node, depth)) for i, node in best.items())
-        arrays[name] = graph.array(name, picks, chunks)
+    search, labels = _Search(graph, k), labels or {}
+    best, chunks = search.finals(), (graph.grid.chunks[0], (k,))
+    # A job's token does not stand for labels, so each has a random name.
+    names = {label: f"label-{uuid.uuid4().hex}" for label in labels}
+    graph.tasks.update({name: DataNode(name, labels[label]) for label, name in names.items()})
+    if graph.grid.mirrored and search.prunes:
+        graph.tasks = _Replanned(graph, k, best)  # type: ignore[assignment]
+    arrays = as_arrays(graph, best, chunks, graph.job.measure.variables)
+    for label, name in names.items():
+        calls = (((i, 0), (_look_up, TaskRef(name), node)) for i, node in best.items())
+        arrays[label] = graph.array(name, calls, chunks, labels[label].dtype)
     return arrays
 
 
-def smallest_now(graph: TileGraph, k: int, *, progress: bool) -> dict[str, Array]:
+def smallest_now(
+    graph: TileGraph, k: int, labels: Mapping[str, Array], *, progress: bool
+) -> dict[str, Array]:
     """The arrays of `smallest`, computed."""
-    tiles, best = add_search(graph, k)
-    done = {index: graph.add("done", index, len, tile) for index, tile in tiles.items()}
-    work = {index: graph.job.work(graph.grid.rect(*index)) for index in tiles}
-    finals = [graph.add("best", (i,), tuple, best[i]) for i in sorted(best)]
+    search = _Search(graph, k)
+    done = {index: graph.add("done", index, len, tile) for index, tile in search.tiles.items()}
+    work = {index: graph.job.work(graph.grid.rect(*index)) for index in done}
+    finals = list(search.finals().values())
     results = run_tiles(graph, done, work, lambda *_: None, progress, finals)
-    index, values = zip(*(results[final.key] for final in finals), strict=True)
+    indices, values = zip(*(results[final.key] for final in finals), strict=True)
     variables = zip(graph.job.measure.variables, np.concatenate(values, axis=1), strict=True)
-    return {"index": np.concatenate(index), **dict(variables)}
+    index = np.concatenate(indices)
+    return {"index": index, **dict(variables), **{name: labels[name][index] for name in labels}}
 
 
-def add_search(graph: TileGraph, k: int) -> tuple[dict[Index, TaskRef], dict[int, TaskRef]]:
-    """Add each tile, reduced as it is made, and each block of rows' final `Shortlist`.
+class _Search:
+    """The tasks that find the ``k`` best columns for some ``blocks`` of rows, or for all.
 
     A self-comparison leaves each set itself out. Where the measure allows it, tiles come in
     rounds, and each round is pruned by the distances that the earlier ones found.
     """
-    is_self, mirrored = graph.job.others is None, graph.grid.mirrored
-    prunes = can_prune(graph.job.measure)
-    tiles: dict[Index, TaskRef] = {}
-    best: dict[int, TaskRef] = {}
-    for number, batch in enumerate(_rounds(graph.grid) if prunes else [graph.grid]):
-        lists: dict[int, list[Node]] = defaultdict(list)
+
+    def __init__(self, graph: TileGraph, k: int, blocks: Collection[int] | None = None) -> None:
+        self.graph, self.k, job, grid = graph, k, graph.job, graph.grid
+        self._blocks = set(range(grid.blocks[0]) if blocks is None else blocks)
+        self.prunes = can_prune(job.measure) and (
+            job.planner.seconds(job.planner.whole) > _SHORTEST_PRUNED
+        )
+        self.tiles: dict[Index, TaskRef] = {}
+        self._best: dict[int, Node] = {}
+        needed = [index for index in grid if any(self._served(*index))]
+        for number, batch in enumerate(_rounds(needed, grid) if self.prunes else [needed]):
+            self._add_round(number, batch)
+
+    def finals(self) -> dict[int, TaskRef]:
+        """Add a task for each block's final `Shortlist`, in order."""
+        blocks = sorted(self._best.items())
+        return {i: self.graph.add("best", (i,), Shortlist._make, node) for i, node in blocks}
+
+    def _served(self, i: int, j: int) -> tuple[bool, bool]:
+        """Whether a tile's rows, and its columns, are looking for neighbours in it."""
+        return i in self._blocks, self.graph.grid.mirrored and j in self._blocks
+
+    def _add_round(self, number: int, batch: list[Index]) -> None:
+        graph, lists = self.graph, defaultdict(list[Node])
         for i, j in batch:
-            rect, both = graph.grid.rect(i, j), mirrored and i != j
-            search = _search_part, k, rect, best.get(i), best.get(j) if mirrored else None
-            values = graph.tile(i, j, solve=search) if prunes else graph.tile(i, j)
-            tiles[i, j] = graph.add("tile", (i, j), _shortlists, values, rect, k, is_self, both)
-            for side, block in enumerate([i, j][: 1 + both]):
-                lists[block].append(Task(None, getitem, tiles[i, j], side))
+            rect, served = graph.grid.rect(i, j), self._served(i, j)
+            known = self._best.get(i), self._best.get(j) if served[1] else None
+            search = _search_part, self.k, rect, served, *known
+            values = graph.tile(i, j, solve=search) if self.prunes else graph.tile(i, j)
+            sides = [side for side in (0, 1)[: 1 + (i != j)] if served[side]]
+            inputs = values, rect, self.k, graph.job.others is None, sides
+            tile = self.tiles[i, j] = graph.add("tile", (i, j), _shortlists, *inputs)
+            for place, side in enumerate(sides):
+                lists[(i, j)[side]].append(Task(None, getitem, tile, place))
         for i, nodes in lists.items():
-            best[i] = fold(graph, (i, number), [*nodes, *([best[i]] if i in best else [])], k)
-    return tiles, best
+            earlier = [self._best[i]] if i in self._best else []
+            self._best[i] = fold(graph, (i, number), nodes + earlier, self.k)
 
 
-def shortlist(values: Array, columns: range, k: int) -> Shortlist:
-    """The ``k`` best of each row of a (variables, rows, columns) array with no NaN distance."""
-    distances = values[0]
-    k = min(k, distances.shape[1])
-    # Partitioning breaks ties anyhow, so take all up to the k-th value and sort only those.
-    kth = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-    taken = distances <= kth
-    if np.count_nonzero(taken) > 2 * k * len(distances):  # many ties, as among pruned pairs
-        tied = distances == kth
-        taken &= ~tied | (np.cumsum(tied, axis=1, dtype=np.int32) <= k)
-    rows, places = np.nonzero(taken)
-    order = np.lexsort((distances[rows, places], rows))
-    firsts = np.searchsorted(rows, np.arange(len(distances)))
-    chosen = places[order[firsts[:, None] + np.arange(k)]]
-    return Shortlist(chosen + columns.start, np.take_along_axis(values, chosen[None], axis=2))
+class _Replanned(MaterializedLayer):
+    """The tasks of a self-search, which are planned again if Dask wants only some of its rows.
+
+    A tile of the whole search needs the cutoffs of its columns too, and so tiles from every row.
+    Planned for some rows alone, the same shortlists come from just those rows' tiles.
+    """
+
+    def __init__(self, graph: TileGraph, k: int, best: Mapping[int, TaskRef]) -> None:
+        super().__init__(graph.tasks)  # type: ignore[no-untyped-call]
+        self._job, self._grid, self._k, self._best = graph.job, graph.grid, k, best
+
+    def cull(self, keys: set[Any], all_hlg_keys: Collection[Any]) -> Any:
+        blocks = sorted(i for i, ref in self._best.items() if ref.key in keys)
+        if len(blocks) in (0, len(self._best)):
+            return super().cull(keys, all_hlg_keys)
+        graph = TileGraph(self._job, self._grid, salt=(self._k, blocks))
+        for i, final in _Search(graph, self._k, blocks).finals().items():
+            graph.tasks[self._best[i].key] = Alias(self._best[i].key, final.key)
+        return MaterializedLayer({**self.mapping, **graph.tasks}).cull(keys, all_hlg_keys)
 
 
-def combine(lists: Sequence[Shortlist], k: int) -> Shortlist:
-    """The best ``k`` of several shortlists for the same rows."""
-    index = np.concatenate([entry.index for entry in lists], axis=1)
-    values = np.concatenate([entry.values for entry in lists], axis=2)
-    order = np.lexsort((index, values[0]), axis=1)[:, :k]
-    return Shortlist(
-        np.take_along_axis(index, order, axis=1), np.take_along_axis(values, order[None], axis=2)
-    )
-
-
-def _rounds(grid: Grid) -> Iterator[Iterable[Index]]:
+def _rounds(left: list[Index], grid: Grid) -> Iterator[list[Index]]:
     """The tiles in growing batches. One too small to keep a few cores busy joins the next."""
-    left, width = list(grid), grid.blocks[1]
+    width = grid.blocks[1]
     for stride in _STRIDES:
         batch = [(i, j) for i, j in left if (j - i % width) % stride == 0]
         if len(batch) >= _FEWEST_TILES:
@@ -123,14 +142,15 @@ def _rounds(grid: Grid) -> Iterator[Iterable[Index]]:
     yield left
 
 
-def _shortlists(values: Array, tile: Rect, k: int, is_self: bool, both: bool) -> list[Shortlist]:
+def _shortlists(
+    values: Array, tile: Rect, k: int, is_self: bool, sides: list[int]
+) -> list[Shortlist]:
+    """The best of a tile for its rows (side 0) and for its columns (side 1)."""
     if is_self and tile.diagonal:
         rows, columns = np.ogrid[tile.within()]
         values = np.where(rows == columns, np.inf, values)
-    lists = [shortlist(values, tile.columns, k)]
-    if both:
-        lists.append(shortlist(np.ascontiguousarray(values.swapaxes(1, 2)), tile.rows, k))
-    return lists
+    views = values, values.swapaxes(1, 2)
+    return [shortlist(np.ascontiguousarray(views[side]), tile[1 - side], k) for side in sides]
 
 
 def _search_part(
@@ -141,28 +161,18 @@ def _search_part(
     is_self: bool,
     k: int,
     tile: Rect,
+    served: tuple[bool, bool],
     *known: Shortlist | None,
 ) -> Array:
-    """`solve_part`, pruned by what is ``known`` of the tile's rows and of its columns."""
-    row_best, column_best = (np.full((count, k), np.inf) for count in part.shape)
-    for best, found, span in zip((row_best, column_best), known, part.within(tile), strict=True):
-        if found is not None:
-            best[:, : found.index.shape[1]] = found.values[0, span]
-    mirrored = is_self and measure.symmetric
-    pruned = Pruned(
-        measure, row_best, (row_best if b is None else column_best) if mirrored else None
-    )
-    return solve_part(pruned, a, b, part, is_self)
+    """`solve_part`, pruned by what is ``known`` of the sides of the tile that are ``served``."""
+    best = {side: np.full((part.shape[side], k), np.inf) for side in (0, 1) if served[side]}
+    for side, distances in best.items():
+        if (found := known[side]) is not None:
+            distances[:, : found.index.shape[1]] = found.values[0, part.within(tile)[side]]
+    if b is None and 1 in best:
+        best[1] = best[0]
+    return solve_part(Pruned(measure, best), a, b, part, is_self)
 
 
-def fold(graph: TaskGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> TaskRef:
-    """Merge shortlists for the same rows, a few at a time."""
-    merged = [
-        graph.add("merge", (*name, start), combine, List(*nodes[start : start + _FAN_IN]), k)
-        for start in range(0, len(nodes), _FAN_IN)
-    ]
-    return merged[0] if len(merged) == 1 else fold(graph, (*name, -1), merged, k)
-
-
-def _variable(best: Shortlist, depth: int) -> Array:
-    return np.array(best.values[depth])
+def _look_up(values: Array, best: Shortlist) -> Array:
+    return values[best.index]

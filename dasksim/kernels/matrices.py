@@ -97,12 +97,12 @@ _write_formula, _write_products = writer(fill), writer(panel_by_panel(four_produ
 
 
 @step
-def _largest(features: Array) -> float:
-    values, whole, sizes = pointer(features), features.size & -8, splat(0.0)
+def largest_in(values: Pointer, count: int) -> float:
+    whole, sizes = count & -8, splat(0.0)
     for k in range(0, whole, 8):
         sizes = maximum(sizes, absolute(load(values, k)))
     largest: float = greatest(sizes)
-    for k in range(whole, features.size):
+    for k in range(whole, count):
         largest = max(largest, abs(values[k]))
     return largest
 
@@ -110,7 +110,7 @@ def _largest(features: Array) -> float:
 @kernel
 def largest_size(features: Array) -> float:
     """The greatest absolute value in a matrix."""
-    return _largest(features)
+    return largest_in(pointer(features), features.size)
 
 
 @kernel
@@ -119,7 +119,8 @@ def formula_matrix(*arguments: Any) -> float:
 
     Returns the largest feature, which is next to free while the features are in the cache.
     """
-    largest = max(_largest(arguments[2]), _largest(arguments[3]))
+    x, y = arguments[2], arguments[3]
+    largest = max(largest_in(pointer(x), x.size), largest_in(pointer(y), y.size))
     _write_formula(*arguments)
     return largest
 

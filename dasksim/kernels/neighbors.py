@@ -70,6 +70,13 @@ def _offer(heaps: Heaps, queries: Array, labels: Array, costs: Array) -> None:
         offer_row(heaps, queries[i], pointer(costs[i]), pointer(labels), len(labels))
 
 
+def offer_matrix(heaps: Heaps, queries: range, labels: range, costs: Array) -> None:
+    """Offer the columns of a matrix of costs to its rows."""
+    room = aligned(costs.shape)
+    room[...] = costs
+    _offer(heaps, *(np.arange(span.start, span.stop) for span in (queries, labels)), room)
+
+
 def offer_all(
     heaps: Heaps,
     write_costs: Callable[..., None],

@@ -8,9 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from dasksim.api.request import Request
-from dasksim.api.search import check_k
 from dasksim.block import Array
-from dasksim.engine.smallest import shortlist
+from dasksim.engine.shortlists import check_k, shortlist
 from dasksim.errors import InputError
 from dasksim.learn import memory
 from dasksim.learn.base import SetEstimator

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -40,15 +41,12 @@ class Pruned(Measure):
     Attributes
     ----------
     measure : one that `can_prune`, with no variables but ``distance`` and its bounds
-    row_best : (rows, k) array
-        Each row's smallest distances so far, in order, padded with infinity. It is updated.
-    column_best : (columns, k) array or None
-        The same for the columns, if they are looking for neighbours among the rows as well.
+    best : for the rows (0) or the columns (1) or both, if they are looking for neighbours
+        Each set's k smallest distances so far, in order, padded with infinity. It is updated.
     """
 
     measure: Measure
-    row_best: Array
-    column_best: Array | None
+    best: dict[int, Array]
     zero_diagonal = True  # a set is not its own neighbour, so it is never solved against itself
 
     def __post_init__(self) -> None:
@@ -94,7 +92,7 @@ class _Cascade:
         measure = pruned.measure
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
-        self._row_best, self._column_best = pruned.row_best, pruned.column_best
+        self._best = pruned.best
         self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
@@ -110,21 +108,17 @@ class _Cascade:
 
     def cutoffs(self, rows: Array, columns: Array) -> Array:
         """The distance beyond which each pair serves neither of its sets."""
-        cutoffs: Array = self._row_best[rows, -1]
-        if self._column_best is not None:
-            cutoffs = np.maximum(cutoffs, self._column_best[columns, -1])
-        return cutoffs
+        places = rows, columns
+        return reduce(np.maximum, (best[places[side], -1] for side, best in self._best.items()))
 
     def _waves(self, floors: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
         """The open pairs in growing batches, each set's most promising first."""
         is_open = wanted & (floors <= self.cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
         rows, columns = np.nonzero(is_open)
         keys = np.where(is_open, floors, np.inf)
-        ranks = _ranks(keys)[rows, columns]
-        if self._column_best is not None:
-            ranks = np.minimum(ranks, _ranks(keys.T)[columns, rows])
-        reach = self._row_best.shape[1]
-        looking = [best for best in (self._row_best, self._column_best) if best is not None]
+        ranks = reduce(np.minimum, (_ranks(keys, side)[rows, columns] for side in self._best))
+        looking = list(self._best.values())
+        reach = looking[0].shape[1]
         while len(rows):
             before, now = [best.copy() for best in looking], ranks < reach
             yield rows[now], columns[now]
@@ -156,14 +150,15 @@ class _Cascade:
         else:
             distances = self._pairs.solve(rows, columns)[1]
         distances = np.array(distances)
-        keep_smallest(self._row_best, rows, distances)
-        if self._column_best is not None:
-            keep_smallest(self._column_best, columns, distances)
+        for side, best in self._best.items():
+            keep_smallest(best, (rows, columns)[side], distances)
         return distances
 
 
-def _ranks(keys: Array) -> Array:
-    """Each cell's place in the order of its row."""
+def _ranks(keys: Array, side: int) -> Array:
+    """Each cell's place in the order of its row (side 0) or its column (side 1)."""
+    if side:
+        return _ranks(keys.T, 0).T
     ranks = np.empty(keys.shape, np.int32)
     np.put_along_axis(ranks, np.argsort(keys, axis=1), np.arange(keys.shape[1]), axis=1)
     return ranks

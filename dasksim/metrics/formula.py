@@ -8,6 +8,7 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.errors import InputError
 from dasksim.kernels.matrices import formula_matrix, write_matrix
+from dasksim.kernels.thin import is_thin, write_thin
 from dasksim.metrics.base import CompiledMetric
 
 
@@ -27,7 +28,8 @@ class FormulaMetric(CompiledMetric):
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
         x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
         write = partial(write_matrix, formula_matrix, self.formula, self.parameter, x, y, out)
-        if shift := self.shift(max(write())):
+        thin = is_thin(self.formula, out.shape, x.shape[1])
+        if shift := self.shift(write_thin(self.formula, x, y, out) if thin else max(write())):
             write(2.0**shift)
             with np.errstate(over="ignore"):
                 np.ldexp(out, -shift * self.degree, out=out)

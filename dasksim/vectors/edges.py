@@ -8,10 +8,10 @@ from dasksim.block import Array
 from dasksim.engine.progress import Progress, Work
 from dasksim.engine.run import run
 from dasksim.errors import InputError
+from dasksim.grid import Rect
 from dasksim.metrics import MetricLike
-from dasksim.vectors.tiles import Comparison, RowGraph, Side
+from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
 
-_STRIP_CELLS = 2**19
 _ROUNDING = 1e-12  # so that 2 * (1 / 3) >= 2 / 3, however each was rounded
 
 
@@ -57,19 +57,18 @@ def tri_edge(x: Any, *, metric: MetricLike = "euclidean", progress: bool = True)
     (True, False)
     """
     comparison = Comparison(x, None, metric)
-    graph = RowGraph(comparison, comparison.matrix_grid())
-    work = {}
-    for i, j in graph.grid:
-        pairs = graph.grid.rect(i, j).pairs(upper=graph.grid.mirrored)
-        work[graph.add("edges", (i, j), _extremes, *graph.sides(i, j)).key] = Work(pairs, pairs)
-    smallest, largest = _over_tiles(graph, work, progress)
+    smallest, largest = _over_tiles(RowGraph(comparison, comparison.matrix_grid()), progress)
     if smallest == np.inf:
         raise InputError("the tri-edge test needs two rows that differ")
     return TriEdge(2 * smallest >= largest * (1 - _ROUNDING), smallest, largest)
 
 
-def _over_tiles(graph: RowGraph, work: dict[Any, Work], show: bool) -> tuple[float, float]:
-    found = []
+def _over_tiles(graph: RowGraph, show: bool) -> tuple[float, float]:
+    grid, work, found = graph.grid, {}, []
+    for i, j in grid:
+        task = graph.add("edges", (i, j), _extremes, *graph.sides(i, j), grid.mirrored and i == j)
+        pairs = grid.rect(i, j).pairs(upper=grid.mirrored)
+        work[task.key] = Work(pairs, pairs)
     pairs = sum(each.pairs for each in work.values())
     with Progress(Work(pairs, pairs), show=show) as progress:
 
@@ -81,19 +80,17 @@ def _over_tiles(graph: RowGraph, work: dict[Any, Work], show: bool) -> tuple[flo
     return min(low for low, _ in found), max(high for _, high in found)
 
 
-def _extremes(x: Side, y: Side) -> tuple[float, float]:
+def _extremes(x: Side, y: Side, upper: bool) -> tuple[float, float]:
     """A tile's least distance between rows that differ, and its greatest distance."""
     features, kinds = y.features_of(x), _kinds(np.concatenate([x.block.points, y.block.points]))
     row_kinds, column_kinds = kinds[: len(features)], kinds[len(features) :]
-    smallest, largest, side = np.inf, 0.0, int(_STRIP_CELLS**0.5)
-    for top in range(0, len(row_kinds), side):
-        for left in range(0, len(column_kinds), side):
-            rows, columns = slice(top, top + side), slice(left, left + side)
-            costs = y.metric.costs(features[rows], y.features[columns])
-            largest = max(largest, float(costs.max()))
-            if costs.min() < smallest:
-                differ = row_kinds[rows, None] != column_kinds[columns]
-                smallest = float(costs.min(where=differ, initial=smallest))
+    smallest, largest = np.inf, 0.0
+    for rows, columns in map(Rect.within, strips(x, y, upper=upper)):
+        costs = y.metric.costs(features[rows], y.features[columns])
+        largest = max(largest, float(costs.max()))
+        if costs.min() < smallest:
+            differ = row_kinds[rows, None] != column_kinds[columns]
+            smallest = float(costs.min(where=differ, initial=smallest))
     return smallest, largest
 
 

@@ -15,7 +15,7 @@ from dasksim.block import Array
 from dasksim.grid import Rect
 from dasksim.kernels.matrices import mirror
 from dasksim.metrics import MetricLike
-from dasksim.vectors.tiles import Comparison, RowGraph, Side, tile_costs
+from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
 
 
 def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Array:
@@ -75,25 +75,26 @@ def _chunks(graph: RowGraph) -> Iterator[tuple[tuple[int, int], tuple[Any, ...]]
     """The call that makes each chunk."""
     for i, j in graph.grid:
         sides = graph.sides(i, j)
-        if not graph.grid.mirrored:
-            yield (i, j), (tile_costs, *sides)
-        elif i == j:
-            yield (i, j), (_diagonal_tile, *sides)
+        if i == j or not graph.grid.mirrored:
+            yield (i, j), (_tile, *sides, graph.grid.mirrored)
         else:
-            tile = graph.add("tile", (i, j), tile_costs, *sides)
+            tile = graph.add("tile", (i, j), _tile, *sides, False)
             yield (i, j), (np.asarray, tile)
             yield (j, i), (np.transpose, tile)
 
 
-def _diagonal_tile(x: Side, y: Side) -> Array:
-    side = range(len(x.features))
-    out = np.empty((len(side), len(side)))
-    _write(x, y, out, Rect(side, side), True)
+def _tile(x: Side, y: Side, mirrored: bool) -> Array:
+    whole = Rect(range(len(x.features)), range(len(y.features)))
+    out = np.empty(whole.shape)
+    _write(x, y, out, whole, mirrored)
     return out
 
 
 def _write(x: Side, y: Side, out: Array, tile: Rect, mirrored: bool) -> None:
     """Fill a tile of the matrix ``out``, and its mirror image."""
-    y.metric.write_costs(y.features_of(x), y.features, out[tile.within()])
+    features, cells = y.features_of(x), out[tile.within()]
+    for strip in strips(x, y, upper=mirrored and bool(tile.diagonal), longest=max(tile.shape)):
+        rows, columns = strip.within()
+        y.metric.write_costs(features[rows], y.features[columns], cells[rows, columns])
     if mirrored:
         mirror(out, tile.rows.start, tile.rows.stop, tile.columns.start, tile.columns.stop)

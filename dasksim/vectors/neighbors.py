@@ -1,18 +1,27 @@
 """The nearest rows of one array to each row of another."""
 
-from numbers import Integral
+from collections import defaultdict
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from dask.task_spec import Task
 
 from dasksim.engine.graph import Node
-from dasksim.engine.smallest import Shortlist, fold
+from dasksim.engine.shortlists import Shortlist, as_arrays, check_k, fold
 from dasksim.engine.tiling import task_seconds
-from dasksim.errors import InputError
 from dasksim.grid import Grid, Rect
+from dasksim.kernels.neighbors import Heaps
 from dasksim.metrics import MetricLike
-from dasksim.vectors.search import Scan, choose_search, tree_seconds
+from dasksim.vectors.search import (
+    Groups,
+    Scan,
+    choose_search,
+    group_count,
+    scan_both_ways,
+    suits_sieve,
+    tree_seconds,
+)
 from dasksim.vectors.tiles import Comparison, RowGraph, Side
 
 if TYPE_CHECKING:
@@ -21,6 +30,7 @@ if TYPE_CHECKING:
 _DIMS = ("row", "neighbor")
 _FEWEST_QUERIES = 512  # in a tile, so that reading a block of y is a small part of its work
 _GROUPED_QUERIES = 4096  # and so that each group of y is tried by many queries at once
+_SLOW_COST = 3e-9  # seconds; a quicker cost is made again sooner than it is passed to its mirror
 
 
 def nearest(x: Any, y: Any = None, k: int = 5, *, metric: MetricLike = "euclidean") -> "xr.Dataset":
@@ -53,26 +63,32 @@ def nearest(x: Any, y: Any = None, k: int = 5, *, metric: MetricLike = "euclidea
     import xarray as xr
 
     comparison = Comparison(x, y, metric)
-    k = _checked_k(k, comparison.y.count - (y is None))
-    graph = RowGraph(comparison, _grid(comparison, k))
-    best = _shortlists(graph, k)
-    chunks = graph.grid.chunks[0], (k,)
-    indices = (((i, 0), (getitem, node, 0)) for i, node in enumerate(best))
-    distances = (((i, 0), (_distances, node)) for i, node in enumerate(best))
-    variables = {
-        "index": (_DIMS, graph.array("index", indices, chunks, np.int64)),
-        "distance": (_DIMS, graph.array("distance", distances, chunks)),
-    }
+    k = check_k(k, comparison.y.count - (y is None), each="row")
+    mirrored = _scans_one_triangle(comparison, k)
+    graph = RowGraph(comparison, comparison.matrix_grid() if mirrored else _grid(comparison, k))
+    lists = _mirrored_lists(graph, k) if mirrored else _lists(graph, k)
+    best = {i: fold(graph, (i,), nodes, k) for i, nodes in lists.items()}
+    arrays = as_arrays(graph, best, (graph.grid.chunks[0], (k,)), ["distance"])
+    variables = {name: (_DIMS, array) for name, array in arrays.items()}
     return xr.Dataset(variables, attrs={"metric": comparison.metric.spec})
 
 
-def _checked_k(k: Any, candidates: int) -> int:
-    if not isinstance(k, Integral) or isinstance(k, bool) or not 1 <= int(k) <= candidates:
-        raise InputError(
-            f"k is {k!r}, and each row has {candidates:,} candidates; "
-            "give a whole number from 1 to that many"
-        )
-    return int(k)
+def _scans_one_triangle(comparison: Comparison, k: int) -> bool:
+    """Whether a self-search does best to use each cost for both of its rows."""
+    metric, count = comparison.metric, comparison.x.count
+    if comparison.y is not comparison.x or not metric.symmetric:
+        return False
+    job = metric, comparison.feature_dims, count, count, k
+    return (
+        comparison.cost_seconds > _SLOW_COST
+        and tree_seconds(*job) is None
+        and not suits_sieve(*job)
+        and (count <= comparison.block_rows or not _may_group(comparison, k))
+    )
+
+
+def _may_group(comparison: Comparison, k: int) -> bool:
+    return group_count(comparison.metric, comparison.x.dims, *comparison.shape, k) > 0
 
 
 def _grid(comparison: Comparison, k: int) -> Grid:
@@ -93,32 +109,49 @@ def _grid(comparison: Comparison, k: int) -> Grid:
     return comparison.grid(min(height, settings.tile_size / (16 * k)), width)
 
 
-def _shortlists(graph: RowGraph, k: int) -> list[Node]:
-    """Search every tile, and merge what is found for each block of x."""
+def _lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
+    """For each block of x, what is found in each block of y."""
     comparison, grid = graph.comparison, graph.grid
     queries = comparison.x.count if comparison.is_kept(comparison.y) else grid.side[0]
     searches = [
-        graph.derived("search", 1, j, choose_search, graph.side(1, j), queries, k)
+        graph.derived("search", 1, grid.span(1, j), choose_search, graph.side(1, j), queries, k)
         for j in range(grid.blocks[1])
     ]
-    is_self, best = comparison.y is comparison.x, list[Node]()
-    for i in range(grid.blocks[0]):
-        tiles = [
-            graph.add(
-                "tile", (i, j), _search, search, graph.side(0, i), grid.rect(i, j), k, is_self
-            )
-            for j, search in enumerate(searches)
-        ]
-        best.append(tiles[0] if len(tiles) == 1 else fold(graph, (i,), tiles, k))
-    return best
+    is_self, lists = comparison.y is comparison.x, defaultdict(list[Node])
+    for i, j in grid:
+        inputs = searches[j], graph.side(0, i), grid.rect(i, j), k, is_self
+        lists[i].append(graph.add("tile", (i, j), _search, *inputs))
+    return lists
+
+
+def _mirrored_lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
+    """`_lists` from one triangle of tiles, each of which serves its rows and its columns."""
+    count, search, lists = graph.comparison.x.count, None, defaultdict(list[Node])
+    if _may_group(graph.comparison, k):
+        search = graph.add("search", (0,), choose_search, graph.run(0, range(count)), count, k)
+    for i, j in graph.grid:
+        inputs = search, *graph.sides(i, j), graph.grid.rect(i, j), k
+        tile = graph.add("tile", (i, j), _search_both_ways, *inputs)
+        for side, block in enumerate(sorted({i, j})):
+            lists[block].append(Task(None, getitem, tile, side))
+    return lists
 
 
 def _search(search: Scan, x: Side, tile: Rect, k: int, is_self: bool) -> Shortlist:
     rows = np.arange(tile.rows.start, tile.rows.stop)
     excluded = rows - tile.columns.start if is_self else np.full(len(rows), -1)
-    found = search.nearest(x, min(k, len(tile.columns)), excluded)
-    return Shortlist(found.indices + tile.columns.start, found.costs[None])
+    return _as_shortlist(search.nearest(x, min(k, len(tile.columns)), excluded), tile.columns)
 
 
-def _distances(best: Shortlist) -> Any:
-    return best.values[0]
+def _search_both_ways(search: Scan | None, x: Side, y: Side, tile: Rect, k: int) -> list[Shortlist]:
+    """If ``search`` found that groups skip most rows, the diagonal's tiles do all the work."""
+    if not isinstance(search, Groups):
+        found = scan_both_ways(x, y, k, same=bool(tile.diagonal))
+        return list(map(_as_shortlist, found, (tile.columns, tile.rows)))
+    if tile.diagonal:
+        return [_search(search, x, Rect(tile.rows, range(len(search.labels))), k, True)]
+    return [Shortlist(np.empty((n, 0), np.int64), np.empty((1, n, 0))) for n in tile.shape]
+
+
+def _as_shortlist(found: Heaps, candidates: range) -> Shortlist:
+    return Shortlist(found.indices + candidates.start, found.costs[None])

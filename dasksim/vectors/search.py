@@ -6,6 +6,7 @@ two reduction rules, and in few dimensions `Tree` skips them by the boxes of a k
 
 import math
 from itertools import pairwise, starmap
+from typing import TypeGuard
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from dasksim.kernels import costs as formulas
 from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
 from dasksim.kernels.matrices import largest_size, plain
 from dasksim.kernels.memory import padded
-from dasksim.kernels.neighbors import Heaps, offer_all, sort_heaps
+from dasksim.kernels.neighbors import Heaps, offer_all, offer_matrix, sort_heaps
 from dasksim.kernels.sieve import offer_candidates, products_of, write_keys
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
-from dasksim.vectors.tiles import Side
+from dasksim.vectors.tiles import Side, strips
 
 _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour
 
@@ -152,15 +153,37 @@ class Tree(Scan):
         search_boxes(self.boxes, self.metric.formula, self.metric.parameter, x, queries, heaps)
 
 
+def scan_both_ways(x: Side, y: Side, k: int, same: bool) -> list[Heaps]:
+    """The best of y for each of x, and of x for each of y, from one symmetric cost for each pair.
+
+    If x and y are the ``same`` rows there is one answer, in which no row finds itself.
+    """
+    features = y.features_of(x)
+    if same:
+        found = [Heaps.empty(k, np.arange(len(features)))]
+    else:
+        found = [Heaps.empty(k, np.full(len(side.features), -1)) for side in (x, y)]
+    for strip in strips(x, y, upper=same):
+        rows, columns = strip.within()
+        costs = y.metric.costs(features[rows], y.features[columns])
+        if done := same * len(strip.diagonal):
+            costs[:, :done] = np.triu(costs[:, :done]) + np.triu(costs[:, :done], 1).T
+        offer_matrix(found[0], strip.rows, strip.columns, costs)
+        offer_matrix(found[-1], strip.columns[done:], strip.rows, costs[:, done:].T)
+    for heaps in found:
+        sort_heaps(heaps)
+    return found
+
+
 def choose_search(rows: Side, queries: int, k: int) -> Scan:
     """The search that should be quickest for this many queries."""
     metric, (count, dims) = rows.metric, rows.features.shape
     if tree_seconds(metric, dims, queries, count, k) is not None:
         return Tree(rows)
-    can_sieve = _can_sieve(rows, queries, k)
-    groups = min(count // max(_ROWS_IN_GROUP, 4 * k), queries // 16, _MOST_GROUPS)
-    is_long = queries * count * metric.cost_seconds(rows.block.points.shape[1]) > _SHORTEST_GROUPED
-    if (metric.true_metric or _is_squared(metric)) and groups >= _FEWEST_GROUPS and is_long:
+    can_sieve = suits_sieve(metric, dims, queries, count, k) and not metric.shift(
+        largest_size(plain(rows.features))
+    )
+    if groups := group_count(metric, rows.block.points.shape[1], queries, count, k):
         sample = np.random.default_rng(0).choice(count, 4 * groups, replace=False)
         hubs = _spread_out(metric, rows.features[sample], groups)
         if _share_skipped(rows, hubs, k) > (0.85 if can_sieve else 0.5):
@@ -168,16 +191,24 @@ def choose_search(rows: Side, queries: int, k: int) -> Scan:
     return Sieve(rows) if can_sieve else Scan(rows)
 
 
-def _can_sieve(rows: Side, queries: int, k: int) -> bool:
-    """Whether a `Sieve` would be valid, and save more than its preparation and ranking cost."""
-    metric, (count, dims) = rows.metric, rows.features.shape
+def group_count(metric: Metric, dims: int, queries: int, rows: int, k: int) -> int:
+    """How many `Groups` are worth a trial; 0 if they would not be valid, or could not pay."""
+    groups = min(rows // max(_ROWS_IN_GROUP, 4 * k), queries // 16, _MOST_GROUPS)
+    is_long = queries * rows * metric.cost_seconds(dims) > _SHORTEST_GROUPED
+    is_valid = metric.true_metric or _is_squared(metric)
+    return groups if is_valid and is_long and groups >= _FEWEST_GROUPS else 0
+
+
+def suits_sieve(
+    metric: Metric, dims: int, queries: int, rows: int, k: int
+) -> TypeGuard[FormulaMetric]:
+    """Whether a `Sieve` serves a metric, and would save more than its own work costs."""
     return (
         isinstance(metric, FormulaMetric)
         and metric.formula in (formulas.EUCLIDEAN, formulas.SQEUCLIDEAN)
         and 32 <= dims <= 2**16
         and queries >= 256
-        and count >= 100 * (k + _SPARE_CANDIDATES)
-        and not metric.shift(largest_size(plain(rows.features)))
+        and rows >= 100 * (k + _SPARE_CANDIDATES)
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from dasksim.config import Settings
 from dasksim.engine.graph import Node, TaskGraph
 from dasksim.engine.tiling import even_side, task_seconds
 from dasksim.errors import InputError
-from dasksim.grid import Grid
+from dasksim.grid import Grid, Rect
+from dasksim.kernels.costs import PANEL
 from dasksim.metrics import Metric, MetricLike, resolve
 from dasksim.vectors.rows import Rows
 
@@ -21,6 +22,9 @@ _MOST_TILES = 100_000
 # The features of up to this many full blocks are made once. More would fill the workers' memory.
 _KEPT_BLOCKS = 8
 _ASPECT = 16  # of a tile: a wide one is nearly contiguous in its matrix
+_STRIP = 724  # the longest side of the costs that a search or a test holds at once
+# A triangle is covered by up to this many bands, each worth at least this many seconds.
+_BANDS, _BAND_SECONDS = 16, 2e-4
 
 
 class Side(NamedTuple):
@@ -97,28 +101,39 @@ class RowGraph(TaskGraph):
 
     def side(self, axis: int, index: int) -> Node:
         """A node for the `Side` of one block of x (axis 0) or y (axis 1)."""
-        rows, span = (self.comparison.x, self.comparison.y)[axis], self.grid.span(axis, index)
+        return self.run(axis, self.grid.span(axis, index))
+
+    def run(self, axis: int, span: range) -> Node:
+        """A node for the `Side` of any run of rows."""
+        rows = (self.comparison.x, self.comparison.y)[axis]
         if (rows.name, span) not in self._sides:
             block, needed = rows.load(span)
             self.tasks.update(needed)
-            made = self.derived("features", axis, index, Side.of, self._metric, block)
+            made = self.derived("features", axis, span, Side.of, self._metric, block)
             self._sides[rows.name, span] = made
         return self._sides[rows.name, span]
 
     def derived(
-        self, name: str, axis: int, index: int, function: Callable[..., Any], *args: Any
+        self, name: str, axis: int, span: range, function: Callable[..., Any], *args: Any
     ) -> Node:
         """A node for something made from one block: a task of its own, or a part of each tile."""
         comparison = self.comparison
         is_reused = self.grid.blocks[1 - axis] > 1 or comparison.y is comparison.x
         if is_reused and comparison.is_kept((comparison.x, comparison.y)[axis]):
-            return self.add(name, (axis, index), function, *args)
+            return self.add(name, (axis, span.start, span.stop), function, *args)
         return Task(None, function, *args)
 
     def sides(self, i: int, j: int) -> tuple[Node, Node]:
         return self.side(0, i), self.side(1, j)
 
 
-def tile_costs(x: Side, y: Side) -> Array:
-    """The distances from every row of one block to every row of another."""
-    return y.metric.costs(y.features_of(x), y.features)
+def strips(x: Side, y: Side, *, upper: bool, longest: int = _STRIP) -> Iterator[Rect]:
+    """Rectangles that cover a tile, or little more than its ``upper`` triangle."""
+    rows, columns, height = range(len(x.features)), range(len(y.features)), longest
+    if upper:
+        row_seconds = len(columns) * y.metric.cost_seconds(y.block.points.shape[1])
+        height = min(max(len(rows) // _BANDS, math.ceil(_BAND_SECONDS / row_seconds)), longest)
+        height = height if height < PANEL else height & -PANEL
+    for top in rows[::height]:
+        for left in columns[top if upper else 0 :: longest]:
+            yield Rect(rows[top : top + height], columns[left : left + longest])

@@ -4,6 +4,7 @@ import pytest
 
 import dasksim
 from dasksim import measures, metrics
+from dasksim.engine import smallest
 from dasksim.errors import InputError
 from dasksim.measures.bounds import Bounds
 from tests.learn.helpers import assert_exhaustive, blobs
@@ -11,7 +12,8 @@ from tests.oracle import reference
 
 
 @pytest.fixture(params=[None, 4], ids=["planned", "small-tiles"])
-def tiles(request):
+def tiles(request, monkeypatch):
+    monkeypatch.setattr("dasksim.engine.smallest._SHORTEST_PRUNED", 0)
     with dask.config.set({"dasksim.tile-side": request.param}):
         yield
 
@@ -104,6 +106,30 @@ def test_most_pairs_are_never_solved(rng, monkeypatch, dims):
         near = dasksim.nearest(sets, k=2).compute()
     assert (near["index"].values % 60 == np.arange(300)[:, None] % 60).all()
     assert sum(solved) < 0.25 * 300 * 299 / 2
+
+
+@pytest.mark.parametrize("rows", [[0], [21], [39], [5, 6, 30]])
+def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows):
+    tiles, solve = [], smallest.solve_part
+
+    def recording(measure, a, b, part, is_self):
+        tiles.append(part)
+        return solve(measure, a, b, part, is_self)
+
+    with dask.config.set({"dasksim.tile-side": 2}):
+        lazy = dasksim.nearest(blobs(rng, 40), k=3)
+    whole = lazy.compute()
+    monkeypatch.setattr(smallest, "solve_part", recording)
+    assert lazy.isel(set=rows).compute().identical(whole.isel(set=rows))
+    assert len(set(tiles)) == len(tiles) > 0
+    assert all({*tile.rows, *tile.columns} & {*rows} for tile in tiles)
+
+
+def test_some_rows_and_all_rows_at_once_on_a_cluster(rng, client):
+    with dask.config.set({"dasksim.tile-side": 8}):
+        lazy = dasksim.nearest(blobs(rng, 40), k=3)
+    some, whole = lazy.isel(set=[9]).persist(), lazy.persist()
+    assert some.compute().identical(whole.compute().isel(set=[9]))
 
 
 def test_heavy_tiles_are_split(rng):

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import dask
 import dask.array as da
@@ -48,6 +49,28 @@ def test_a_matrix_of_several_default_tiles(rng):
         lazy = vectors.cdist(x, y)
         assert lazy.npartitions > 1
         assert np.abs(np.asarray(lazy) - cdist(x, x if y is None else y)).max() < 1e-14
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize(("few", "dims"), [(1, 1), (2, 3), (3, 7), (16, 33)])
+@pytest.mark.parametrize("scale", [1, 1e-120])
+def test_a_thin_matrix_has_the_same_bits_as_a_full_one(rng, metric, few, dims, scale):
+    x, y = rng.normal(size=(2, 601, dims)) * scale
+    full = vectors.cdist(x[:40], y, metric=metric).compute()[:few]
+    with tiles_of(310):
+        assert_array_equal(vectors.cdist(x[:few], y, metric=metric).compute(), full)
+        assert_array_equal(vectors.cdist(y, x[:few], metric=metric).compute(), full.T)
+
+
+def test_the_matrix_is_held_once(rng):
+    x = rng.normal(size=(3000, 2))
+    lazy = vectors.cdist(x[:2000], x)
+    lazy.compute()
+    tracemalloc.start()
+    try:
+        assert lazy.compute().nbytes * 1.2 > tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def test_only_the_tiles_that_are_asked_for_are_computed(rng):

@@ -41,7 +41,7 @@ def test_nearest_is_the_start_of_each_sorted_row(case, rng):
             near = vectors.nearest(x, y, k=k, metric=case.metric).compute()
             assert_nearest(near, costs(case.metric, x, y))
         near = vectors.nearest(x, k=20, metric=case.metric).compute()
-    assert_nearest(near, without_self(costs(case.metric, x, x)))
+    assert_nearest(near, without_self(vectors.cdist(x, metric=case.metric).compute()))
     assert near.attrs == {"metric": case.metric.spec}
 
 
@@ -94,14 +94,38 @@ def test_the_search_suits_the_metric_and_the_data(rng):
 
 def test_the_rules_skip_most_pairs_of_clustered_rows(rng):
     x, y, seen = clustered(rng, 1500, 20), clustered(rng, 3000, 20), []
+    metric = counting(seen, true_metric=True)
+    assert_nearest(vectors.nearest(x, y, metric=metric).compute(), cdist(x, y))
+    assert sum(seen) < 0.3 * 1500 * 3000
 
+
+def counting(seen, **properties):
     def counted(a, b):
         seen.append(len(a) * len(b))
         return cdist(a, b)
 
-    metric = metrics.Custom(counted, vectorized=True, true_metric=True)
-    assert_nearest(vectors.nearest(x, y, metric=metric).compute(), cdist(x, y))
-    assert sum(seen) < 0.3 * 1500 * 3000
+    metric = metrics.Custom(counted, vectorized=True, **properties)
+    metric.cost_seconds = lambda dims: 1e-6
+    return metric
+
+
+@pytest.mark.parametrize(
+    ("data", "properties", "share"),
+    [("noise", "symmetric", 0.55), ("noise", "true_metric", 0.6), ("blobs", "true_metric", 0.3)],
+)
+def test_a_slow_self_search_makes_no_cost_twice(rng, data, properties, share):
+    x, seen = rng.normal(size=(1500, 20)) if data == "noise" else clustered(rng, 1500, 20), []
+    near = vectors.nearest(x, metric=counting(seen, **{properties: True})).compute()
+    assert_nearest(near, without_self(cdist(x, x)))
+    assert sum(seen) < share * 1500**2
+
+
+def test_a_single_tile_is_still_one_triangle(rng):
+    x, seen = rng.normal(size=(130, 2)), []
+    metric = counting(seen, symmetric=True)
+    assert_array_equal(vectors.cdist(x, metric=metric).compute(), cdist(x, x))
+    assert vectors.tri_edge(x, metric=metric).largest == cdist(x, x).max()
+    assert sum(seen) < 2 * 0.55 * 130**2
 
 
 def test_lazy_rows_in_many_blocks_far_from_the_origin(rng):
@@ -115,5 +139,5 @@ def test_lazy_rows_in_many_blocks_far_from_the_origin(rng):
 
 @pytest.mark.parametrize("k", [0, 3, 1.5, True, "2"])
 def test_k_must_be_possible(k):
-    with pytest.raises(InputError, match="each row has 2 candidates"):
+    with pytest.raises(InputError, match=r"1 or more|each row has only 2 to choose"):
         vectors.nearest([[0], [1], [2]], k=k)
