@@ -58,19 +58,18 @@ class PotPairs(Pairs):
 
 def _certified_plan(costs: Array, p: Array, q: Array) -> Plan:
     """POT's plan, once its marginals and a lower bound of our own confirm it."""
-    import ot
-
-    flow, log = ot.emd(p, q, costs, numItermax=sys.maxsize, log=True)
-    rows, columns = np.nonzero(flow)
+    flow, guess = _emd(costs, p, q)
+    rows, columns = np.divmod(np.flatnonzero(flow != 0), len(q))
     mass = flow[rows, columns]
     cost, naive = float(mass @ costs[rows, columns]), float(p @ costs @ q)
-    unmet = abs(flow.sum(axis=1) - p).sum() + abs(flow.sum(axis=0) - q).sum()
+    sent, received = np.bincount(rows, mass, len(p)), np.bincount(columns, mass, len(q))
+    unmet = abs(sent - p).sum() + abs(received - q).sum()
     feasible = unmet <= 4 * _EPSILON * (len(p) + len(q)) and (mass > 0).all()
-    lower, u, v = _lower_bound(costs, p, q, log["u"])
+    lower, u, v = _lower_bound(costs, p, q, guess)
     if feasible and not proven(cost, naive, abs(cost - lower)):
         # POT's potentials are good to about 1e-13. Solving for their error sharpens them.
         magnified = np.clip((costs - u[:, None] - v) / _ROUGHNESS, 0, 1)
-        error = ot.emd(p, q, magnified, numItermax=sys.maxsize, log=True)[1]["u"]
+        error = _emd(magnified, p, q)[1]
         lower, u, v = _lower_bound(costs, p, q, u + error * _ROUGHNESS)
     if not (feasible and proven(cost, naive, abs(cost - lower))):
         raise SolverError(
@@ -80,10 +79,19 @@ def _certified_plan(costs: Array, p: Array, q: Array) -> Plan:
     return Plan(min(cost, naive), naive, rows, columns, mass, (u, v))
 
 
+def _emd(costs: Array, p: Array, q: Array) -> tuple[Array, Array]:
+    """POT's plan and the potentials of its rows."""
+    import ot
+
+    flow, log = ot.emd(p, q, costs, numItermax=sys.maxsize, log=True, check_marginals=False)
+    return flow, log["u"]
+
+
 def _lower_bound(costs: Array, p: Array, q: Array, guess: Array) -> tuple[float, Array, Array]:
     """A true lower bound and its potentials: best replies are feasible, whatever the guess."""
-    v = (costs[p > 0] - guess[p > 0, None]).min(axis=0)
-    u = (costs - v).min(axis=1)
+    reduced = costs - np.where(p > 0, guess, -np.inf)[:, None]
+    v = reduced.min(axis=0)
+    u = np.subtract(costs, v, out=reduced).min(axis=1)
     rounding = 4 * _EPSILON * (p @ abs(u) + q @ abs(v))
-    dual = math.fsum(p * u) + math.fsum(q * v) - rounding
+    dual = math.fsum((p * u).tolist()) + math.fsum((q * v).tolist()) - rounding
     return max(dual, p @ costs.min(axis=1)), u, v
