@@ -28,7 +28,7 @@ class FormulaMetric(CompiledMetric):
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
         x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
         write = partial(write_matrix, formula_matrix, self.formula, self.parameter, x, y, out)
-        thin = is_thin(self.formula, out.shape, x.shape[1])
+        thin = is_thin(self.formula, out.shape)
         if shift := self.shift(write_thin(self.formula, x, y, out) if thin else max(write())):
             write(2.0**shift)
             with np.errstate(over="ignore"):

@@ -112,7 +112,7 @@ def _grid(comparison: Comparison, k: int) -> Grid:
 def _lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
     """For each block of x, what is found in each block of y."""
     comparison, grid = graph.comparison, graph.grid
-    queries = comparison.x.count if comparison.is_kept(comparison.y) else grid.side[0]
+    queries = comparison.x.count if comparison.is_kept(comparison.y) else len(grid.span(0, 0))
     searches = [
         graph.derived("search", 1, grid.span(1, j), choose_search, graph.side(1, j), queries, k)
         for j in range(grid.blocks[1])

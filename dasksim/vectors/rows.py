@@ -11,6 +11,9 @@ from dasksim.errors import InputError
 from dasksim.pointset import Columns, as_points, column_order, is_lazy, is_zarr
 from dasksim.source import Fields, Lazy, RaggedSource
 
+#: Rows of this size are still in the processor's cache after they have been checked.
+CACHED_BYTES = 2**23
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class RowBlock(Block):
@@ -40,13 +43,16 @@ class Rows:
         self._order = None if like is None else column_order(self, like, name, like.name)
         if like is not None and self._order is not None:
             self.columns = like.columns
-        self.row_bytes = self._source.row_bytes
+        self.row_bytes, self.in_memory = self._source.row_bytes, self._source.in_memory
 
     def load(self, span: range) -> Lazy:
-        """A run of rows as a checked `RowBlock`. Rows in memory are checked at once."""
+        """A run of rows as a checked `RowBlock`. A small array in memory is checked at once."""
         source = self._source
         fields = source.gather(np.array([span.start]), np.array([span.stop]), source.names)
-        return source.settle(fields.then(_as_block, self.name, span.start, self._order), span)
+        check = _as_block, self.name, span.start, self._order
+        if self.in_memory and self.count * self.row_bytes > CACHED_BYTES:
+            return source.settle(fields, span).then(*check)
+        return source.settle(fields.then(*check), span)
 
 
 def _one_set(value: Any, points: Any, name: str) -> RaggedSource:

@@ -16,11 +16,12 @@ from dasksim.errors import InputError
 from dasksim.grid import Grid, Rect
 from dasksim.kernels.costs import PANEL
 from dasksim.metrics import Metric, MetricLike, resolve
-from dasksim.vectors.rows import Rows
+from dasksim.vectors.rows import CACHED_BYTES, Rows
 
 _MOST_TILES = 100_000
 # The features of up to this many full blocks are made once. More would fill the workers' memory.
 _KEPT_BLOCKS = 8
+_FEW, _MOST_CACHED_BLOCKS = 16, 256
 _ASPECT = 16  # of a tile: a wide one is nearly contiguous in its matrix
 _STRIP = 724  # the longest side of the costs that a search or a test holds at once
 # A triangle is covered by up to this many bands, each worth at least this many seconds.
@@ -59,7 +60,15 @@ class Comparison:
         self.cost_seconds = self.metric.cost_seconds(self.x.dims)
         self.feature_dims = self.metric.feature_dims(self.x.dims)
         row_bytes = max(8 * self.feature_dims, self.x.row_bytes, self.y.row_bytes)
-        self.block_rows = max(self.settings.tile_size // row_bytes, 1)
+        self.block_rows = max(self._block_bytes(row_bytes) // row_bytes, 1)
+
+    def _block_bytes(self, row_bytes: int) -> int:
+        """Against a few rows, reading the many is most of the work: let it be done only once."""
+        few, many = sorted((self.x, self.y), key=lambda rows: rows.count)
+        if few.count > _FEW or not many.in_memory:
+            return self.settings.tile_size
+        cached = max(CACHED_BYTES, many.count * row_bytes // _MOST_CACHED_BLOCKS)
+        return min(cached, self.settings.tile_size)
 
     def is_kept(self, rows: Rows) -> bool:
         """Whether what is made from an array's blocks is made once, and not by each tile."""

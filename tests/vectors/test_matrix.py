@@ -52,7 +52,7 @@ def test_a_matrix_of_several_default_tiles(rng):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev"])
-@pytest.mark.parametrize(("few", "dims"), [(1, 1), (2, 3), (3, 7), (16, 33)])
+@pytest.mark.parametrize(("few", "dims"), [(1, 1), (2, 3), (3, 7), (8, 33)])
 @pytest.mark.parametrize("scale", [1, 1e-120])
 def test_a_thin_matrix_has_the_same_bits_as_a_full_one(rng, metric, few, dims, scale):
     x, y = rng.normal(size=(2, 601, dims)) * scale
@@ -155,6 +155,14 @@ def test_a_bad_row_is_named_by_its_place_in_the_array():
         lazy = vectors.cdist(da.from_array(np.nan_to_num(x, nan=2), 7), metric="jaccard")
     with pytest.raises(InputError, match=r"x, row 43: coordinate 1 is 2\.0; jaccard takes only"):
         lazy.compute()
+
+
+def test_a_large_array_is_checked_as_it_is_used():
+    x = np.zeros((600_000, 2))
+    x[-3, 1] = np.inf
+    for lazy in vectors.cdist(x[:1], x), vectors.nearest(x[:1], x):
+        with pytest.raises(InputError, match="y, row 599997: coordinate 1 is inf"):
+            lazy.compute()
 
 
 @pytest.mark.parametrize(
