@@ -80,7 +80,7 @@ def cell_cost(folder):
 def plan(counts):
     sets = dasksim.from_ragged(da.zeros((counts.sum(), DIMS), chunks=-1), counts)
     job = Request.of(sets, None, measures.resolve(tolerance=0)).job
-    tiles = Tiles(locate("unused"), "", job.planner.grid(stored=True), job.measure.variables)
+    tiles = Tiles(locate("unused"), "", job.planner.grid(coarse=True), job.measure.variables)
     return writing_graph(job, tiles, tiles.short({}))[0]
 
 

@@ -73,9 +73,9 @@ def pairwise(
         measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
     )
     request = Request.of(sets, others, chosen)
-    grid = request.grid(LAZY_TILE_LIMIT, "use pairwise_to_zarr, or nearest for the closest sets")
-    matrices = TileGraph(request.job, grid).matrices()
-    return request.label(matrices)
+    advice = "use pairwise_to_zarr, or nearest for the closest sets"
+    grid = request.grid(LAZY_TILE_LIMIT, advice, coarse=True)
+    return request.label(TileGraph(request.job, grid).matrices())
 
 
 def pairwise_now(sets: Any, others: Any, measure: Measure, *, progress: bool) -> xr.Dataset:
@@ -159,7 +159,7 @@ def estimate(
         measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
     )
     job = Request.of(sets, others, chosen).job
-    grid, work, available = job.planner.grid(stored=True), job.work(job.planner.whole), cores()
+    grid, work, available = job.planner.grid(coarse=True), job.work(job.planner.whole), cores()
     return Estimate(
         pairs=work.pairs,
         tiles=len(grid),

@@ -43,9 +43,9 @@ class Request:
             ladder = Ladder(measure, rows.source, (rows if columns is None else columns).source)
         return cls(rows, columns, Job(rows.source, other_source, measure, ladder))
 
-    def grid(self, limit: int, advice: str, *, stored: bool = False) -> Grid:
+    def grid(self, limit: int, advice: str, *, coarse: bool = False) -> Grid:
         """Choose the tiles, and refuse more of them than a scheduler can be asked to hold."""
-        grid = self.job.planner.grid(stored=stored)
+        grid = self.job.planner.grid(coarse=coarse)
         if len(grid) > limit:
             raise InputError(
                 f"{grid.shape[0]:,} x {grid.shape[1]:,} sets make {len(grid):,} tiles, "

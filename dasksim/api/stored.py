@@ -1,5 +1,6 @@
 """All pairs into a Zarr store, in a run that can be killed and resumed."""
 
+import math
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,7 +16,7 @@ from dasksim.engine import execute
 from dasksim.engine.plugin import check_cluster
 from dasksim.engine.run import current_client, in_this_process
 from dasksim.errors import InputError, StoreError
-from dasksim.grid import Index
+from dasksim.grid import Grid, Index
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
 from dasksim.store import results
@@ -130,8 +131,12 @@ def _prepare(
     """Make the store ready for this job, and find the tiles that it still lacks."""
     _check_reach(location)
     old = results.find_record(location)
+    grid = request.grid(STORED_TILE_LIMIT, "store it in strips of rows", coarse=True)
+    variables = request.job.measure.variables
+    if old is None:  # before every point is read for its digest
+        _check_room(location, math.prod(grid.shape), variables)
     digests = [side.source.digests() for side in (request.sets, request.others) if side is not None]
-    record = _record(request, digests)
+    record = _record(request, grid, digests)
     differences = _differences(old, record, request, digests) if old else []
     if differences and not overwrite:
         raise StoreError(
@@ -145,18 +150,17 @@ def _prepare(
     for index in execute.find_faults(tiles, extents, progress=progress):
         del extents[index]
     short = tiles.short(extents)
-    _check_room(tiles, short)
+    _check_room(location, tiles.missing_cells(short), variables)
     if old and differences:
         old.tiles(location).clear()
     results.write_header(location, record, request.coords, old)
     return tiles, short
 
 
-def _record(request: Request, digests: list[Array]) -> Record:
+def _record(request: Request, grid: Grid, digests: list[Array]) -> Record:
     job, coords, columns = request.job, request.coords, request.sets.columns
     for name in coords:
         results.check_label(name)
-    grid = request.grid(STORED_TILE_LIMIT, "store it in strips of rows", stored=True)
     sides = [side for side in (request.sets, request.others) if side is not None]
     inputs = [Inputs.of(d, s.names, s.location) for d, s in zip(digests, sides, strict=True)]
     # Not random, so that two clients that start the same job at once agree on it.
@@ -208,18 +212,14 @@ def _check_reach(location: Location) -> None:
         check_cluster(client)
 
 
-def _check_room(tiles: Tiles, short: Mapping[Index, Extent]) -> None:
-    if (path := tiles.location.path) is None:
+def _check_room(location: Location, cells: int, variables: tuple[str, ...]) -> None:
+    if (path := location.path) is None:
         return
-    grid, cells = tiles.grid, 0
-    for (i, j), (height, width) in short.items():
-        rows, columns = grid.rect(i, j).shape
-        cells += (rows * columns - height * width) * (2 if grid.mirrored and i != j else 1)
-    needed = 8 * len(tiles.variables) * cells
+    needed = 8 * len(variables) * cells
     free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
     if needed > free:
-        fewer = ", or keep fewer variables" if len(tiles.variables) > 1 else ""
+        fewer = ", or keep fewer variables" if len(variables) > 1 else ""
         raise StoreError(
-            f"{tiles.location} needs {format_bytes(needed)} more, and its disk has "
+            f"{location} needs {format_bytes(needed)} more, and its disk has "
             f"{format_bytes(free)} free; make room{fewer}"
         )

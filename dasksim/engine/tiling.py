@@ -89,15 +89,16 @@ class Planner:
         """The work to aim for in one task."""
         return task_seconds(self.seconds(self.whole), self.settings)
 
-    def grid(self, *, stored: bool = False) -> Grid:
+    def grid(self, *, coarse: bool = False) -> Grid:
         """The grid whose average tile is one task's work, and fits the size setting.
 
-        A store keeps its grid when its collections grow, so that of a short job is not made finer.
+        A ``coarse`` grid is not made finer for a short job, whose tiles are split into parts
+        instead. A part is one task, where a tile of a result is one more for each chunk.
         """
         shape = self.whole.shape
         if side := self.settings.tile_side:
             return Grid(shape, (side, side), self.mirrored)
-        seconds = max(self.task_seconds, self.settings.tile_time / 4 if stored else 0)
+        seconds = max(self.task_seconds, self.settings.tile_time / 4 if coarse else 0)
         mean_seconds = self.seconds(self.whole) / self.pairs(self.whole)
         area = min(seconds / max(mean_seconds, 1e-12), self.settings.tile_size / self.pair_bytes)
         tallest, widest = (

@@ -7,7 +7,18 @@ import numpy as np
 
 from dasksim.block import Array
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.simd import Pointer, advance, pointer, reinterpret
+from dasksim.kernels.simd import (
+    Pointer,
+    absolute,
+    advance,
+    greatest,
+    load,
+    maximum,
+    pointer,
+    reinterpret,
+    splat,
+    total,
+)
 
 START, COUNT, TOTAL, WHOLE, MAGNITUDE, REACH = range(6)
 FACTS = 6
@@ -107,7 +118,7 @@ def _collect(
     features: Pointer, dims: int, weights: Pointer, divisor: float, merge: bool, side: Side
 ) -> tuple[int, float]:
     """Drop the weightless from ``side.index`` and merge equal points; return count and total."""
-    kept, total, lost = 0, 0.0, 0.0
+    kept, summed, lost = 0, 0.0, 0.0
     for slot in range(side.length):
         row = side.index[slot]
         if weights[row] == 0:
@@ -124,18 +135,25 @@ def _collect(
             kept += 1
     for slot in range(kept):  # a compensated sum, good to the last bit at any count
         weight = side.weight[slot]
-        grown = total + weight
-        lost += (max(total, weight) - grown) + min(total, weight)
-        total = grown
-    return kept, total + lost
+        grown = summed + weight
+        lost += (max(summed, weight) - grown) + min(summed, weight)
+        summed = grown
+    return kept, summed + lost
 
 
 @step
 def _extent(features: Pointer, dims: int, index: Pointer, count: int) -> tuple[float, float]:
     origin, magnitude, reach = advance(features, index[0] * dims), 0.0, 0.0
+    in_lanes = dims & -8
     for slot in range(count):
         point, size, gap = advance(features, index[slot] * dims), 0.0, 0.0
-        for k in range(dims):
+        if in_lanes:
+            sizes = gaps = splat(0.0)
+            for k in range(0, in_lanes, 8):
+                sizes = maximum(sizes, absolute(load(point, k)))
+                gaps += absolute(load(point, k) - load(origin, k))
+            size, gap = greatest(sizes), total(gaps)
+        for k in range(in_lanes, dims):
             size, gap = max(size, abs(point[k])), gap + abs(point[k] - origin[k])
         magnitude, reach = max(magnitude, size), max(reach, gap)
     return magnitude, reach

@@ -102,6 +102,14 @@ class Tiles:
         every = ((index, extents.get(index, (0, 0))) for index in self.grid)
         return {index: had for index, had in every if had != self.grid.rect(*index).shape}
 
+    def missing_cells(self, short: Mapping[Index, Extent]) -> int:
+        """How many cells of each variable the ``short`` tiles lack, with their mirror images."""
+        cells = 0
+        for (i, j), (height, width) in short.items():
+            rows, columns = self.grid.rect(i, j).shape
+            cells += (rows * columns - height * width) * (2 if self.grid.mirrored and i != j else 1)
+        return cells
+
     def clear(self) -> None:
         """Delete every tile, the receipts first, and no other file."""
         for folder in (RECEIPTS, *self.variables):
