@@ -13,7 +13,7 @@ from dasksim.errors import InputError
 from dasksim.kernels.matrices import each_pair, flat, look_up, plain
 from dasksim.metrics.base import CompiledMetric, Coordinates, Metric, check_dims, refuse_points
 from dasksim.metrics.parameters import as_flag, as_values
-from dasksim.metrics.specs import write_spec
+from dasksim.metrics.specs import digested, write_spec
 
 
 class Precomputed(CompiledMetric):
@@ -44,7 +44,8 @@ class Precomputed(CompiledMetric):
 
     @cached_property
     def spec(self) -> str:
-        return write_spec("precomputed", table=self.table, true_metric=self.true_metric or None)
+        table = digested(self.table)
+        return write_spec("precomputed", table=table, true_metric=self.true_metric or None)
 
     def cost_seconds(self, dims: int) -> float:
         return 1e-9

@@ -209,6 +209,7 @@ class Mahalanobis(LinearMetric):
         super().__init__(len(self.covariance), columns, mean)
         self._units = 1 / self._deviations(self.covariance.diagonal())
         # Factoring the correlations keeps columns in very different units apart from singularity.
+        self.covariance = self._symmetric()
         inverse = np.linalg.inv(np.linalg.cholesky(self._definite()))
         self._whitener = inverse * self._units
         # Whitening cancels terms that are up to this many times the largest feature.
@@ -244,13 +245,19 @@ class Mahalanobis(LinearMetric):
     def _transform(self, offsets: Array) -> Array:
         return products(offsets, self._whitener)
 
+    def _symmetric(self) -> Array:
+        """The covariance, whose upper triangle may differ from the lower by rounding only."""
+        if np.abs((given := self._clipped_correlation()) - given.T).max() > 1e-6:
+            raise InputError("the covariance must be a symmetric matrix")
+        return np.where(np.tri(self.dims, dtype=bool), self.covariance, self.covariance.T)
+
+    def _clipped_correlation(self) -> Array:
+        with np.errstate(over="ignore"):
+            return np.clip(self.correlation, -2, 2)
+
     def _definite(self) -> Array:
         """The correlation matrix, if it can be inverted."""
-        with np.errstate(over="ignore"):
-            given = np.clip(self.correlation, -2, 2)
-        if np.abs(given - given.T).max() > 1e-6:
-            raise InputError("the covariance must be a symmetric matrix")
-        correlation: Array = (given + given.T) / 2
+        correlation = self._clipped_correlation()
         values, directions = np.linalg.eigh(correlation)
         if (flat := values < _SINGULAR).any():
             involved = np.abs(directions[:, flat]).max(axis=1) > 1e-4

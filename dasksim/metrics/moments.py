@@ -1,18 +1,20 @@
 """The mean and covariance of any amount of points, a piece at a time."""
 
 import uuid
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.block import Array, Block, offsets_of
 from dasksim.errors import InputError
-from dasksim.kernels.matrices import products
+from dasksim.kernels.scatter import scatter
 from dasksim.pointset import Columns, PointSet, as_pointset
 
-_RUN_VALUES, _FEWEST_IN_RUN = 2**16, 512  # of the points that are summed together, in the cache
-_PIECE_VALUES = 2**21
+_PIECE_VALUES, _FEWEST_IN_PIECE = 2**20, 1024  # of the points that are measured together
+_HELD_VALUES, _FEWEST_HELD = 2**25, 4  # of the pieces' covariances, before they are merged
 _NAME = "to fit"
 
 
@@ -45,7 +47,7 @@ def measure_spread(
         raise InputError("hyperclustered sets have lost some of their spread: fit on the originals")
     if not (full := lead.dims <= widest) and not diagonal_beyond:
         raise InputError(f"{lead.dims:,} coordinates are past the limit of {widest:,} for this fit")
-    total = _merged(_measure(each, full) for each in sets)
+    total = _merged(_measure(each, full) for each in _gathered(sets))
     if total is None or total.concentration >= 1:
         raise InputError("a fit needs at least two points of positive weight")
     if not np.isfinite(total.spread).all():
@@ -72,35 +74,67 @@ def _holds_sets(items: Any) -> bool:
     return np.iterable(next(iter(items[0]))) or len(set(map(len, items))) > 1
 
 
+def _gathered(sets: list[Any]) -> Iterator[Any]:
+    """The sets, with each run of small ones in memory checked and joined into one."""
+    if len(sets) == 1:
+        yield from sets
+        return
+    counts, step = np.array([len(each.points) for each in sets]), _piece_rows(sets[0].dims)
+    alone = np.array([each.is_lazy for each in sets]) | (counts > step)
+    runs = np.where(alone, -1 - np.arange(len(sets)), counts.cumsum() // step).tolist()
+    for run, members in groupby(range(len(sets)), runs.__getitem__):
+        names = list(members)
+        yield sets[names[0]] if run < 0 else _as_one([sets[name] for name in names], names)
+
+
+def _as_one(sets: list[PointSet], names: list[int]) -> PointSet:
+    arrays, weights = [each.points for each in sets], None
+    if any(each.raw_weights is not None for each in sets):
+        given = (np.ones(len(one)) if one.raw_weights is None else one.raw_weights for one in sets)
+        weights = np.concatenate(list(given))
+    block = Block(np.concatenate(arrays), weights, offsets_of(list(map(len, arrays))), names)
+    return PointSet.trusted(block.check().points, weights)
+
+
+def _piece_rows(dims: int) -> int:
+    return max(_PIECE_VALUES // dims, _FEWEST_IN_PIECE)
+
+
 def _measure(data: Any, full: bool) -> Moments | None:
-    """The moments of a collection or a set."""
+    """The moments of a collection or a set, from those of a bounded number of pieces at a time."""
     if not isinstance(data, PointSet):
-        reads = [piece.read.then(_of_block, full) for piece in data.source.pieces()]
-        return _merged(data.source.compute_all("fit-metric", reads))
-    if not data.is_lazy:
+        pieces = [piece.read.then(_of_block, full) for piece in data.source.pieces()]
+        compute = partial(data.source.compute_all, "fit-metric")
+    elif data.is_lazy or len(data) > _piece_rows(data.dims):
+        pieces, compute = _pieces(data, full)
+    else:
         return _of_block(data.block(_NAME), full)
-    return _merged(_of_chunks(data, full))
+    step = max(_HELD_VALUES // data.dims ** (1 + full), _FEWEST_HELD)
+    return _merged(_merged(compute(pieces[at : at + step])) for at in range(0, len(pieces), step))
 
 
-def _of_chunks(data: PointSet, full: bool) -> list[Moments | None]:
-    """The moments of each piece of a lazy set, on the current scheduler."""
+def _pieces(data: PointSet, full: bool) -> tuple[list[Any], Callable[..., Any]]:
+    """The keys of the moments of each piece of a set, and the call that computes some of them."""
     import dask.array as da
+    import dask.threaded
     from dask.core import flatten
+    from dask.optimization import cull
     from dask.task_spec import Task, TaskRef
 
     from dasksim.source import scheduler
 
-    step, name = max(_PIECE_VALUES // data.dims, 1), f"fit-metric-{uuid.uuid4().hex}"
-    arrays = [da.asarray(data.points).rechunk((step, -1))]
-    if data.raw_weights is not None:
-        arrays.append(da.asarray(data.raw_weights).rechunk(step))
-    graph = {key: task for array in arrays for key, task in array.__dask_graph__().items()}
-    chunks = zip(*(flatten(array.__dask_keys__()) for array in arrays), strict=True)
-    pieces = {
-        (name, i): Task((name, i), _of_arrays, i * step, full, *map(TaskRef, keys))
-        for i, keys in enumerate(chunks)
-    }
-    return list(scheduler()(graph | pieces, list(pieces)))
+    step, name = _piece_rows(data.dims), f"fit-metric-{uuid.uuid4().hex}"
+    arrays = [each for each in (data.points, data.raw_weights) if each is not None]
+    starts, get, graph = range(0, len(data), step), dask.threaded.get, {}
+    if data.is_lazy:
+        arrays = [da.asarray(each).rechunk((step, -1)[: each.ndim]) for each in arrays]
+        get, graph = scheduler(), {k: v for each in arrays for k, v in each.__dask_graph__().items()}
+        parts = [map(TaskRef, flatten(each.__dask_keys__())) for each in arrays]
+    else:
+        parts = [np.split(each, starts[1:]) for each in arrays]
+    for start, *piece in zip(starts, *parts, strict=True):
+        graph[name, start] = Task((name, start), _of_arrays, start, full, *piece)
+    return [(name, start) for start in starts], lambda keys: get(cull(graph, keys)[0], keys)
 
 
 def _of_arrays(start: int, full: bool, points: Any, weights: Any = None) -> Moments | None:
@@ -114,7 +148,7 @@ def _of_block(block: Block, full: bool) -> Moments | None:
     points, weights = block.points, block.weights
     if weights is not None and not weights.all():
         points, weights = points[weights > 0], weights[weights > 0]
-    step = max(_RUN_VALUES // points.shape[1], _FEWEST_IN_RUN)
+    step = _piece_rows(points.shape[1])
     runs = (slice(start, start + step) for start in range(0, len(points), step))
     with np.errstate(over="ignore", invalid="ignore"):
         return _merged(
@@ -123,20 +157,11 @@ def _of_block(block: Block, full: bool) -> Moments | None:
 
 
 def _of_run(points: Array, weights: Array | None, full: bool) -> Moments:
-    anchor = points[0 if weights is None else weights.argmax()].astype(np.float64)
-    offsets = np.subtract(points.T, anchor[:, None], order="C")
-    if weights is None:
-        weight, concentration, shift = len(points), 1 / len(points), offsets.mean(axis=1)
-        roots = np.sqrt(concentration)
-    else:
-        shares = weights / weights.max()
-        shares /= shares.sum()
-        weight, concentration = weights.sum(), np.square(shares).sum()
-        shift, roots = np.einsum("ij,j", offsets, shares), np.sqrt(shares)
-    offsets -= shift[:, None]
-    offsets *= roots
-    spread = products(offsets, offsets) if full else np.einsum("ij,ij->i", offsets, offsets)
-    return Moments(weight, concentration, anchor, shift, spread)
+    weights = np.ones(len(points)) if weights is None else weights
+    anchor, shares = points[weights.argmax()].astype(np.float64), weights / weights.max()
+    shares /= shares.sum()
+    shift, spread = scatter(points, shares, anchor, full=full)
+    return Moments(weights.sum(), np.square(shares).sum(), anchor, shift, spread)
 
 
 def _merged(parts: Iterable[Moments | None]) -> Moments | None:

@@ -15,7 +15,7 @@ from dasksim.metrics.base import Metric
 from dasksim.metrics.custom import Custom, Precomputed
 from dasksim.metrics.linear import Mahalanobis, Standardized, WeightedEuclidean
 from dasksim.metrics.minkowski import Minkowski, SquaredEuclidean
-from dasksim.metrics.specs import is_digested, read_spec
+from dasksim.metrics.specs import read_spec
 from dasksim.metrics.tangent import Tangent
 
 MetricLike: TypeAlias = str | Metric | Callable[[Array, Array], Any]
@@ -85,7 +85,7 @@ def resolve_fitting(text: str, sets: Any, frozen: str | None = None) -> Metric:
     if name not in _FITTED or values or named:
         return resolve(text)
     for spec in (frozen, (getattr(sets, "reduction", None) or {}).get("metric")):
-        if isinstance(spec, str) and spec.startswith(f"{name}(") and not is_digested(spec):
+        if isinstance(spec, str) and spec.startswith(f"{name}("):
             return resolve(spec)
     return _FITTED[name].fit(sets)
 

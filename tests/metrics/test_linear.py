@@ -20,7 +20,8 @@ def points(rng):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(moments, "_PIECE_VALUES", 300)
+    for name, value in ("_PIECE_VALUES", 300), ("_FEWEST_IN_PIECE", 1), ("_HELD_VALUES", 1):
+        monkeypatch.setattr(moments, name, value)
     monkeypatch.setattr(source.fields, "SPAN_BYTES", 128)
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dasksim
 from dasksim import metrics
+from dasksim.cli import main
 from dasksim.errors import InputError
 from dasksim.metrics import resolve, resolve_fitting
 from tests.metrics.catalogue import costs
@@ -50,6 +52,9 @@ def test_names_as_people_type_them(text, spec):
         (metrics.Custom(max, key="k").spec, "stands for a function"),
         (metrics.Tangent(2, tangents=max).spec, "stands for a function"),
         (metrics.Precomputed(np.ones((257, 257))).spec, "only a digest"),
+        (f"mahalanobis('triangle:{'A' * 22}==')", "cannot read"),
+        ("mahalanobis('triangle:AAAA')", "cannot read"),
+        ("seuclidean('vector:A')", "cannot read"),
         (np.eye(2), r"Precomputed\(table\)"),
         (None, "give a name"),
     ],
@@ -67,6 +72,26 @@ def test_a_digest_tells_large_tables_apart():
     assert first == metrics.Precomputed(table.astype(int)).spec
     table[299, 1] = 2
     assert first != metrics.Precomputed(table).spec
+
+
+def test_wide_fits_are_rebuilt_from_their_text(rng):
+    full = metrics.Mahalanobis.fit(rng.normal(size=(400, 257)))
+    diagonal = metrics.Standardized.fit(rng.normal(size=(3, 70_000)))
+    assert (resolve(full.spec).covariance == full.covariance).all()
+    assert (resolve(diagonal.spec).variances == diagonal.variances).all()
+    assert resolve(full.spec).spec == full.spec
+
+
+def test_a_wide_fit_on_the_command_line_outlasts_growth(rng, tmp_path):
+    sets, out = str(tmp_path / "sets.zarr"), str(tmp_path / "out.zarr")
+    arrays = rng.normal(size=(5, 100, 260))
+    for part in arrays[:4], arrays[4:]:
+        dasksim.from_arrays(part).to_zarr(sets, append=len(part) == 1)
+        ran = CliRunner().invoke(main, ["pairwise", sets, "-o", out, "--metric", "mahalanobis"])
+        assert ran.exit_code == 0, ran.output
+    expected = dasksim.pairwise(arrays, metric=metrics.Mahalanobis.fit(arrays[:4])).distance
+    np.testing.assert_allclose(dasksim.open_result(out).distance, expected, atol=1e-10)
+    assert "0 disagree, 0 unchecked" in CliRunner().invoke(main, ["verify", out]).output
 
 
 @pytest.mark.parametrize("name", ["Mahalanobis", "seuclidean"])
