@@ -202,6 +202,13 @@ def test_compare():
     assert values["distance"] == values["lower"] == pytest.approx(0.467835316042538, abs=1e-12)
     assert values["kantorovich"] == pytest.approx(22 / 3)
     assert "distance    0.46783531604" in cli("compare a.npy b.npy")
+    assert "distance    12.0\n" in cli("compare a.npy b.npy --measure hausdorff")
+
+
+def test_any_name_can_be_printed(arrays):
+    dasksim.from_arrays(arrays[:2], names=["Zoë", "\x1b[2J"]).to_zarr("odd.zarr")
+    result = CliRunner(charset="cp1251").invoke(main, "nearest odd.zarr -k 1", color=True)
+    assert result.stdout.split()[4:7] == [r"Zo\xeb", "0", r"'\x1b[2J'"]
 
 
 def test_dry_run_writes_nothing(tmp_path):

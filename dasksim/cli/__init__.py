@@ -1,7 +1,9 @@
 """The command line. Commands are imported when they are run, so that ``--help`` is instant."""
 
+import io
 import os
 import signal
+import sys
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
@@ -71,3 +73,5 @@ def main() -> None:
       dasksim pack samples/ -o sets.zarr
       dasksim pairwise sets.zarr -o distances.csv
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the locale's code page
+        sys.stdout.reconfigure(errors="backslashreplace")

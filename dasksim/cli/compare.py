@@ -1,12 +1,15 @@
 """``dasksim compare``."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dasksim.cli import cluster, inputs, options
 from dasksim.errors import InputError
+
+if TYPE_CHECKING:
+    from dasksim.collection import Collection
 
 
 @click.command()
@@ -16,8 +19,15 @@ from dasksim.errors import InputError
 @options.settings
 @inputs.options
 @cluster.options
+@options.progress
 def compare(
-    a: str, b: str, as_json: bool, workers: int | None, scheduler: str | None, **given: Any
+    a: str,
+    b: str,
+    as_json: bool,
+    workers: int | None,
+    scheduler: str | None,
+    progress: bool,
+    **given: Any,
 ) -> None:
     """Compare two sets, each a file of points or a store of one set.
 
@@ -29,9 +39,6 @@ def compare(
       dasksim compare before.csv after.csv
       dasksim compare scan1.ply scan2.ply --tolerance 0.005 --json
     """
-    from dasksim import measures
-    from dasksim.api.matrix import pairwise_now
-
     settings = options.take_settings(given)
     with cluster.computing_on(workers, scheduler):
         sides = inputs.load(a, b, **given)
@@ -39,9 +46,25 @@ def compare(
             if len(side) != 1:
                 raise InputError(f"{argument} holds {len(side):,} sets, not one: use pairwise")
         settings["metric"] = options.ground_metric(settings["metric"], sides[0])
-        result = pairwise_now(sides[0], sides[1], measures.resolve(**settings), progress=False)
-    values = {str(name): variable.item() for name, variable in result.data_vars.items()}
+        values, attrs = _solve(sides[0], sides[1], settings, progress)
     if as_json:
-        click.echo(json.dumps(values | result.attrs))
+        click.echo(json.dumps(values | attrs))
     else:
         click.echo("\n".join(f"{name:<12}{value!r}" for name, value in values.items()))
+
+
+def _solve(
+    a: "Collection", b: "Collection", settings: dict[str, Any], progress: bool
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """The values, and the settings to record. d_S needs neither a task graph nor xarray."""
+    import dasksim
+    from dasksim import measures
+
+    measure = measures.resolve(**settings)
+    if isinstance(measure, measures.Similarity):
+        keywords = {name: value for name, value in settings.items() if name != "measure"}
+        return dasksim.compare(a[0], b[0], **keywords, progress=progress)._asdict(), measure.attrs
+    from dasksim.api.matrix import pairwise_now
+
+    result = pairwise_now(a, b, measure, progress=progress)
+    return {"distance": result.distance.item()}, result.attrs

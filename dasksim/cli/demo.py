@@ -1,6 +1,7 @@
 """``dasksim demo``."""
 
 import itertools
+import math
 import os
 import tempfile
 import time
@@ -14,6 +15,8 @@ from dasksim.cli import cluster, options
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from dasksim.collection import Collection
 
 
 @click.command()
@@ -29,8 +32,6 @@ def demo(count: int, workers: int | None, progress: bool) -> None:
     from sklearn.datasets import load_digits
 
     import dasksim
-    from dasksim.engine.plugin import prepare_cluster
-    from dasksim.engine.run import cores, current_client
 
     digits = load_digits()
     sets = dasksim.from_images(digits.images[:count], labels={"digit": digits.target[:count]})
@@ -42,21 +43,27 @@ def demo(count: int, workers: int | None, progress: bool) -> None:
         tempfile.TemporaryDirectory(prefix="dasksim-demo-") as folder,
         cluster.computing_on(workers or min(CPU_COUNT, 8), None),
     ):
-        sets = sets.to_zarr(f"{folder}/digits.zarr")
-        prepare_cluster(current_client())
-        pairs = count * (count - 1) // 2
-        click.echo(f"Solving {pairs:,} exact transport problems on {cores()} cores...")
-        start = time.perf_counter()
-        result = dasksim.pairwise_to_zarr(
-            sets, store=f"{folder}/distances.zarr", variables="distance", progress=progress
-        ).compute()
-        seconds = time.perf_counter() - start
+        result = _solve(sets.to_zarr(f"{folder}/digits.zarr"), f"{folder}/distances.zarr", progress)
     nearest = np.where(np.eye(count, dtype=bool), np.inf, result.distance.values).argmin(axis=1)
     accuracy = np.mean(result.digit.values[nearest] == result.digit.values)
-    click.echo(f"Speed: {pairs / seconds:,.0f} pairs a second ({seconds:.1f} s in all).")
     click.echo(f"Nearest-neighbour accuracy: {accuracy:.1%} are closest to one of the same digit.")
     if find_spec("matplotlib"):
         _draw(result)
+
+
+def _solve(sets: "Collection", store: str, progress: bool) -> "xr.Dataset":
+    """All pairs, timed once everything is imported and compiled."""
+    from dasksim import pairwise_to_zarr, prepare_cluster
+    from dasksim.engine.run import cores, current_client
+
+    prepare_cluster(current_client())
+    pairs = math.comb(len(sets), 2)
+    click.echo(f"Solving {pairs:,} exact transport problems on {cores()} cores...")
+    start = time.perf_counter()
+    result = pairwise_to_zarr(sets, store=store, variables="distance", progress=progress)
+    seconds = time.perf_counter() - start
+    click.echo(f"Speed: {pairs / seconds:,.0f} pairs a second ({seconds:.1f} s in all).")
+    return result.compute()
 
 
 def _draw(result: "xr.Dataset") -> None:

@@ -26,4 +26,4 @@ def export(
 
     file = result_file.ResultFile(output, long, overwrite, variables)
     result = dasksim.open_result(store)
-    file.write(result[list(file.variables(list(result.data_vars)))])
+    file.write(result[list(file.variables([*map(str, result.data_vars)]))])

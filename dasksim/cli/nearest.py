@@ -58,7 +58,20 @@ def nearest(
 
 def _as_text(near: "xr.Dataset") -> str:
     """An aligned table, with the bounds only if some distance is approximate."""
-    is_approximate = "lower" in near and bool((near.lower < near.upper).any())
-    columns = ["set", "neighbor", "name", "distance", *["lower", "upper"] * is_approximate]
-    frame = near.to_dataframe(["set", "neighbor"]).reset_index()[columns]
-    return str(frame.to_string(index=False, float_format="{:.6g}".format))
+    is_approximate = "lower" in near and bool((near.lower.values < near.upper.values).any())
+    count, k = near.distance.shape
+    columns = {
+        "set": map(_printable, near.set.values.repeat(k)),
+        "neighbor": map(str, [*range(k)] * count),
+        "name": map(_printable, near.name.values.flat),
+    }
+    for name in ["distance", *["lower", "upper"] * is_approximate]:
+        columns[name] = map("{:.6g}".format, near[name].values.flat)
+    cells = [[title, *column] for title, column in columns.items()]
+    line = "  ".join(f"{{:>{max(map(len, column))}}}" for column in cells)
+    return "\n".join(map(line.format, *cells))
+
+
+def _printable(name: object) -> str:
+    """A name that can neither break a line nor steer the terminal."""
+    return str(name) if str(name).isprintable() else repr(name)
