@@ -36,7 +36,8 @@ class Block:
 
     @property
     def counts(self) -> Array:
-        return np.diff(self.offsets)
+        counts: Array = self.offsets[1:] - self.offsets[:-1]
+        return counts
 
     def shares(self) -> Array:
         """Each point's share of its set."""
@@ -112,8 +113,13 @@ def title(name: Any) -> str:
     return f"set {name.item() if isinstance(name, np.generic) else name!r}"
 
 
+def counted(count: int, noun: str) -> str:
+    """How a message gives a number of things: "1 set", "2,000 sets"."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
 def offsets_of(counts: Sequence[int] | Array) -> Array:
     """Where each of a run of sets starts, and where the last ends."""
     offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
+    np.add.accumulate(counts, out=offsets[1:], dtype=np.int64)
     return offsets

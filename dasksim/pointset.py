@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dasksim.block import Array, Block, title
+from dasksim.block import Array, Block, counted, title
 from dasksim.errors import InputError
 
 Columns: TypeAlias = tuple[str, ...] | None
 #: A NumPy array, or a Dask array of known shape.
 MaybeLazy: TypeAlias = Any
 
-_PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQefd")
+PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQefd")
 _UNNAMED = "points"
 
 
@@ -96,7 +96,8 @@ class PointSet:
             *["hyperclustered"] * (self.reduction is not None),
             *["lazy"] * self.is_lazy,
         ]
-        return f"<PointSet: {len(self):,} points in {self.dims}-D{names}, {', '.join(notes)}>"
+        size = counted(len(self), "point")
+        return f"<PointSet: {size} in {self.dims}-D{names}, {', '.join(notes)}>"
 
     @property
     def dims(self) -> int:
@@ -145,7 +146,7 @@ class PointSet:
 
 def as_pointset(value: Any, name: Any, weights: Any = None) -> PointSet:
     """Check the types and shapes of one set; `PointSet.block` checks its values."""
-    if type(value) is np.ndarray and value.ndim == 2 and value.dtype in _PLAIN_DTYPES:
+    if type(value) is np.ndarray and value.ndim == 2 and value.dtype in PLAIN_DTYPES:
         if weights is None and value.size:
             return PointSet.trusted(value)
     elif isinstance(value, PointSet):
@@ -191,7 +192,9 @@ def as_weights(value: Any, count: int, name: Any) -> MaybeLazy:
             f"{title(name)} has weights of shape {weights.shape}; give one number a point"
         )
     if len(weights) != count:
-        raise InputError(f"{title(name)} has {count} points but {len(weights)} weights")
+        raise InputError(
+            f"{title(name)} has {counted(count, 'point')} but {counted(len(weights), 'weight')}"
+        )
     return weights.astype(np.float64, copy=False)
 
 
@@ -199,7 +202,7 @@ def as_numbers(value: Any, name: Any, what: str) -> MaybeLazy:
     """A NumPy array of real numbers, or a Dask array of them if ``value`` is lazy."""
     array = value if type(value) is np.ndarray else _as_array(value, name, what)
     dtype = array.dtype
-    if dtype in _PLAIN_DTYPES:
+    if dtype in PLAIN_DTYPES:
         return array
     if dtype.kind in "iuf":  # another byte order, or extended precision
         return array.astype(dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.float64)
@@ -216,7 +219,8 @@ def as_columns(names: Iterable[Any], dims: int) -> tuple[str, ...]:
     """Distinct names for ``dims`` coordinates."""
     columns = (names,) if isinstance(names, str) else tuple(str(name) for name in names)
     if len(columns) != dims:
-        raise InputError(f"{len(columns)} column names {list(columns)} for {dims} coordinates")
+        given = f"{counted(len(columns), 'column name')} {list(columns)}"
+        raise InputError(f"{given} for {counted(dims, 'coordinate')}")
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise InputError(f"duplicate column names: {repeated}")
     return columns
@@ -240,8 +244,8 @@ def column_order(these: Any, those: Any, these_title: str, those_title: str) -> 
         mine, theirs = loose
     if these.dims != those.dims:
         raise InputError(
-            f"{these_title} has {these.dims} coordinates but {those_title} has {those.dims}; "
-            "sets must have the same dimension"
+            f"{these_title} has {counted(these.dims, 'coordinate')} but {those_title} has "
+            f"{those.dims}; sets must have the same dimension"
         )
     if not (mine and theirs) or mine == theirs:
         return None
@@ -309,7 +313,7 @@ def _from_frame(frame: Any, name: Any) -> tuple[MaybeLazy, list[Any] | None]:
                 raise InputError(f"{title(name)}: column {key!r} holds {dtype}, not real numbers")
         return frame.astype(np.result_type(*dtypes)), header if named else None
     values: Array = frame.to_numpy()
-    if values.dtype not in _PLAIN_DTYPES:
+    if values.dtype not in PLAIN_DTYPES:
         parts = [
             as_numbers(column, name, f"values of column {key!r}") for key, column in frame.items()
         ]

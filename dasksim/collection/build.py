@@ -1,16 +1,18 @@
 """Collections from arrays."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block, title
+from dasksim.block import Array, Block, counted, title
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
 from dasksim.errors import InputError
 from dasksim.pointset import (
+    PLAIN_DTYPES,
     PointSet,
     as_columns,
     as_numbers,
@@ -21,7 +23,7 @@ from dasksim.pointset import (
     is_lazy,
     is_zarr,
 )
-from dasksim.source import Fields, Source, fields_of
+from dasksim.source import Fields, Source, checked_block, fields_of
 
 _FLAT = "points"
 
@@ -59,11 +61,14 @@ def from_arrays(
     if getattr(arrays, "ndim", None) == 3:
         return _from_stack(arrays, weights, names, labels, columns)
     arrays = _as_list(arrays)
-    weights = [None] * len(arrays) if weights is None else list(weights)
-    if len(weights) != len(arrays):
-        raise InputError(f"there are {len(arrays)} sets but {len(weights)} arrays of weights")
+    if weights is not None and len(weights := list(weights)) != len(arrays):
+        raise InputError(
+            f"{counted(len(arrays), 'set')} but {counted(len(weights), 'array')} of weights"
+        )
     known = as_names(names, len(arrays))
-    sets = _aligned(list(map(as_pointset, arrays, known, weights)), known)
+    if plain := _joined_plainly(arrays, weights):
+        return _collect(_source(*plain, known), names, labels, columns)
+    sets = _aligned(list(map(as_pointset, arrays, known, weights or repeat(None))), known)
     source = _source(_joined(sets), np.array([len(each.points) for each in sets]), known)
     found = next((each.columns for each in sets if each.columns), None)
     return _collect(source, names, labels, found if columns is None else columns, sets[0].reduction)
@@ -155,7 +160,8 @@ def _from_stack(stack: Any, weights: Any, names: Any, labels: Any, columns: Any)
         weights = as_numbers(weights, _FLAT, "weights")
         if weights.shape != (count, size):
             raise InputError(
-                f"{count} sets of {size} points need weights of that shape, not {weights.shape}"
+                f"a stack of shape {stack.shape} needs weights of shape {(count, size)}, "
+                f"not {weights.shape}"
             )
         weights = _flattened(weights)
     return from_ragged(_flattened(stack), [size] * count, weights, names, labels, columns=columns)
@@ -174,6 +180,28 @@ def _flattened(stack: Any) -> Any:
 
 def _flatten_chunk(stack: Array) -> Array:
     return stack.reshape(stack.shape[0] * stack.shape[1], *stack.shape[2:])
+
+
+def _joined_plainly(arrays: list[Any], weights: list[Any] | None) -> tuple[Fields, Array] | None:
+    """The usual case, with no step a set: NumPy arrays of numbers whose shapes all fit.
+
+    Anything else gives None, and is converted or refused set by set.
+    """
+    if {*map(type, arrays), *map(type, weights or ())} != {np.ndarray}:
+        return None
+    try:
+        counts = np.fromiter(map(len, arrays), np.int64, len(arrays))
+        points = np.concatenate(arrays)
+        if points.dtype not in PLAIN_DTYPES or points.ndim > 2 or not points.size:
+            return None
+        fields = {"points": points.reshape(len(points), -1)}
+        if weights is not None:
+            if list(map(len, weights)) != counts.tolist():
+                return None
+            fields["weights"] = as_weights(np.concatenate(weights), len(points), _FLAT)
+    except (TypeError, ValueError):
+        return None
+    return fields, counts
 
 
 def _aligned(sets: list[PointSet], names: Array) -> list[PointSet]:
@@ -213,7 +241,7 @@ def _check_counts(counts: Array, names: Array, total: int) -> None:
         cause = "is empty" if smallest == 0 else f"has a count of {smallest}"
         raise InputError(f"{title(names[counts.argmin()])} {cause}: it needs a point")
     if counts.max() > total or counts.sum() != total:
-        raise InputError(f"the counts sum to {sum(counts.tolist())} but there are {total} points")
+        raise InputError(f"the counts sum to {sum(counts.tolist())} for {counted(total, 'point')}")
 
 
 def _source(fields: Fields, counts: Array, names: Array) -> Source:
@@ -226,9 +254,8 @@ def _source(fields: Fields, counts: Array, names: Array) -> Source:
             for key, array in arrays.items()
         }
         return DaskSource(whole_rows, counts, names)
-    source = MemorySource(fields, counts, names)
-    source.block(np.arange(len(counts)))  # bad values are refused now, not on a worker
-    return source
+    checked_block(fields, counts, names)  # bad values are refused now, not on a worker
+    return MemorySource(fields, counts, names)
 
 
 def _collect(

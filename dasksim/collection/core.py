@@ -4,11 +4,12 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.block import Array, counted
 from dasksim.collection import display
 from dasksim.collection.normalizing import normalized
 from dasksim.collection.storing import save
@@ -16,7 +17,7 @@ from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
 from dasksim.errors import InputError
 from dasksim.pointset import Columns, MaybeLazy, PointSet, as_columns, column_order, equal_weights
-from dasksim.source import Fields, Source, field_dims, fields_of, pointset_of, runs
+from dasksim.source import Fields, Source, field_dims, runs
 from dasksim.store.location import Location, locate
 from dasksim.store.sets import StoredSource, open_sets
 
@@ -102,21 +103,29 @@ class Collection:
         if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
             key = key[0]  # as scikit-learn asks for rows
         if isinstance(key, int | np.integer) and not isinstance(key, bool):
-            return self._dress(self.source.pointset(self._position(operator.index(key))))
+            found = self.source.pointset(self._position(operator.index(key)))
+            found.columns, found.reduction = self.columns, self.reduction
+            return found
         indices = self._positions(key)
         labels = {label: values[indices] for label, values in self.labels.items()}
         return Collection(Selection(self.source, indices), labels, self._columns, self.reduction)
 
     def __iter__(self) -> Iterator[PointSet]:
-        source = self.source
-        for sets in runs(source.offsets, source.large_rows, 0, len(self)):
+        source, columns = self.source, self.columns
+        for sets in runs(source.offsets, source.piece_rows, 0, len(self)):
             if len(sets) == 1:
                 yield self[sets.start]
                 continue
             block = source.block(np.arange(sets.start, sets.stop))  # one read serves many sets
-            fields = fields_of(block)
-            for rows in map(block.span, range(len(block))):
-                yield self._dress(pointset_of({key: each[rows] for key, each in fields.items()}))
+            points, weights, extras = block.points, block.weights, block.extras
+            for start, stop in pairwise(block.offsets.tolist()):
+                yield PointSet.trusted(
+                    points[start:stop],
+                    None if weights is None else weights[start:stop],
+                    columns,
+                    {key: values[start:stop] for key, values in extras.items()} if extras else None,
+                    self.reduction,
+                )
 
     def sel(self, names: Any) -> "PointSet | Collection":
         """The set with one name, or the collection of those in a list of names.
@@ -273,13 +282,9 @@ class Collection:
             )
         return replace(self, source=source, location=None)
 
-    def _dress(self, points: PointSet) -> PointSet:
-        points.columns, points.reduction = self.columns, self.reduction
-        return points
-
     def _position(self, index: int) -> int:
         if not -len(self) <= index < len(self):
-            raise IndexError(f"there is no set at position {index} among {len(self)} sets")
+            raise IndexError(f"there is no set at position {index} of {counted(len(self), 'set')}")
         return index % len(self)
 
     def _positions(self, key: Any) -> Array:
@@ -293,7 +298,7 @@ class Collection:
             )
         if indices.dtype.kind == "b":
             if len(indices) != len(self):
-                raise IndexError(f"a mask of {len(indices)} values for {len(self)} sets")
+                raise IndexError(f"a mask of length {len(indices)} for {counted(len(self), 'set')}")
             return np.flatnonzero(indices)
         if indices.size:
             self._position(int(indices.min())), self._position(int(indices.max()))

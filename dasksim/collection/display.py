@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.utils import format_bytes
 
-from dasksim.block import Array
+from dasksim.block import Array, counted
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection
@@ -37,7 +37,8 @@ def _row(cells: Sequence[Any], tag: str = "td") -> str:
 
 
 def _headline(sets: "Collection") -> str:
-    return f"Collection: {len(sets):,} sets, {sets.counts.sum():,} points in {sets.dims}-D"
+    points = counted(sets.counts.sum(), "point")
+    return f"Collection: {counted(len(sets), 'set')}, {points} in {sets.dims}-D"
 
 
 def _facts(sets: "Collection") -> list[tuple[str, str]]:
@@ -46,8 +47,11 @@ def _facts(sets: "Collection") -> list[tuple[str, str]]:
     weights = "weighted" if source.weighted else "equal weights"
     facts = [("values", f"{source.meta['points'].dtype}, {weights}, {size}")]
     if len(sets):
-        sizes = f"{counts.min():,} to {counts.max():,} points, median {np.median(counts):,.0f}"
-        facts += [("sizes", sizes), ("names", _some(sets.names))]
+        sizes = f"{counts.min():,} to {counted(counts.max(), 'point')}"
+        facts += [
+            ("sizes", f"{sizes}, median {np.median(counts):,.0f}"),
+            ("names", _some(sets.names)),
+        ]
     if sets.columns:
         facts.append(("columns", _some(np.array(sets.columns, object), 40)))
     facts += [("label", f"{key} = {_some(values)}") for key, values in sets.labels.items()]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.block import Array, counted
 from dasksim.errors import InputError
 
 #: The dimensions and variables of collections and results, which a label cannot share.
@@ -27,6 +27,8 @@ def distinct(names: Array) -> Array:
     """Refuse names that cannot tell the sets apart."""
     if names.dtype.kind == "f" and np.isnan(names).any():
         raise InputError(f"the name of the set at position {np.isnan(names).argmax()} is NaN")
+    if names.dtype != object and (names[1:] > names[:-1]).all():
+        return names
     if len(set(values := names.tolist())) < len(names):
         repeated = [name for name, count in Counter(values).items() if count > 1]
         raise InputError(
@@ -61,11 +63,13 @@ def _as_column(values: Any, count: int, what: str) -> Array:
     items = np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object)
     if items.shape != (count,):
         found = " x ".join(map(str, items.shape))
-        raise InputError(f"there are {count} sets but {found} {what}")
-    if items.dtype == object and all(
-        isinstance(item, int | float | np.number | np.bool_) for item in items
-    ):
-        items = np.array(items.tolist())
+        raise InputError(f"the {what} must be one a set, not {found} for {counted(count, 'set')}")
+    if items.dtype.kind in "OU":
+        kinds = set(map(type, listed := items.tolist()))
+        if kinds == {str} and "".join(listed).isascii():
+            return _frozen(items.astype(object))
+        if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+            items = np.array(listed)
     if items.dtype.kind == "b":
         return _frozen(items.copy())
     if items.dtype.kind == "f":

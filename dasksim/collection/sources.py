@@ -17,9 +17,12 @@ from dasksim.source import (
     RaggedSource,
     checked_block,
     chunks_holding,
-    overlap,
+    overlaps,
     pointset_of,
+    put_rows,
     rows_of,
+    take_fields,
+    take_rows,
 )
 
 
@@ -44,7 +47,7 @@ class MemorySource(ArraySource):
     in_memory = True
 
     def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        return Lazy(Task(None, _take, self.fields, rows_of(starts, stops)), {})
+        return Lazy(Task(None, take_fields, self.fields, rows_of(starts, stops)), {})
 
     def settle(self, read: Lazy, which: Any) -> Lazy:
         key = self.key("sets", which)
@@ -53,10 +56,11 @@ class MemorySource(ArraySource):
     def block(self, indices: Sequence[int] | Array) -> Block:
         indices = np.asarray(indices, np.int64)
         rows = rows_of(self.offsets[indices], self.offsets[indices + 1])
-        return checked_block(_take(self.fields, rows), self.counts[indices], self.names[indices])
+        fields = take_fields(self.fields, rows)
+        return checked_block(fields, self.counts[indices], self.names[indices])
 
     def pointset(self, index: int) -> PointSet:
-        return pointset_of(_take(self.fields, slice(*self.offsets[index : index + 2])))
+        return pointset_of(take_fields(self.fields, slice(*self.offsets[index : index + 2])))
 
 
 class ZarrSource(ArraySource):
@@ -88,10 +92,6 @@ class DaskSource(ArraySource):
         return Lazy.all(reads).then(_named, self.meta)
 
 
-def _take(fields: Fields, rows: Array | slice) -> Fields:
-    return {field: array[rows] for field, array in fields.items()}
-
-
 def _as_fields(arrays: Fields, name: Any) -> Fields:
     """What the gate would have made of these slices."""
     points = as_numbers(arrays["points"], name, "coordinates")
@@ -113,9 +113,8 @@ def _from_chunks(
     out = np.empty(
         ((stops - starts).sum(), *arrays[0].shape[1:]), np.result_type(*{a.dtype for a in arrays})
     )
-    for array, first in zip(arrays, firsts, strict=True):
-        target, origin = overlap(starts, stops, first, first + len(array))
-        out[target] = array[origin]
+    for array, (target, origin) in zip(arrays, overlaps(firsts, starts, stops), strict=True):
+        put_rows(out, target, take_rows(array, origin))
     return out
 
 

@@ -10,10 +10,11 @@ from dasksim.collection.naming import distinct
 from dasksim.collection.views import Pointwise, reordered
 from dasksim.errors import InputError, StoreError
 from dasksim.pointset import column_order, equal_weights
-from dasksim.source import Fields, block_of, fields_of
+from dasksim.source import Fields, Source, block_of, fields_of
 from dasksim.store.location import Location
+from dasksim.store.locks import exclusive
 from dasksim.store.sets import Catalog, StoredSource, open_sets, write_sets
-from dasksim.store.sets.layout import KIND, is_finished
+from dasksim.store.sets.manifest import KIND, is_finished
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection
@@ -25,12 +26,15 @@ def save(sets: "Collection", location: Location, *, overwrite: bool, append: boo
         raise InputError("overwrite and append exclude each other")
     if not len(sets):
         raise InputError("a collection needs at least one set to be stored")
-    with location.exclusive():
+    location.claim(KIND)  # not even a lock goes among other people's files
+    with exclusive(location) as target:
+        base = None
         if holds_sets(location, replacing=overwrite or append) and append:
-            _append(sets, open_sets(location))
+            source, catalog = _fitted(sets, base := open_sets(location))
         else:
+            source = sets.source
             catalog = Catalog(distinct(sets.names), sets.labels, sets.columns, sets.reduction)
-            write_sets(location, sets.source, catalog)
+        write_sets(target, source, catalog, base)
         return open_sets(location)
 
 
@@ -46,44 +50,34 @@ def holds_sets(location: Location, *, replacing: bool) -> bool:
     return found
 
 
-def _append(sets: "Collection", base: StoredSource) -> None:
+def _fitted(sets: "Collection", base: StoredSource) -> tuple[Source, Catalog]:
+    """Sets to append, in the form of those that are stored."""
     old, location = base.catalog, base.location
     order = column_order(sets, base, "the appended collection", str(location))
     if sets.reduction != old.reduction:
         raise InputError(f"the appended sets were not hyperclustered as those in {location}")
-    if sets.source.weighted and not base.weighted:
-        raise InputError(
-            f"the appended sets have weights but those in {location} have none; "
-            "write both to a new store"
-        )
     if set(sets.labels) != set(old.labels):
         raise InputError(
             f"the appended sets have the labels {list(sets.labels)} but those in "
             f"{location} have {list(old.labels)}"
         )
     names = sets.names if sets.named else sets.names + len(base)
-    catalog = Catalog(
-        distinct(_extended(old.names, names, "names")),
-        {
-            key: _extended(old.labels[key], sets.labels[key], f"{key!r} labels")
-            for key in old.labels
-        },
-        old.columns,
-        old.reduction,
-    )
+    _check_kind(old.names, names, "names")
+    distinct(np.concatenate([old.names, names]))
+    for key, values in old.labels.items():
+        _check_kind(values, sets.labels[key], f"{key!r} labels")
     source = sets.source if order is None else reordered(sets.source, order)
-    write_sets(
-        location, Pointwise(source, partial(_conformed, base.meta), base.meta), catalog, base
-    )
+    meta = base.meta | ({"weights": np.empty(0)} if source.weighted else {})
+    catalog = old._replace(names=names, labels={key: sets.labels[key] for key in old.labels})
+    return Pointwise(source, partial(_conformed, meta), meta), catalog
 
 
-def _extended(old: Array, new: Array, what: str) -> Array:
+def _check_kind(old: Array, new: Array, what: str) -> None:
     if (old.dtype == object) != (new.dtype == object):
         raise InputError(
             f"the stored {what} are like {old[:1].tolist()[0]!r} but the appended ones are like "
             f"{new[:1].tolist()[0]!r}; numbers and text cannot be mixed"
         )
-    return np.concatenate([old, new])
 
 
 def _conformed(meta: Fields, block: Block) -> Block:

@@ -12,7 +12,17 @@ from dasksim.block import Array, Block, offsets_of, title
 from dasksim.collection.views import View
 from dasksim.errors import InputError
 from dasksim.pointset import as_points
-from dasksim.source import Fields, Lazy, Source, block_of, fields_of, join_blocks, join_fields, runs
+from dasksim.source import (
+    Fields,
+    Lazy,
+    Source,
+    block_of,
+    fields_of,
+    join_blocks,
+    join_fields,
+    runs,
+    take_fields,
+)
 
 #: Given a set's points in float64 and its weights or None, the new points.
 SetFunction = Callable[[Array, Array | None], Any]
@@ -110,8 +120,7 @@ def _mapped(block: Block, function: SetFunction, dims: int | None) -> Block:
 
 
 def _rows(block: Block, start: int, stop: int) -> Block:
-    fields = {field: values[start:stop] for field, values in fields_of(block).items()}
-    return block_of(fields, [stop - start], block.names)
+    return block_of(take_fields(fields_of(block), slice(start, stop)), [stop - start], block.names)
 
 
 def _draws(seed: int, start: int, count: int) -> Array:
@@ -134,8 +143,7 @@ def _sample_sets(block: Block, size: int, seed: int) -> Block:
     for rows in map(block.span, range(len(block))):
         weights = None if block.weights is None else block.weights[rows]
         kept.append(rows.start + _lowest(_priority(draws[: rows.stop - rows.start], weights), size))
-    chosen = np.concatenate(kept)
-    fields = {field: values[chosen] for field, values in fields_of(block).items()}
+    fields = take_fields(fields_of(block), np.concatenate(kept))
     return block_of(fields, np.minimum(block.counts, size), block.names)
 
 
@@ -151,5 +159,4 @@ def _sample_parts(parts: list[Fields], size: int, names: Array) -> Block:
 
 
 def _keep_lowest(fields: Fields, size: int) -> Fields:
-    kept = _lowest(fields[_PRIORITY], size)
-    return {field: values[kept] for field, values in fields.items()}
+    return take_fields(fields, _lowest(fields[_PRIORITY], size))

@@ -3,13 +3,28 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.pointset import PointSet
-from dasksim.source import Fields, Lazy, Source, token_of
+from dasksim.source import (
+    Fields,
+    Lazy,
+    RaggedSource,
+    Source,
+    block_of,
+    fields_of,
+    join_blocks,
+    runs,
+    span_rows,
+    take_fields,
+    token_of,
+)
+
+#: A shuffled selection is read this many pieces at a time.
+_PIECES_IN_BATCH = 4
 
 
 class View(Source):
@@ -26,7 +41,11 @@ class View(Source):
 
 
 class Selection(View):
-    """The sets of ``parent`` at ``indices``."""
+    """The sets of ``parent`` at ``indices``.
+
+    In a shuffled selection, every run of sets touches most of the parent's chunks. So runs are cut
+    from long *batches*, each of which reads a chunk once.
+    """
 
     def __init__(self, parent: Source, indices: Array) -> None:
         if isinstance(parent, Selection):  # so that a chain of selections stays one step deep
@@ -37,7 +56,16 @@ class Selection(View):
         self.counts, self.names = parent.counts[indices], parent.names[indices]
 
     def load_sets(self, indices: Array) -> Lazy:
-        return self.parent.load_sets(self.indices[indices])
+        if len(indices) < 2 or not any(self._batches.values()) or (np.diff(indices) != 1).any():
+            return self.parent.load_sets(self.indices[indices])
+        parts = []
+        for batch, read in self._batches.items():
+            start, stop = max(indices[0], batch.start), min(indices[-1] + 1, batch.stop)
+            if start < stop and (read is None or stop - start == len(batch)):
+                parts.append(self.parent.load_sets(self.indices[start:stop]))
+            elif start < stop and read is not None:
+                parts.append(read.then(_run, start - batch.start, stop - batch.start))
+        return self.settle(Lazy.all(parts).then(join_blocks), indices)
 
     def load_rows(self, index: int, start: int, stop: int) -> Lazy:
         return self.parent.load_rows(int(self.indices[index]), start, stop)
@@ -51,6 +79,19 @@ class Selection(View):
     def known_digests(self) -> Array | None:
         digests = self.parent.known_digests()
         return None if digests is None else digests[self.indices]
+
+    @cached_property
+    def _batches(self) -> dict[range, Lazy | None]:
+        """The sets of each batch; and its shared read, if they keep returning to their chunks."""
+        parent, batches = self.parent, {}
+        if isinstance(parent, RaggedSource) and not parent.in_memory:
+            for batch in runs(self.offsets, _PIECES_IN_BATCH * self.piece_rows, 0, len(self)):
+                indices = self.indices[batch.start : batch.stop]
+                spans = parent.offsets[indices] // span_rows(self.meta)
+                shuffled = np.count_nonzero(np.diff(spans)) > 4 * len(np.unique(spans))
+                key = self.key("collect-sets", batch)
+                batches[batch] = parent.load_sets(indices).shared(key) if shuffled else None
+        return batches
 
 
 class Pointwise(View):
@@ -77,6 +118,11 @@ class Pointwise(View):
 def reordered(source: Source, order: list[int]) -> Source:
     """``source`` with its coordinates in another order."""
     return Pointwise(source, partial(_reordered, order), source.meta, repr(order))
+
+
+def _run(block: Block, start: int, stop: int) -> Block:
+    fields = take_fields(fields_of(block), slice(block.offsets[start], block.offsets[stop]))
+    return block_of(fields, np.diff(block.offsets[start : stop + 1]), block.names[start:stop])
 
 
 def _reordered(order: list[int], block: Block) -> Block:

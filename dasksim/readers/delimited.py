@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dasksim.block import Array
+from dasksim.block import Array, counted
 from dasksim.errors import InputError
 from dasksim.readers.dialect import (
     COMMENTS,
@@ -157,8 +157,8 @@ class _Rows:
                 if len(row.cells) != self.width and row.filled and not _is_comment(row)
             )
             raise InputError(
-                f"{self.path}, line {row.line} has {len(row.cells)} cells but the table has "
-                f"{self.width}; pass drop_invalid=True (--drop-invalid) to leave out such rows"
+                f"{self.path}, line {row.line} has {counted(len(row.cells), 'cell')} but the table "
+                f"has {self.width}; pass drop_invalid=True (--drop-invalid) to leave out such rows"
             )
         return count
 

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from dasksim.block import counted
 from dasksim.errors import InputError
 from dasksim.pointset import folded
 from dasksim.readers.paths import suffix
@@ -194,8 +195,9 @@ def _find_header(
                 return last  # as numpy.savetxt writes it
         elif _could_be_names(last, top, separator):
             raise InputError(
-                f"{path}, line {last.line} has {last.filled} names but line {top.line} has "
-                f"{top.filled} cells; if the first is a title, pass header_line=0 (--header-line 0)"
+                f"{path}, line {last.line} has {counted(last.filled, 'name')} but line {top.line} "
+                f"has {counted(top.filled, 'cell')}; if the first is a title, pass header_line=0 "
+                "(--header-line 0)"
             )
     return top if _is_numbered_header(path, top, below) else None
 
@@ -240,8 +242,8 @@ def _check_preamble(path: Path, row: Record, width: int, header: Record | None) 
     enough = row.filled if header else min(row.filled, 2)
     if len(row.numbers) >= enough and not is_count:
         raise InputError(
-            f"{path}, line {row.line} has {row.filled} cells but the table has {width}; if the "
-            f"table begins further down, {_SAY_HEADER}"
+            f"{path}, line {row.line} has {counted(row.filled, 'cell')} but the table has "
+            f"{width}; if the table begins further down, {_SAY_HEADER}"
         )
 
 

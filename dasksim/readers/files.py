@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dasksim.block import counted
 from dasksim.collection import Collection, from_ragged
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.errors import DasksimError, InputError
@@ -125,7 +126,8 @@ def read_files(given: Any, options: Options) -> tuple[Collection, Report]:
 
 def warn_of_dropped(count: int) -> None:
     if count:
-        warnings.warn(f"left out {count:,} rows with a blank or unusable cell", stacklevel=3)
+        rows = counted(count, "row")
+        warnings.warn(f"left out {rows} with a blank or unusable cell", stacklevel=3)
 
 
 @dataclass

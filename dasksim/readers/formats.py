@@ -68,7 +68,9 @@ def _array_table(path: Path, array: Array, weights: Array | None = None) -> Tabl
     if weights is None:
         return matrix_table(str(path), matrix)
     if weights.shape != (len(matrix),):
-        raise InputError(f"{path} has {len(matrix)} points but weights of shape {weights.shape}")
+        raise InputError(
+            f"{path} has points of shape {array.shape} but weights of shape {weights.shape}"
+        )
     header = [*range(matrix.shape[1]), "weights"]
     arrays = [*matrix.T, weights]
     return columns_table(str(path), header, arrays, named=False, weight=matrix.shape[1])

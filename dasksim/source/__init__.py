@@ -18,9 +18,10 @@ from dasksim.source.fields import (
     pointset_of,
     row_bytes,
     span_rows,
+    take_fields,
 )
 from dasksim.source.lazy import DaskChunks, Graph, Lazy, scheduler, token_of
-from dasksim.source.rows import chunks_holding, overlap, rows_of, runs
+from dasksim.source.rows import chunks_holding, overlaps, put_rows, rows_of, runs, take_rows
 
 __all__ = [
     "SPANS_IN_PIECE",
@@ -41,12 +42,15 @@ __all__ = [
     "join_blocks",
     "join_fields",
     "join_hashes",
-    "overlap",
+    "overlaps",
     "pointset_of",
+    "put_rows",
     "row_bytes",
     "rows_of",
     "runs",
     "scheduler",
     "span_rows",
+    "take_fields",
+    "take_rows",
     "token_of",
 ]

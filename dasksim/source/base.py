@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import dask.base
-import dask.local
 import dask.threaded
 import numpy as np
 from dask.system import CPU_COUNT
@@ -107,15 +106,12 @@ class Source(ABC):
 
     def block(self, indices: Sequence[int] | Array) -> Block:
         """Read the sets at ``indices`` now."""
-        node, graph = self.load_sets(np.asarray(indices, np.int64))
-        block: Block = self.compute(Lazy(node, graph)) if graph else node()
+        block: Block = self.compute(self.load_sets(np.asarray(indices, np.int64)))
         return block
 
     def compute(self, value: Lazy) -> Any:
         """Evaluate one read, in this thread unless it needs the user's Dask graph."""
-        key = f"read-sets-{uuid.uuid4().hex}"
-        node, graph = value.shared(key)
-        return (dask.local.get_sync if self.local else scheduler())(graph, [node.key])[0]
+        return value.evaluate(None if self.local else scheduler())
 
     def key(self, prefix: str, *details: Any) -> str:
         """A task key for something made from this source."""
@@ -181,10 +177,13 @@ class Source(ABC):
 
         Threads of this process do it if ``here``, or if the points are here already.
         """
+        here |= self.in_memory
+        if here and self.local and len(values) == 1:
+            return [values[0].evaluate()]
         name = f"{prefix}-{uuid.uuid4().hex}"
         keys = [(name, number) for number in range(len(values))]
         graph = Lazy.all([value.shared(key) for key, value in zip(keys, values, strict=True)]).graph
-        get = dask.threaded.get if self.in_memory or here else scheduler()
+        get = dask.threaded.get if here else scheduler()
         if get is not dask.threaded.get:
             return list(get(graph, keys))
         # Our own pool, so that after a failure no task is still writing when we clean up.

@@ -1,36 +1,37 @@
 """Content digests: a hash of each span of a set, and then a hash of those."""
 
-import hashlib
-import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dasksim.block import Array, Block, offsets_of, title
 from dasksim.errors import InputError
-from dasksim.source.fields import fields_of, span_rows
+from dasksim.source.fields import fields_of, row_bytes, span_rows
 
 if TYPE_CHECKING:
     from dasksim.source.base import Piece, Source
 
 
-def hash_spans(block: Block) -> tuple[list[bytes], bool]:
-    """The hash of each span of each set, and whether the block has any weight."""
-    fields = fields_of(block)
-    step, bounds, hashes = span_rows(fields), block.offsets.tolist(), []
-    arrays = [np.ascontiguousarray(fields[field]) for field in sorted(fields)]
-    for first, last in itertools.pairwise(bounds):
-        for start in range(first, last, step):
-            digest, stop = hashlib.sha256(), min(start + step, last)
-            for array in arrays:
-                digest.update(array[start:stop].data)
-            hashes.append(digest.digest())
-    return hashes, block.weights is None or bool(block.weights.any())
+def hash_spans(block: Block) -> tuple[bytes, bool]:
+    """The hashes of each set's spans end to end, and whether the block has any weight."""
+    fields, cuts = fields_of(block), block.offsets
+    step = span_rows(fields)
+    inner = [np.arange(cuts[i], cuts[i + 1], step) for i in np.flatnonzero(block.counts > step)]
+    if inner:
+        cuts = np.union1d(cuts, np.concatenate(inner))
+    first, *others = (_spans(fields[field], cuts) for field in sorted(fields))
+    hashes = map(sha256, first)
+    for spans in others:
+        hashes = map(_updated, hashes, spans)
+    joined = b"".join([each.digest() for each in hashes])
+    return joined, block.weights is None or bool(block.weights.any())
 
 
 def join_hashes(
-    source: "Source", pieces: Sequence["Piece"], results: Sequence[tuple[list[bytes], bool]]
+    source: "Source", pieces: Sequence["Piece"], results: Sequence[tuple[bytes, bool]]
 ) -> Array:
     """Each set's digest, from what `hash_spans` found in each piece."""
     has_weight = np.zeros(len(source), bool)
@@ -43,10 +44,17 @@ def join_hashes(
         )
     layout = sorted((field, meta.dtype.name, meta.shape[1:]) for field, meta in source.meta.items())
     header = repr(layout).encode()
-    hashes = [span for spans, _ in results for span in spans]
-    bounds = offsets_of(-(-source.counts // span_rows(source.meta))).tolist()
-    digests = [
-        hashlib.sha256(header + b"".join(hashes[first:last])).hexdigest()
-        for first, last in itertools.pairwise(bounds)
-    ]
+    hashes = b"".join(spans for spans, _ in results)
+    bounds = offsets_of(-(-source.counts // span_rows(source.meta))) * sha256().digest_size
+    digests = [sha256(header + hashes[a:b]).hexdigest() for a, b in pairwise(bounds.tolist())]
     return np.array(digests, "U32")
+
+
+def _spans(array: Array, cuts: Array) -> Iterator[memoryview]:
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+    return (data[start:stop] for start, stop in pairwise((cuts * row_bytes(array)).tolist()))
+
+
+def _updated(digest: Any, data: memoryview) -> Any:
+    digest.update(data)
+    return digest

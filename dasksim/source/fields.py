@@ -1,5 +1,6 @@
 """Fields: the per-point arrays of some sets, by name; and blocks made of them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 from dasksim.block import Array, Block, offsets_of
 from dasksim.errors import InputError
 from dasksim.pointset import MaybeLazy, PointSet
+from dasksim.source.rows import take_rows
 
 #: "points", perhaps "weights", and any extras.
 Fields: TypeAlias = dict[str, MaybeLazy]
@@ -17,7 +19,7 @@ SPAN_BYTES = 2**20
 
 
 def row_bytes(array: MaybeLazy) -> int:
-    return int(array.dtype.itemsize * np.prod(array.shape[1:], dtype=np.int64))
+    return int(array.dtype.itemsize * math.prod(array.shape[1:]))
 
 
 def span_rows(fields: Fields) -> int:
@@ -65,6 +67,10 @@ def join_fields(parts: Sequence[Mapping[str, Array]]) -> Fields:
     if len(parts) == 1:
         return dict(parts[0])
     return {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
+
+
+def take_fields(fields: Fields, rows: Array | slice) -> Fields:
+    return {field: take_rows(values, rows) for field, values in fields.items()}
 
 
 def checked_block(fields: Fields, counts: Array, names: Array) -> Block:

@@ -1,6 +1,7 @@
 """Values that are yet to be computed, as nodes to nest in Dask tasks."""
 
 import hashlib
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +11,7 @@ import dask.threaded
 import numpy as np
 from dask.core import flatten
 from dask.optimization import cull
-from dask.task_spec import Alias, List, Task, TaskRef
+from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
 from dasksim.block import Array
 
@@ -32,7 +33,19 @@ class Lazy(NamedTuple):
         node = self.node
         if isinstance(node, TaskRef):
             return self
-        return Lazy(TaskRef(key), {**self.graph, key: Task(key, node.func, *node.args)})
+        return Lazy(
+            TaskRef(key), {**self.graph, key: Task(key, node.func, *node.args, **node.kwargs)}
+        )
+
+    def evaluate(self, get: Any = None) -> Any:
+        """The value, by a scheduler's ``get`` or else in this thread."""
+        if not self.graph:
+            return self.node()
+        node, graph = self.shared(f"read-sets-{uuid.uuid4().hex}")
+        if get is None and all(isinstance(each, DataNode) for each in self.graph.values()):
+            values = {key: data.value for key, data in self.graph.items()}
+            return values[node.key] if node is self.node else self.node(values)
+        return (get or dask.local.get_sync)(graph, [node.key])[0]
 
     @staticmethod
     def all(parts: Sequence["Lazy"]) -> "Lazy":
@@ -66,9 +79,11 @@ def scheduler() -> Any:
 
 
 def token_of(*parts: Any) -> str:
-    """A short hash of arrays of numbers, and of values with a faithful repr."""
+    """A short hash of arrays, and of values with a faithful repr."""
     digest = hashlib.sha256()
     for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype == object:
+            part = part.tolist()
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
         digest.update(b"|")
     return digest.hexdigest()[:32]

@@ -4,31 +4,34 @@ A store is one Zarr v3 group whose attributes say what kind it is. Nothing is wr
 place that holds anything else, and no message or repr shows a credential.
 """
 
-import asyncio
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from zarr.abc.store import Store
 from zarr.codecs import BloscCodec, Crc32cCodec
-from zarr.core.buffer import default_buffer_prototype
-from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from dasksim.errors import InputError, StoreError
+from dasksim.store.folder import Folder, remove_if_empty
+from dasksim.store.objects import Objects, StrictStore
 
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
+#: How the key begins that a writer leaves where there are no locks.
+MARK = ".dasksim-writer-"
 #: Zarr's default codec has no checksum, and returns wrong values for a flipped bit.
 COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
 
 _KIND, _VERSION = "dasksim_store", "dasksim_format_version"
 _URL_SECRETS = re.compile(r"(?<=://)(?:[^/]*|[^/:]*:[^@]*)@|\?.*")
+_LEFTOVER = re.compile(rf"(zarr\.\w{{32}}\.partial|{re.escape(MARK)}.*)?")
 _T = TypeVar("_T")
 
 
@@ -55,14 +58,17 @@ def locate(store: Any, storage_options: Mapping[str, Any] | None = None) -> "Loc
     raise InputError(f"a store is a path, a URL or a Zarr store, not {store!r:.60}")
 
 
+@dataclass(eq=False, repr=False)
 class Location:
     """A place for a store. It pickles small, and opens its connection on first use."""
 
-    def __init__(self, target: Path | str | Store, options: dict[str, Any] | None = None) -> None:
-        self._target, self._options = target, options or {}
+    _target: Path | str | Store
+    _options: Mapping[str, Any] = field(default_factory=dict)
+    _durable: bool = False
+    _mark: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Location, (self._target, self._options)
+        return Location, (self._target, self._options, self._durable, self._mark)
 
     def __str__(self) -> str:
         return str(self.path) if self.path else _URL_SECRETS.sub("", str(self._target))
@@ -83,22 +89,18 @@ class Location:
             inner = inner._store
         return not (isinstance(inner, MemoryStore) or str(inner).startswith("memory://"))
 
-    @cached_property
-    def reader(self) -> Store:
-        """A store that creates nothing, even at a mistyped path."""
-        return self._open(read_only=True)
-
-    @cached_property
-    def writer(self) -> Store:
-        store = self._open(read_only=False)
-        if store.read_only or not store.supports_deletes:
-            raise StoreError(f"{self} is read-only, or cannot replace what it holds")
-        return store
-
     @property
     def strict(self) -> Store:
-        """A reader for which a missing chunk is an error; Zarr would give the fill value."""
-        return _StrictStore(self.reader)
+        """A Zarr store for reading, in which a missing chunk is an error."""
+        return StrictStore(self._open(read_only=True))
+
+    def durable(self) -> "Location":
+        """The same place, where each write outlasts a power cut, as an object store's all do."""
+        return replace(self, _durable=True) if self.path else self
+
+    def guarded(self, mark: str) -> "Location":
+        """The same place, which can be written only while a writer's mark is in it."""
+        return replace(self, _mark=mark)
 
     def get(self, key: str) -> bytes | None:
         """The bytes under ``key``, or None."""
@@ -106,8 +108,7 @@ class Location:
 
     def get_all(self, keys: Iterable[str]) -> list[bytes | None]:
         """`get` for several keys at once."""
-        store = self.reader
-        return self._run("read", _together([_fetched(store, key) for key in keys]))
+        return self._run("read", self._reader.get_all, keys)
 
     def put(self, key: str, value: bytes) -> None:
         """Write ``key`` whole or not at all."""
@@ -115,21 +116,23 @@ class Location:
 
     def put_all(self, values: Mapping[str, bytes]) -> None:
         """`put` for several keys at once."""
-        store, buffer = self.writer, default_buffer_prototype().buffer
-        writes = [store.set(key, buffer.from_bytes(value)) for key, value in values.items()]
-        self._run("write", _together(writes))
+        self._write(self._writer.put_all, values)
 
     def delete(self, key: str) -> None:
-        self._run("write", self.writer.delete(key))
+        self._write(self._writer.delete, key)
 
     def prune(self, prefix: str) -> None:
         """Remove the empty folders that deleting keys leaves on a file system."""
         for folder, _, _ in os.walk(self.path / prefix, topdown=False) if self.path else ():
-            _remove_if_empty(folder)
+            remove_if_empty(folder)
 
     def keys(self, prefix: str = "") -> list[str]:
         """Every key under a prefix, at any depth."""
-        return self._run("list", _listed(self.reader.list_prefix(prefix)))
+        return self._run("list", self._reader.keys, prefix)
+
+    def entries(self) -> list[str]:
+        """The keys and folders at the top."""
+        return self._run("list", self._reader.entries)
 
     def root(self) -> dict[str, Any] | None:
         """The root group's metadata document, or None if there is none."""
@@ -184,32 +187,23 @@ class Location:
         """Whether nothing is here, but for the remains of a first write that was killed."""
         if self.path and not self.path.is_dir():
             return not self.path.exists()
-        entries = self._run("list", _listed(self.reader.list_dir("")))
-        return all(re.fullmatch(r"(zarr\.\w{32}\.partial)?", entry) for entry in entries)
+        return all(map(_LEFTOVER.fullmatch, self.entries()))
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Keep other writers out of a local store, where the file system has locks.
+    @cached_property
+    def _reader(self) -> Folder | Objects:
+        """It creates nothing, even at a mistyped path."""
+        if self.path:
+            return Folder(self.path, self._durable)
+        return Objects(self._open(read_only=True))
 
-        The lock ends with the process, however that ends. It needs a folder, which is made and
-        then removed again if nothing is written into it.
-        """
-        with ExitStack() as stack:
-            try:
-                if self.path:
-                    import fcntl
-
-                    is_new = not self.path.exists()
-                    self.path.mkdir(parents=True, exist_ok=True)
-                    stack.callback(os.close, folder := os.open(self.path, os.O_RDONLY))
-                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    if is_new:
-                        stack.callback(_remove_if_empty, self.path)
-            except BlockingIOError:
-                raise StoreError(f"{self} is being written by another process") from None
-            except (ImportError, OSError):
-                pass  # no locks here; a folder that cannot be written is reported by the write
-            yield
+    @cached_property
+    def _writer(self) -> Folder | Objects:
+        if self.path:
+            return self._reader
+        store = self._open(read_only=False)
+        if store.read_only or not store.supports_deletes:
+            raise StoreError(f"{self} is read-only, or cannot replace what it holds")
+        return Objects(store)
 
     def _open(self, *, read_only: bool) -> Store:
         if isinstance(self._target, Path):
@@ -217,7 +211,6 @@ class Location:
         if isinstance(self._target, Store):
             return self._target
         try:
-            # A remembered listing would hide what other workers have written since.
             options = {**self._options, "use_listings_cache": False}
             return FsspecStore.from_url(self._target, options, read_only=read_only)
         except ImportError as error:
@@ -225,11 +218,14 @@ class Location:
         except Exception as error:
             raise self._failure("open", error) from None
 
-    def _run(self, verb: str, call: Coroutine[Any, Any, _T]) -> _T:
-        if isinstance(self._target, FsspecStore):
-            self._target.fs.invalidate_cache()
+    def _write(self, call: Callable[[Any], None], argument: Any) -> None:
+        if self._mark and self.get(self._mark) is None:
+            raise StoreError(f"another process took over {self} while this one was stalled")
+        self._run("write", call, argument)
+
+    def _run(self, verb: str, call: Callable[..., _T], *args: Any) -> _T:
         try:
-            return sync(call)
+            return call(*args)
         except Exception as error:  # each file system has its own, and may quote a credential
             raise self._failure(verb, error) from None
 
@@ -239,41 +235,6 @@ class Location:
         for secret in [] if self.path else sorted(secrets, key=len, reverse=True):
             reason = reason.replace(secret, "***")
         return StoreError(f"cannot {verb} {self}: {reason}{advice}")
-
-
-class _StrictStore(WrapperStore[Store]):
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        value = await self._store.get(key, prototype, byte_range)
-        if value is None and re.search(r"(^|/)c([/.]\d+)*$", key):
-            raise StoreError(f"the chunk {key} is missing")
-        return value
-
-
-async def _together(calls: list[Coroutine[Any, Any, _T]]) -> list[_T]:
-    """Every call ends before the first failure is raised, so none outlives a clean-up."""
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-    return cast("list[_T]", results)
-
-
-async def _fetched(store: Store, key: str) -> bytes | None:
-    with suppress(FileNotFoundError):
-        value = await store.get(key, default_buffer_prototype())
-        return None if value is None else value.to_bytes()
-    return None
-
-
-async def _listed(keys: AsyncIterator[str]) -> list[str]:
-    with suppress(FileNotFoundError):
-        return [key async for key in keys]
-    return []
-
-
-def _remove_if_empty(folder: str | Path) -> None:
-    with suppress(OSError):
-        os.rmdir(folder)
 
 
 def _strings(value: Any) -> Iterator[str]:

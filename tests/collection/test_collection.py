@@ -145,13 +145,13 @@ def test_collections_are_aligned_by_name(sets, arrays):
         ([[1], []], {"names": ["a", "b"]}, "set 'b' is empty"),
         ([[1], [2, np.nan]], {"names": ["a", "b"]}, "set 'b', point 1"),
         ([[1], [2]], {"weights": [[1], [0]]}, "set 1 has zero total weight"),
-        ([[1], [2]], {"weights": [[1]]}, "2 sets but 1 arrays of weights"),
+        ([[1], [2]], {"weights": [[1]]}, "2 sets but 1 array of weights"),
         ([[[1, 2]], [[1, 2, 3]]], {}, "set 1 has 3 coordinates but set 0 has 2"),
         ([[1], [2]], {"names": ["a", "a"]}, "duplicate set names: 'a'"),
-        ([[1], [2]], {"names": ["a"]}, "2 sets but 1 names"),
+        ([[1], [2]], {"names": ["a"]}, "names must be one a set, not 1 for 2 sets"),
         ([[1], [2]], {"names": "ab"}, "one value a set"),
         ([[1], [2]], {"labels": ["x", "y"]}, "labels must map"),
-        ([[1], [2]], {"labels": {"kind": [1]}}, "2 sets but 1 values of the label 'kind'"),
+        ([[1], [2]], {"labels": {"kind": [1]}}, "'kind' must be one a set, not 1 for 2 sets"),
         ([[1]], {"labels": {"distance": [1]}}, "'distance' would clash"),
         ([[1]], {"labels": {"kind": [1], "other_kind": [1]}}, "'other_kind' would clash"),
     ],
@@ -163,7 +163,7 @@ def test_refusals(arrays, options, message):
 
 @pytest.mark.parametrize(
     ("counts", "message"),
-    [([2, 2], "sum to 4 but there are 5"), ([5, 0], "set 1 is empty"), ([2.5, 2.5], "whole")],
+    [([2, 2], "sum to 4 for 5 points"), ([5, 0], "set 1 is empty"), ([2.5, 2.5], "whole")],
 )
 def test_bad_counts(counts, message):
     with pytest.raises(InputError, match=message):

@@ -105,7 +105,7 @@ def test_columns_are_aligned_by_name_or_refused():
     np.testing.assert_array_equal(aligned.points, POINTS)
     with pytest.raises(InputError, match=r"one side only: \['y', 'z'\]"):
         PointSet(POINTS, columns=["x", "z"]).aligned_to(first, "b", "a")
-    with pytest.raises(InputError, match="set 'b' has 1 coordinates but set 'a' has 2"):
+    with pytest.raises(InputError, match="set 'b' has 1 coordinate but set 'a' has 2"):
         PointSet([1, 2]).aligned_to(first, "b", "a")
     with pytest.raises(InputError, match="duplicate column"):
         PointSet(POINTS, columns=["x", "x"])

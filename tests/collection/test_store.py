@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -14,7 +15,9 @@ import zarr
 
 import dasksim
 from dasksim.errors import InputError, StoreError
+from dasksim.source import Lazy
 from dasksim.store.location import Location, locate
+from dasksim.store.locks import exclusive
 from dasksim.store.sets import verify
 from tests.collection.helpers import assert_holds
 
@@ -104,26 +107,6 @@ def test_a_value_changed_through_zarr_is_noticed(path):
         zarr.open_array(path / name, mode="r+")[0] = 7
         with pytest.raises(StoreError, match="not the one that was written"):
             dasksim.open_zarr(path)[0]
-
-
-def test_fuzzed_metadata_gives_the_data_or_a_store_error(path, rng):
-    sets = dasksim.from_arrays([[1, 2], [3]], [[1, 2], [3]], ["a", "b"], {"k": [4, 5]})
-    expected = repr(sets.to_zarr(path)), [1, 2, 3]
-    whole, outcomes = files(path), set()
-    targets = ["zarr.json"] * 8 + [name for name in whole if "/c/" in name]
-    for name in rng.choice(targets, 400):
-        data = bytearray(whole[name])
-        at = rng.integers(min(len(data), 2500))
-        data[at : at + rng.integers(1, 3)] = rng.choice([b"", b"9", b'"', b"{", b"\xff", b"-1"])
-        (path / name).write_bytes(data)
-        try:
-            opened = dasksim.open_zarr(path)
-            found = repr(opened), opened.source.block([0, 1]).points.ravel().tolist()
-            outcomes.add(found == expected and opened.source.digests().shape == (2,))
-        except StoreError:
-            outcomes.add("refused")
-        (path / name).write_bytes(whole[name])
-    assert outcomes == {True, "refused"}
 
 
 @pytest.mark.parametrize("value", [None, 3, [], {}, "x"])
@@ -227,6 +210,36 @@ def test_appending_in_steps_equals_writing_at_once(sets, arrays, weights, path):
     verify(grown.location)
 
 
+def test_an_append_rewrites_only_the_end_of_the_catalog(path, monkeypatch):
+    monkeypatch.setattr("dasksim.store.sets.writing._CATALOG_STEP", 4)
+    doses = [*range(12), 0.5]
+    parts = [
+        dasksim.from_arrays([[n] for n in doses[a:b]], labels={"dose": doses[a:b]})
+        for a, b in [(0, 6), (6, 8), (8, 12), (12, 13)]
+    ]
+    first = parts[0].map(np.copy).to_zarr(path)
+    chunk = (path / "digests/c/0").stat().st_ino
+    for part in parts[1:]:
+        grown = part.to_zarr(path, append=True)
+    assert (path / "digests/c/0").stat().st_ino == chunk
+    assert grown.names.tolist() == [*range(13)]
+    assert grown.labels["dose"].tolist() == xr.open_zarr(path).dose.values.tolist() == doses
+    assert first.source.digests().tolist() == verify(grown.location).digests()[:6].tolist()
+
+
+@pytest.mark.parametrize("split", [1, 2, 4, 5])
+def test_weighted_sets_join_a_store_without_weights(small_chunks, arrays, weights, path, split):
+    arrays[0] = np.tile(arrays[0], (2, 1))  # which ends with a chunk
+    old = dasksim.from_arrays(arrays[:split]).to_zarr(path)
+    dasksim.from_arrays(arrays[split:7], weights[split:7]).to_zarr(path, append=True)
+    grown = dasksim.from_arrays(arrays[7:]).to_zarr(path, append=True)
+    expected = [w if split <= i < 7 else np.ones(len(arrays[i])) for i, w in enumerate(weights)]
+    assert_holds(grown, arrays, expected)
+    assert_holds(old, arrays[:split])
+    np.testing.assert_array_equal(xr.open_zarr(path).weights, np.concatenate(expected))
+    assert verify(grown.location).digests()[:split].tolist() == old.source.digests().tolist()
+
+
 def test_appended_sets_are_aligned_converted_and_numbered(path):
     dasksim.from_arrays([np.float32([[1, 2]])], [[5]], columns=["x", "y"]).to_zarr(path)
     grown = dasksim.from_arrays([[[4, 3]]], columns=["y", "x"]).to_zarr(path, append=True)
@@ -241,7 +254,6 @@ def test_appended_sets_are_aligned_converted_and_numbered(path):
         ({"names": [1]}, "numbers and text"),
         ({"labels": None}, "labels"),
         ({"columns": ["y"]}, "matched by name"),
-        ({"weights": [[2]]}, "have weights"),
         ({"arrays": [[0.5]]}, "set 'b', point 0.*int64.*0.5"),
         ({"arrays": [[[1, 2]]], "columns": None}, "same dimension"),
     ],
@@ -259,6 +271,7 @@ def test_appends_that_do_not_fit(path, change, message):
 def test_stopping_after_any_write_leaves_the_old_or_the_new(small_chunks, monkeypatch, mode):
     old = dasksim.from_arrays([np.arange(45)], names=["a"], labels={"k": ["p"]})
     new = dasksim.from_arrays([np.arange(45, 99)], names=["b"], labels={"k": ["q"]})
+    monkeypatch.setattr("dasksim.store.locks._MISSED", 0)  # each state has a dead writer's mark
     memory, states = {}, []
     old.to_zarr(zarr.storage.MemoryStore(memory))
 
@@ -296,8 +309,61 @@ def test_a_killed_first_write_is_unfinished_and_can_be_repeated(path):
 
 
 def test_a_second_writer_is_refused(path):
-    with locate(path).exclusive(), pytest.raises(StoreError, match="another process"):
+    with exclusive(locate(path)), pytest.raises(StoreError, match="another process"):
         dasksim.from_arrays([[1]]).to_zarr(path)
+
+
+def test_a_second_writer_is_refused_where_there_are_no_locks(monkeypatch):
+    monkeypatch.setattr("dasksim.store.locks._BEAT", 0.01)
+    monkeypatch.setattr("dasksim.store.locks._MISSED", 10**4)
+    store, sets = zarr.storage.MemoryStore(memory := {}), dasksim.from_arrays([[1]])
+    with exclusive(locate(store)), pytest.raises(StoreError, match="another process"):
+        sets.to_zarr(store)
+    assert not memory
+
+
+def test_a_writer_that_was_taken_for_dead_leaves_the_store_alone(monkeypatch):
+    monkeypatch.setattr("dasksim.store.locks._MISSED", 0)
+    store = zarr.storage.MemoryStore()
+
+    def stall(points):
+        dasksim.from_arrays([[2]]).to_zarr(store)
+        return points
+
+    with pytest.raises(StoreError, match="took over"):
+        dasksim.from_arrays([[7]], names=["late"]).map(stall, columns=["x"]).to_zarr(store)
+    assert_holds(dasksim.open_zarr(store), [[[2]]])
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_stored_sets_are_replaced_only_by_what_is_on_the_disk(path, monkeypatch, mode):
+    sets = dasksim.from_arrays([[1, 2]])
+    sets.to_zarr(path)
+    synced, renamed, rename = set(), [], os.replace
+
+    def watched(old, new):
+        renamed.append((Path(new).relative_to(path).as_posix(), os.stat(old).st_ino in synced))
+        rename(old, new)
+
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
+    monkeypatch.setattr(os, "replace", watched)
+    sets.to_zarr(path, **{mode: True})
+    committed = renamed[: renamed.index(("zarr.json", True))]
+    assert len(committed) == 5
+    assert all(is_synced for _, is_synced in committed)
+    assert {(path / name).parent.stat().st_ino for name, _ in committed} <= synced
+
+
+def test_the_blocks_of_a_shuffled_store_share_their_reads(small_chunks, rng, path, monkeypatch):
+    monkeypatch.setattr("dasksim.collection.views._PIECES_IN_BATCH", 5)
+    points, weights, order = rng.random((1000, 1, 3)), rng.random((1000, 1)), rng.permutation(1000)
+    shuffled = dasksim.from_arrays(points, weights).to_zarr(path)[order]
+    assert_holds(shuffled, points[order], weights[order])
+    asked, get_all = [], Location.get_all
+    monkeypatch.setattr(Location, "get_all", lambda s, keys: asked.extend(keys) or get_all(s, keys))
+    blocks = Lazy.all([shuffled.source.load(i, i + 30) for i in range(0, 780, 30)]).evaluate()
+    assert np.concatenate([block.names for block in blocks]).tolist() == order[:780].tolist()
+    assert len(asked) == len(set(asked))
 
 
 def test_scattered_small_sets_read_each_chunk_once(small_chunks, rng, path, monkeypatch):

@@ -1,14 +1,15 @@
-"""The arrays of a collection store, their chunks as bytes, and the manifest that lists them.
+"""The arrays of a collection store, and their chunks as bytes.
 
 Chunks are coded here and not by Zarr's arrays, which cost a millisecond more a read, fill in
 missing chunks silently, and cannot write past a shape that is not yet committed.
 """
 
-import hashlib
-import json
+import math
 import re
+import struct
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import google_crc32c
@@ -16,18 +17,19 @@ import numpy as np
 from numcodecs import Blosc, VLenUTF8
 
 from dasksim.block import Array
-from dasksim.errors import StoreError
-from dasksim.store.location import Location, stamp
+from dasksim.pointset import PLAIN_DTYPES
 
-KIND = "collection"
 TEXT = "string"
 #: Marks each array as ours, for a later write to replace.
 SIGNATURE = {"written_by": "dasksim"}
 #: Any chunk of an array, under either separator, and what a killed write leaves of one.
 OUR_FILE = re.compile(r"c([/.]\d+)+|(c([/.]\d+)*|zarr)\.\w{32}\.partial")
 
-_MANIFEST, _DIGEST = "dasksim_manifest", "dasksim_digest"
 _BLOSC = Blosc("lz4", 5, Blosc.SHUFFLE)
+#: LZ4 cannot expand a byte to more than this many.
+_GREATEST_RATIO = 256
+_DTYPES = frozenset({TEXT, *(dtype.name for dtype in PLAIN_DTYPES)})
+_LARGEST_CHUNK = 2**24  # bytes, unless it is a single row
 
 
 class BadChunk(Exception):
@@ -53,6 +55,25 @@ class StoredArray:
     def chunk_count(self) -> int:
         return -(-self.shape[0] // self.step)
 
+    @property
+    def chunk_bytes(self) -> int:
+        """Before compression; of text, the least."""
+        size = 4 if self.dtype == TEXT else np.dtype(self.dtype).itemsize
+        return size * self.step * math.prod(self.shape[1:])
+
+    def is_sound(self) -> bool:
+        """Whether dasksim could have written an array with this description."""
+        return (
+            is_array_name(self.name)
+            and self.dtype in _DTYPES
+            and self.separator in ("/", ".")
+            and 0 < len(self.shape) == len(self.dims) <= 8
+            and all(isinstance(dim, str) for dim in self.dims)
+            and all(type(size) is int and 0 <= size < 2**48 for size in (self.step, *self.shape))
+            and min(self.step, self.shape[0]) > 0
+            and self.chunk_bytes <= (_LARGEST_CHUNK if self.step > 1 else 2**31)
+        )
+
     def key(self, chunk: int) -> str:
         indices = [str(chunk), *"0" * (len(self.shape) - 1)]
         return f"{self.name}/{self.separator.join(['c', *indices])}"
@@ -63,9 +84,9 @@ class StoredArray:
     def encode(self, values: Array) -> bytes:
         """One chunk as stored: padded to its full size, compressed, and with its checksum."""
         if len(values) < self.step:
-            padding = self.empty(self.step - len(values))
-            padding.fill("" if self.dtype == TEXT else 0)
-            values = np.concatenate([values, padding])
+            padded = self.empty(self.step)
+            padded[: len(values)], padded[len(values) :] = values, "" if self.dtype == TEXT else 0
+            values = padded
         packed: bytes = _BLOSC.encode(_serialised(values))
         return packed + _crc(packed).to_bytes(4, "little")
 
@@ -76,17 +97,10 @@ class StoredArray:
         packed = np.frombuffer(stored, np.uint8)[:-4]
         if not len(packed) or _crc(packed) != int.from_bytes(stored[-4:], "little"):
             raise BadChunk(f"the chunk {self.key(chunk)} fails its checksum")
-        try:
-            plain = _BLOSC.decode(packed)
-            flat = (
-                VLenUTF8().decode(plain) if self.dtype == TEXT else np.frombuffer(plain, self.dtype)
-            )
-            values: Array = flat.reshape(self.step, *self.shape[1:])
-            values = values[: self.shape[0] - chunk * self.step]
+        with suppress(RuntimeError, ValueError, struct.error):
+            values = self._unpacked(packed)[: self.shape[0] - chunk * self.step]
             if checksum(values) == expected:
                 return values
-        except (RuntimeError, ValueError):
-            pass
         raise BadChunk(f"the chunk {self.key(chunk)} is not the one that was written there")
 
     def metadata(self) -> dict[str, Any]:
@@ -110,71 +124,27 @@ class StoredArray:
             "attributes": SIGNATURE | ragged,
         }
 
-
-@dataclass(frozen=True)
-class Manifest:
-    """All that is needed to read a store. Writing it is what commits a write.
-
-    Attributes
-    ----------
-    arrays : every array, by name
-    fields : the per-point arrays, in the order of the columns of the array "checksums"
-    labels : the arrays that are labels
-    checksums : of the chunks of the arrays that are not fields
-    content : a hash of all the sets' digests
-    """
-
-    arrays: Mapping[str, StoredArray]
-    fields: list[str]
-    labels: list[str]
-    checksums: Mapping[str, list[int]]
-    content: str
-    reduction: Mapping[str, Any] | None
-
-    @property
-    def text(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
-
-    @property
-    def digest(self) -> str:
-        return _digest(self.text)
-
-    def root(self, attributes: Mapping[str, Any]) -> bytes:
-        """The group's ``zarr.json``. It repeats the arrays', so xarray too sees one commit."""
-        coordinates = " ".join(label for label in self.labels if len(label.split()) == 1)
-        ours = {"coordinates": coordinates, _MANIFEST: self.text, _DIGEST: self.digest}
-        arrays = {name: array.metadata() for name, array in self.arrays.items()}
-        consolidated = {"kind": "inline", "must_understand": False, "metadata": arrays}
-        return group_metadata({**attributes, **ours}, consolidated_metadata=consolidated)
-
-    @classmethod
-    def parse(cls, attributes: Mapping[str, Any], location: Location) -> "Manifest":
-        if not is_finished(attributes):
-            raise StoreError(
-                f"{location} is unfinished: it is being written, or its writing was interrupted; "
-                "write the collection again"
-            )
-        text = attributes.get(_MANIFEST)
-        if not isinstance(text, str) or _digest(text) != attributes.get(_DIGEST):
-            raise StoreError(f"{location} is damaged: its manifest fails its checksum")
-        try:
-            entries = json.loads(text)
-            entries["arrays"] = {
-                name: StoredArray(**each | {key: tuple(each[key]) for key in ("shape", "dims")})
-                for name, each in entries["arrays"].items()
-            }
-            return cls(**entries)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise StoreError(f"{location} is damaged: its manifest is malformed") from error
+    def _unpacked(self, packed: Array) -> Array:
+        """The codecs trust the sizes in their headers, so those are checked first."""
+        size, _, packed_size = struct.unpack_from("<3I", packed.data, 4)
+        if (
+            packed_size != len(packed)
+            or not self.chunk_bytes <= size <= _GREATEST_RATIO * packed_size
+        ):
+            raise ValueError
+        plain = _BLOSC.decode(packed)
+        if self.dtype != TEXT:
+            return np.frombuffer(plain, self.dtype).reshape(self.step, *self.shape[1:])
+        if struct.unpack_from("<I", plain) != (self.step,):
+            raise ValueError
+        texts: Array = VLenUTF8().decode(plain)
+        return texts
 
 
-def is_finished(attributes: Mapping[str, Any]) -> bool:
-    return _MANIFEST in attributes or _DIGEST in attributes
-
-
-def group_metadata(attributes: Mapping[str, Any], **more: Any) -> bytes:
-    document = {"zarr_format": 3, "node_type": "group", "attributes": {**attributes, **stamp(KIND)}}
-    return json.dumps(document | more, indent=1).encode()
+def is_array_name(name: str) -> bool:
+    """Whether a name is that of a folder in the store, and one that Zarr allows."""
+    plain = name.isprintable() and not {"/", "\\"} & set(name)
+    return plain and bool(name) and not name.startswith((".", "__"))
 
 
 def checksum(values: Array) -> int:
@@ -190,10 +160,6 @@ def _serialised(values: Array) -> Any:
 
 def _crc(data: bytes | Array) -> int:
     return int(google_crc32c.value(data))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def _named(name: str, configuration: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """Opening a collection store, and reading its sets with every chunk checked."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,10 +20,13 @@ from dasksim.source import (
     Lazy,
     RaggedSource,
     chunks_holding,
-    overlap,
+    overlaps,
+    put_rows,
+    take_rows,
 )
 from dasksim.store.location import METADATA, Location
-from dasksim.store.sets.layout import KIND, BadChunk, Manifest, StoredArray
+from dasksim.store.sets.layout import BadChunk, StoredArray
+from dasksim.store.sets.manifest import KIND, Manifest
 
 
 class Catalog(NamedTuple):
@@ -46,26 +49,38 @@ class _Reader:
     def __call__(
         self, chunks: Array, checksums: Array, starts: Array, stops: Array, names: Array
     ) -> Fields:
-        fields = {array.name: array.empty((stops - starts).sum()) for array in self.arrays}
-        step = self.arrays[0].step
-        for position, chunk in enumerate(chunks.tolist()):
-            if position % SPANS_IN_PIECE == 0:  # fetched together, for object stores' latency
-                batch = chunks[position : position + SPANS_IN_PIECE]
-                keys = [array.key(each) for each in batch for array in self.arrays]
-                stored = iter(self.location.get_all(keys))
-            first, last = chunk * step, (chunk + 1) * step
-            target, origin = overlap(starts, stops, first, last)
-            for array, expected in zip(self.arrays, checksums[position], strict=True):
-                try:
-                    fields[array.name][target] = array.decode(chunk, next(stored), expected)[origin]
-                except BadChunk as fault:
-                    hit = names[(starts < last) & (stops > first)]
-                    span = title(hit[0]) + f" to {title(hit[-1])}" * (len(hit) > 1)
-                    listed = ", ".join(map(title, hit)) if len(hit) <= 20 else span
-                    raise _damage(
-                        self.location, self.digest, f"{fault}; it holds {listed}"
-                    ) from None
+        step, rows = self.arrays[0].step, int((stops - starts).sum())
+        fields = {array.name: array.empty() for array in self.arrays}
+        decoded = self._decoded(chunks, checksums)
+        for first, (target, origin) in zip(
+            chunks * step, overlaps(chunks * step, starts, stops), strict=True
+        ):
+            try:
+                for array in self.arrays:
+                    values = take_rows(next(decoded), origin)
+                    if len(fields[array.name]) < rows:  # only once a chunk has borne out the shape
+                        fields[array.name] = array.empty(rows)
+                    put_rows(fields[array.name], target, values)
+            except BadChunk as fault:
+                hit = names[(starts < first + step) & (stops > first)]
+                span = f"{title(hit[0])} to {title(hit[-1])}"
+                listed = ", ".join(map(title, hit)) if len(hit) <= 20 else span
+                raise _damage(self.location, self.digest, f"{fault}; it holds {listed}") from None
         return fields
+
+    def _decoded(self, chunks: Array, checksums: Array) -> Iterator[Array]:
+        """Each field of each chunk. An object store is asked for many at once, for its latency."""
+        wanted = [
+            (array, chunk, expected)
+            for chunk, row in zip(chunks.tolist(), checksums.tolist(), strict=True)
+            for array, expected in zip(self.arrays, row[: len(self.arrays)], strict=True)
+        ]
+        together = 1 if self.location.path else SPANS_IN_PIECE * len(self.arrays)
+        for start in range(0, len(wanted), together):
+            batch = wanted[start : start + together]
+            found = self.location.get_all([array.key(chunk) for array, chunk, _ in batch])
+            for (array, chunk, expected), stored in zip(batch, found, strict=True):
+                yield array.decode(chunk, stored, expected)
 
 
 class StoredSource(RaggedSource):
@@ -77,6 +92,8 @@ class StoredSource(RaggedSource):
         self.checksums = self.array("checksums")
         fields = tuple(manifest.arrays[field] for field in manifest.fields)
         self._reader = _Reader(location, self.token, fields)
+        if (self.offsets[1:] <= self.offsets[:-1]).any() or self.offsets[-1] != fields[0].shape[0]:
+            raise StoreError(f"{location} is damaged: its counts do not add up to its points")
 
     @cached_property
     def meta(self) -> Fields:
@@ -116,13 +133,15 @@ class StoredSource(RaggedSource):
             return read.shared(self.key("collect-sets", starts, stops))
         return read
 
-    def array(self, name: str) -> Array:
-        """One of the small arrays, whole."""
+    def array(self, name: str, first: int = 0) -> Array:
+        """One of the small arrays, from its chunk ``first`` on."""
         array, checksums = self.manifest.arrays[name], self.manifest.checksums[name]
-        chunks = range(array.chunk_count)
+        chunks = range(first, array.chunk_count)
         stored = self.location.get_all([array.key(chunk) for chunk in chunks])
         try:
-            values = np.concatenate(list(map(array.decode, chunks, stored, checksums)))
+            values = np.concatenate(
+                [array.empty(), *map(array.decode, chunks, stored, checksums[first:])]
+            )
         except BadChunk as fault:
             raise _damage(self.location, self.token, str(fault)) from None
         values.flags.writeable = False
@@ -138,11 +157,15 @@ def verify(location: Location) -> StoredSource:
     """Read a whole collection store against its checksums and digests; StoreError if damaged."""
     source = open_sets(location)
     names = source.catalog.names
-    if (wrong := source.hashed() != source.digests()).any():
+    manifest, digests = source.manifest, source.hashed()
+    if early := manifest.unweighted:
+        bare = StoredSource(location, replace(manifest, fields=["points"]))
+        digests[:early] = bare.hashed()[:early]
+    if (wrong := digests != source.digests()).any():
         raise StoreError(f"{location} is damaged: {title(names[wrong.argmax()])} fails its digest")
-    for name, array in source.manifest.arrays.items():
+    for name, array in manifest.arrays.items():
         found = None
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
             document = json.loads(location.get(f"{name}/{METADATA}") or b"")
             found = tuple(document["shape"]), document["data_type"]
         if found != (array.shape, array.dtype):

@@ -25,65 +25,68 @@ from dasksim.source import (
     join_fields,
     join_hashes,
     span_rows,
+    take_fields,
     token_of,
 )
 from dasksim.store.location import METADATA, Location
 from dasksim.store.sets.layout import (
-    KIND,
     OUR_FILE,
     SIGNATURE,
     TEXT,
-    Manifest,
     StoredArray,
     checksum,
-    group_metadata,
-    is_finished,
+    is_array_name,
 )
+from dasksim.store.sets.manifest import KIND, Manifest, catalog_names, group_metadata
 from dasksim.store.sets.reading import Catalog, StoredSource
 
-_CATALOG_STEP = 2**16
+_CATALOG_STEP = 2**14
 _CHECKSUM_DIMS = ("stored_chunk", "stored_field")
 
 
 def write_sets(
-    location: Location, source: Source, catalog: Catalog, base: StoredSource | None = None
+    location: Location, source: Source, catalog: Catalog, base: StoredSource | None
 ) -> None:
-    """Store ``source``, after the sets of ``base`` if that is given.
-
-    ``catalog`` describes all the sets, old and new. The caller holds the location's lock.
-    """
+    """Store ``source``, which ``catalog`` describes, after the sets of ``base`` if there is one."""
     attributes = location.claim(KIND)
     before = _manifest(attributes, location)
-    if base is not None and before != base.manifest:
-        raise StoreError(f"{location} was changed by another writer; nothing was appended")
     fields = _plan_fields(source, before, base)
-    names = [*fields, *_catalog_names(catalog)]
+    names = [*fields, *catalog_names(catalog.labels, bool(catalog.columns))]
     _check_names(location, names, {dim for array in fields.values() for dim in array.dims}, before)
     if attributes is None:
         location.put(METADATA, group_metadata({}))
+    # Nothing that was safe on the disk is replaced by what is not yet.
+    target = location.durable() if before else location
     try:
-        checksums, digests = _write_fields(location, source, fields, base)
-        counts = source.counts
-        if base is not None:
-            counts = np.concatenate([base.counts, counts])
-            digests = np.concatenate([base.digests(), digests])
-        after = _write_catalog(location, fields, catalog, counts, digests, checksums, before)
+        checksums, digests = _write_fields(target, source, fields, base)
+        contents = {
+            "set": catalog.names,
+            "counts": source.counts,
+            "digests": digests.astype(object),
+        }
+        small = _write_catalog(target, contents, catalog, checksums, before, base)
     except BaseException:
         with suppress(StoreError):
             _sweep(location, names, before)
             if attributes is None:
                 location.delete(METADATA)
         raise
-    location.put(METADATA, after.root(attributes if base and attributes else {}))
-    for name, array in after.arrays.items():
-        location.put(f"{name}/{METADATA}", json.dumps(array.metadata(), indent=1).encode())
-    _sweep(location, {*names, *(before.arrays if before else ())}, after)
+    after = _next_manifest(fields, small, catalog, digests, base)
+    target.put(METADATA, after.root(attributes if base and attributes else {}))
+    location.put_all(
+        {
+            f"{name}/{METADATA}": json.dumps(a.metadata()).encode()
+            for name, a in after.arrays.items()
+        }
+    )
+    if attributes is not None:
+        _sweep(location, {*names, *(before.arrays if before else ())}, after)
 
 
 def _manifest(attributes: Mapping[str, Any] | None, location: Location) -> Manifest | None:
     """The manifest to keep intact while writing, if there is a readable one."""
     with suppress(StoreError):
-        if attributes and is_finished(attributes):
+        if attributes:
             return Manifest.parse(attributes, location)
     return None
 
@@ -96,23 +99,20 @@ def _free_separator(name: str, before: Manifest | None) -> str:
 def _plan_fields(
     source: Source, before: Manifest | None, base: StoredSource | None
 ) -> dict[str, StoredArray]:
-    rows = int(source.offsets[-1])
-    if base is not None:
-        old = [base.manifest.arrays[field] for field in base.manifest.fields]
-        return {a.name: replace(a, shape=(a.shape[0] + rows, *a.shape[1:])) for a in old}
-    fields = {}
-    for name, meta in source.meta.items():
-        shape, step = (rows, *meta.shape[1:]), span_rows(source.meta)
-        separator = _free_separator(name, before)
-        fields[name] = StoredArray(
-            name, meta.dtype.name, shape, field_dims(name, meta), step, separator
+    old = base.manifest.arrays if base else {}
+    rows = int(source.offsets[-1]) + (old["points"].shape[0] if old else 0)
+    step = old["points"].step if old else span_rows(source.meta)
+    return {
+        name: StoredArray(
+            name,
+            meta.dtype.name,
+            (rows, *meta.shape[1:]),
+            field_dims(name, meta),
+            step,
+            old[name].separator if name in old else _free_separator(name, before),
         )
-    return fields
-
-
-def _catalog_names(catalog: Catalog) -> list[str]:
-    named = ["coordinate"] if catalog.columns else []
-    return ["set", "counts", "digests", "checksums", *named, *catalog.labels]
+        for name, meta in source.meta.items()
+    }
 
 
 def _check_names(
@@ -121,8 +121,7 @@ def _check_names(
     """Each array is a folder, perhaps on a file system that ignores letter case."""
     seen = {*dims - {"coordinate"}, *_CHECKSUM_DIMS, METADATA}
     for name in names:
-        unsafe = name.startswith((".", "__")) or not name.isprintable() or {"/", "\\"} & set(name)
-        if unsafe or name.casefold() in seen:
+        if not is_array_name(name) or name.casefold() in seen:
             raise InputError(
                 f"the label {name!r} cannot name an array of a Zarr store: it must be unique "
                 "whatever the letter case, hold no slash, and not start with '.' or '__'"
@@ -144,7 +143,8 @@ def _write_fields(
     """
     step, arrays = fields["points"].step, tuple(fields.values())
     start = 0 if base is None else int(base.offsets[-1])
-    carry = Lazy(DataNode(None, _last_rows(base, start % step) or source.meta), {})
+    kept, unfinished = ([], source.meta) if base is None else _resume(location, base, fields)
+    carry = Lazy(DataNode(None, unfinished), {})
     pieces, writes = source.pieces(), []
     run = token_of(source.token, start, step)
     for number, piece in enumerate(pieces):
@@ -162,17 +162,26 @@ def _write_fields(
                 f"the chunk {min(missing)} that a worker wrote is not at {location}; "
                 "the workers and this process must all see the same store"
             )
-    kept = [] if base is None else base.checksums[: start // step].tolist()
     return np.array(kept + [row for _, rows in results for row in rows], np.uint32), digests
 
 
-def _last_rows(base: StoredSource | None, count: int) -> Fields | None:
-    """The rows of the chunk that an append will go on filling."""
-    if base is None or not count:
-        return None
+def _resume(
+    location: Location, base: StoredSource, fields: dict[str, StoredArray]
+) -> tuple[list[list[int]], Fields]:
+    """The checksums of the full chunks, and the rows of the one that an append goes on filling.
+
+    If the store is getting its first weights, the old points are given a weight of 1.
+    """
     end = base.offsets[-1:]
-    fields: Fields = base.gather(end - count, end, base.names[-1:]).node()
-    return fields
+    full, rest = divmod(int(end[0]), fields["points"].step)
+    kept = base.checksums[:full].tolist()
+    rows = base.gather(end - rest, end, base.names[-1:]).evaluate() if rest else base.meta
+    if "weights" in fields and not base.weighted:
+        ones = np.ones((weights := fields["weights"]).step)
+        location.put_all(dict.fromkeys(map(weights.key, range(full)), weights.encode(ones)))
+        added = checksum(ones)
+        return [[*row, added] for row in kept], rows | {"weights": ones[:rest]}
+    return kept, rows
 
 
 def _carry(parts: list[Any], count: int) -> Fields:
@@ -186,44 +195,92 @@ def _write_piece(
     parts: tuple[Fields, Block], location: Location, arrays: tuple[StoredArray, ...], chunk: int
 ) -> tuple[Any, list[list[int]]]:
     carry, block = parts
-    fields = join_fields([carry, fields_of(block)])
-    step, rows, checksums = arrays[0].step, len(fields["points"]), []
-    is_last = chunk * step + rows == arrays[0].shape[0]
+    fields, step, held = fields_of(block), arrays[0].step, len(carry["points"])
+    rows, checksums = held + len(block.points), []
     encoded: dict[str, bytes] = {}
+    is_last = chunk * step + rows == arrays[0].shape[0]
     for number, first in enumerate(range(0, rows if is_last else rows - rows % step, step), chunk):
-        values = [(array, fields[array.name][first : first + step]) for array in arrays]
-        encoded |= {array.key(number): array.encode(part) for array, part in values}
-        checksums.append([checksum(part) for _, part in values])
+        values = take_fields(fields, slice(max(first - held, 0), first + step - held))
+        if first < held:
+            values = join_fields([carry, values])
+        encoded |= {array.key(number): array.encode(values[array.name]) for array in arrays}
+        checksums.append([checksum(values[array.name]) for array in arrays])
+        if location.path:  # only an object store gains by writing many chunks at once
+            location.put_all(encoded)
+            encoded = {}
     location.put_all(encoded)
     return hash_spans(block), checksums
 
 
 def _write_catalog(
     location: Location,
-    fields: dict[str, StoredArray],
+    per_set: dict[str, Array],
     catalog: Catalog,
-    counts: Array,
-    digests: Array,
     checksums: Array,
     before: Manifest | None,
-) -> Manifest:
-    per_set = {"set": catalog.names, "counts": counts, "digests": digests.astype(object)}
-    contents: dict[str, tuple[tuple[str, ...], Array]] = {
-        name: (("set",), values) for name, values in (per_set | dict(catalog.labels)).items()
-    }
-    contents["checksums"] = _CHECKSUM_DIMS, checksums
+    base: StoredSource | None,
+) -> dict[StoredArray, list[int]]:
+    """Write the arrays that are not fields; return each with the checksums of its chunks."""
+    plans = [
+        _plan_per_set(name, values, before, base)
+        for name, values in (per_set | dict(catalog.labels)).items()
+    ]
+    whole: dict[str, tuple[Array, tuple[str, ...]]] = {"checksums": (checksums, _CHECKSUM_DIMS)}
     if catalog.columns:
-        contents["coordinate"] = ("coordinate",), np.array(catalog.columns, object)
-    arrays, sums = dict(fields), {}
-    for name, (dims, values) in contents.items():
-        dtype = TEXT if values.dtype == object else values.dtype.name
-        step, separator = min(len(values), _CATALOG_STEP), _free_separator(name, before)
-        array = arrays[name] = StoredArray(name, dtype, values.shape, dims, step, separator)
-        parts = [values[first : first + step] for first in range(0, len(values), step)]
-        location.put_all({array.key(i): array.encode(part) for i, part in enumerate(parts)})
-        sums[name] = list(map(checksum, parts))
-    content = token_of(digests, catalog.names.tolist())
-    return Manifest(arrays, list(fields), list(catalog.labels), sums, content, catalog.reduction)
+        whole["coordinate"] = np.array(catalog.columns, object), ("coordinate",)
+    for name, (values, dims) in whole.items():
+        step = min(len(values), _CATALOG_STEP)
+        plans.append((_plan(name, values, dims, step, before), [], values))
+    encoded, written = {}, {}
+    for array, kept, values in plans:
+        parts = [values[first : first + array.step] for first in range(0, len(values), array.step)]
+        encoded |= {array.key(i): array.encode(part) for i, part in enumerate(parts, len(kept))}
+        written[array] = [*kept, *map(checksum, parts)]
+    location.put_all(encoded)
+    return written
+
+
+def _plan(
+    name: str, values: Array, dims: tuple[str, ...], step: int, before: Manifest | None
+) -> StoredArray:
+    dtype = TEXT if values.dtype == object else values.dtype.name
+    return StoredArray(name, dtype, values.shape, dims, step, _free_separator(name, before))
+
+
+def _plan_per_set(
+    name: str, new: Array, before: Manifest | None, base: StoredSource | None
+) -> tuple[StoredArray, list[int], Array]:
+    """The array, the checksums of the old chunks that stay, and the values that follow those."""
+    if base is not None:
+        old = base.manifest.arrays[name]
+        if old.step == _CATALOG_STEP and np.can_cast(new.dtype, old.empty().dtype):
+            full = old.shape[0] // old.step
+            values = np.concatenate([base.array(name, full), new])
+            grown = replace(old, shape=(old.shape[0] + len(new),))
+            return grown, base.manifest.checksums[name][:full], values
+        new = np.concatenate([base.array(name), new])
+    return _plan(name, new, ("set",), _CATALOG_STEP, before), [], new
+
+
+def _next_manifest(
+    fields: dict[str, StoredArray],
+    small: dict[StoredArray, list[int]],
+    catalog: Catalog,
+    digests: Array,
+    base: StoredSource | None,
+) -> Manifest:
+    unweighted = 0
+    if base is not None and "weights" in fields:
+        unweighted = base.manifest.unweighted if base.weighted else len(base)
+    return Manifest(
+        fields | {array.name: array for array in small},
+        list(fields),
+        list(catalog.labels),
+        {array.name: sums for array, sums in small.items()},
+        token_of(base and base.manifest.content, digests, catalog.names),
+        catalog.reduction,
+        unweighted,
+    )
 
 
 def _sweep(location: Location, names: Iterable[str], live: Manifest | None) -> None:
