@@ -94,7 +94,7 @@ class _Search:
         return i in self._blocks, self.graph.grid.mirrored and j in self._blocks
 
     def _add_round(self, number: int, batch: list[Index]) -> None:
-        graph, lists = self.graph, defaultdict(list[Node])
+        graph, lists = self.graph, defaultdict[int, list[Node]](list)
         for i, j in batch:
             rect, served = graph.grid.rect(i, j), self._served(i, j)
             known = self._best.get(i), self._best.get(j) if served[1] else None
@@ -118,7 +118,7 @@ class _Replanned(MaterializedLayer):
     """
 
     def __init__(self, graph: TileGraph, k: int, best: Mapping[int, TaskRef]) -> None:
-        super().__init__(graph.tasks)  # type: ignore[no-untyped-call]
+        super().__init__(graph.tasks)
         self._job, self._grid, self._k, self._best = graph.job, graph.grid, k, best
 
     def cull(self, keys: set[Any], all_hlg_keys: Collection[Any]) -> Any:

@@ -74,7 +74,8 @@ def offer_matrix(heaps: Heaps, queries: range, labels: range, costs: Array) -> N
     """Offer the columns of a matrix of costs to its rows."""
     room = aligned(costs.shape)
     room[...] = costs
-    _offer(heaps, *(np.arange(span.start, span.stop) for span in (queries, labels)), room)
+    rows, columns = (np.arange(span.start, span.stop) for span in (queries, labels))
+    _offer(heaps, rows, columns, room)
 
 
 def offer_all(

@@ -72,11 +72,16 @@ def _fill_thin(
             point, low, high = advance(pointer(few), i * dims), splat(0.0), splat(0.0)
             for k in range(dims):
                 left, right = load(panel, k * PANEL), load(panel, k * PANEL + 8)
-                low, high = _fold(formula, low, left, point[k]), _fold(formula, high, right, point[k])
+                low, high = (
+                    _fold(formula, low, left, point[k]),
+                    _fold(formula, high, right, point[k]),
+                )
                 sizes = maximum(sizes, maximum(absolute(left), absolute(right)))
             if formula == EUCLIDEAN:
                 low, high = sqrt(low), sqrt(high)
-            _scatter(low, high, line, advance(pointer(out), i * few_step + top * many_step), many_step)
+            _scatter(
+                low, high, line, advance(pointer(out), i * few_step + top * many_step), many_step
+            )
     return max(largest_in(pointer(few), few.size), float(greatest(sizes)))
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_matrix
 
+from dasksim.block import Array
 from dasksim.errors import InputError
+from dasksim.kernels.links import sort_rows
 
 
 def neighbors_graph(near: xr.Dataset, *, symmetric: bool = False) -> csr_matrix:
@@ -39,22 +41,39 @@ def neighbors_graph(near: xr.Dataset, *, symmetric: bool = False) -> csr_matrix:
         raise InputError("neighbors_graph takes the Dataset that dasksim.nearest returns")
     shape = near.sizes["set"], int(near.attrs["candidates"])
     is_self = bool(near.attrs["self_search"])
-    if is_self and shape[0] != shape[1]:
-        raise InputError(f"this is only {shape[0]} of the {shape[1]} rows of a self-search")
     if symmetric and not is_self:
         raise InputError("only the graph of a self-search can be symmetric")
-
-    found = near[["index", "distance"]].reset_coords(drop=True).transpose("set", ...).compute()
-    columns, distances = found["index"].values.ravel(), found["distance"].values.ravel()
-    rows = np.repeat(np.arange(shape[0]), len(columns) // shape[0])
-    if symmetric:
-        rows, columns, distances = np.r_[rows, columns], np.r_[columns, rows], np.tile(distances, 2)
-        order = np.argsort(distances, kind="stable")
-        once = order[np.unique((rows * shape[1] + columns)[order], return_index=True)[1]]
-        rows, columns, distances = rows[once], columns[once], distances[once]
+    columns, distances = _links(near, shape, is_self)
     if is_self:
-        own = np.arange(shape[0])
-        rows, columns, distances = np.r_[own, rows], np.r_[own, columns], np.r_[0 * own, distances]
-    order = np.lexsort((distances, rows))
-    starts = np.searchsorted(rows[order], np.arange(shape[0] + 1))
-    return csr_matrix((distances[order], columns[order], starts), shape=shape)
+        columns = np.insert(columns, 0, np.arange(shape[0]), axis=1)
+        distances = np.insert(distances, 0, 0, axis=1)
+    starts = np.arange(shape[0] + 1) * columns.shape[1]
+    graph = csr_matrix((distances.ravel(), columns.ravel(), starts), shape=shape, copy=True)
+    if symmetric:
+        graph = _both_ways(graph)
+    sort_rows(graph.indptr, graph.indices, graph.data, is_self)
+    return graph
+
+
+def _links(near: xr.Dataset, shape: tuple[int, int], is_self: bool) -> tuple[Array, Array]:
+    """The (sets, neighbours) indices and distances, if they still mean what the search found."""
+    if is_self and shape[0] != shape[1]:
+        raise InputError(f"this is only {shape[0]} of the {shape[1]} rows of a self-search")
+    found = near[["index", "distance", "name"]].reset_coords(drop=True).transpose("set", ...)
+    index, distances, names = (
+        each.values.reshape(shape[0], -1) for each in found.compute().values()
+    )
+    if index.dtype.kind != "i" or not 0 <= index.min() <= index.max() < shape[1]:
+        raise InputError("some neighbours are masked or changed: pass them as they were found")
+    if is_self and (near["set"].values[index] != names).any():
+        raise InputError("the rows of a self-search must be in their original order")
+    return index, distances
+
+
+def _both_ways(graph: csr_matrix) -> csr_matrix:
+    """Each link in both directions, at the shorter of its distances."""
+    # SciPy takes a zero for no link. The bits of a distance, inverted, keep it and are ordered.
+    graph.data = ~(graph.data + 0.0).view(np.uint64)
+    graph = graph.maximum(graph.T)
+    graph.data = (~graph.data).view(np.float64)
+    return graph

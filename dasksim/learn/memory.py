@@ -3,8 +3,11 @@
 scikit-learn clones an estimator for every fold and parameter, so no estimator could hold them.
 """
 
+import hashlib
 import threading
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +18,34 @@ from dasksim.block import Array
 from dasksim.collection import Collection
 from dasksim.measures import Measure
 
-# Past either limit, what was used longest ago is dropped.
-_MOST_BYTES, _MOST_RECORDS = 2**31, 512
+# Past any of these limits, what was used longest ago is dropped.
+_MOST_BYTES, _MOST_RECORDS, _MOST_OF_MEMORY = 2**31, 512, 1 / 8
+_FEW_BYTES = 2**24  # are kept on any machine, and copied at once
 # A search finds at least this many neighbours, so that it also serves other values of k.
 _FEWEST_NEIGHBORS = 16
-_UNKNOWN = -1.0
+
+
+class _Settings(NamedTuple):
+    """All that a distance depends on besides its sets.
+
+    A function that is defined again is another object, even if its key was left as it was.
+    """
+
+    digest: str
+    function: object
+
+    @classmethod
+    def of(cls, sets: Collection, measure: Measure) -> "_Settings":
+        function = getattr(getattr(measure, "metric", None), "function", None)
+        text = repr((measure.attrs, sets.columns, sets.reduction, id(function)))
+        return cls(hashlib.sha256(text.encode()).hexdigest(), function)  # which keeps its id in use
 
 
 @dataclass(frozen=True, eq=False)
 class _Record:
     """Distances between sets with these digests: all, or each row's nearest by ``index``."""
 
-    settings: str
+    settings: _Settings
     rows: pd.Index
     columns: pd.Index
     distances: Array
@@ -43,7 +62,7 @@ _lock = threading.Lock()
 
 
 def forget() -> None:
-    """Free the distances that the estimators remember, which take up to 2 GiB.
+    """Free the distances that the estimators remember, up to 2 GiB or an eighth of the memory.
 
     Examples
     --------
@@ -55,40 +74,32 @@ def forget() -> None:
 
 def distances(sets: Collection, others: Collection, measure: Measure, progress: bool) -> Array:
     """The matrix of distances. Only the pairs that have not been met before are solved."""
-    settings = _settings(others, measure)
-    row_places, rows, sets = _distinct(sets)
-    column_places, columns, others = _distinct(others)
-    matrix = np.full((len(rows), len(columns)), _UNKNOWN)
-
-    def enter(record: _Record) -> None:
-        used = _copy(record.distances, record.rows, record.columns, matrix, rows, columns)
-        if measure.symmetric and record.rows is not record.columns:
-            used |= _copy(record.distances.T, record.columns, record.rows, matrix, rows, columns)
-        if used:
-            _keep(record)
-
+    settings, rows = _Settings.of(others, measure), _Side(sets)
+    columns = rows if others is sets else _Side(others)
+    matrix = _Matrix(rows.digests, columns.digests, measure.symmetric)
     for record in _recall(settings):
-        if record.index is None:
-            enter(record)
-    while (missing := matrix == _UNKNOWN).any():
-        # The next rectangle: the first incomplete row, and all that lack the same columns.
-        lacking = missing[missing.any(axis=1).argmax()]
-        alike = (missing == lacking).all(axis=1)
-        if (shared := alike & rows.isin(columns[lacking])).any():  # one triangle will do
-            sides, digests = (sets[shared], None), (rows[shared],) * 2
-        else:
-            sides, digests = (sets[alike], others[lacking]), (rows[alike], columns[lacking])
+        if record.index is None and matrix.enter(record):
+            _keep(record)
+    while (gap := matrix.next_gap()) is not None:
+        ours, theirs = gap
+        sides = rows.pick(ours), None if theirs is None else columns.pick(theirs)
         solved = pairwise_now(*sides, measure, progress=progress).distance.values
-        enter(_Record(settings, *digests, solved))
-    has_repeats = matrix.shape != (len(row_places), len(column_places))
-    return matrix[np.ix_(row_places, column_places)] if has_repeats else matrix
+        digests = rows.digests[ours]
+        record = _Record(
+            settings, digests, digests if theirs is None else columns.digests[theirs], solved
+        )
+        is_whole = digests.equals(rows.digests) and record.columns.equals(columns.digests)
+        if not _keep(record) and is_whole:
+            return _with_repeats(solved, rows, columns)
+        matrix.enter(record)
+    return _with_repeats(matrix.values, rows, columns)
 
 
 def neighbors(
     sets: Collection, others: Collection, k: int, measure: Measure, progress: bool
 ) -> tuple[Array, Array]:
     """The distances and indices of each set's ``k`` nearest, by a search that is not repeated."""
-    settings = _settings(others, measure)
+    settings = _Settings.of(others, measure)
     rows, columns = pd.Index(sets.source.digests()), pd.Index(others.source.digests())
     for record in _recall(settings):
         deep_enough = record.index is not None and record.index.shape[1] >= k
@@ -103,44 +114,88 @@ def neighbors(
     return record.distances[:, :k].copy(), record.index[:, :k].copy()
 
 
-def _settings(sets: Collection, measure: Measure) -> str:
-    return repr((measure.attrs, sets.columns, sets.reduction))
+class _Side:
+    """The ``digests`` of a collection's distinct sets, and each set's place among them."""
+
+    def __init__(self, sets: Collection) -> None:
+        self.places, digests = pd.factorize(sets.source.digests().astype(object))
+        self.digests, self._sets = pd.Index(digests, dtype=object), sets
+
+    def pick(self, chosen: Array) -> Collection:
+        """The distinct sets in a mask."""
+        return self._sets[np.unique(self.places, return_index=True)[1][chosen]]
 
 
-def _distinct(sets: Collection) -> tuple[Array, pd.Index, Collection]:
-    """Each set's place among the distinct sets, their digests, and those sets."""
-    places, digests = pd.factorize(sets.source.digests().astype(object))
-    return places, pd.Index(digests), sets[np.unique(places, return_index=True)[1]]
+class _Matrix:
+    """The distances between distinct sets, as they become known."""
+
+    def __init__(self, rows: pd.Index, columns: pd.Index, symmetric: bool) -> None:
+        self._rows, self._columns, self._symmetric = rows, columns, symmetric
+        self.values = np.empty((len(rows), len(columns)))
+        self._known = np.zeros(self.values.shape, bool)
+
+    def enter(self, record: _Record) -> bool:
+        """Copy the cells that a record has, and say whether there were any."""
+        used = self._copy(record.distances, record.rows, record.columns)
+        if self._symmetric and record.rows is not record.columns:
+            used |= self._copy(record.distances.T, record.columns, record.rows)
+        return used
+
+    def next_gap(self) -> tuple[Array, Array | None] | None:
+        """Masks of the first incomplete row and all rows like it, and of the columns they lack.
+
+        Where some of those rows lack each other, it is they and None: one triangle will do.
+        """
+        if (complete := self._known.all(axis=1)).all():
+            return None
+        has = self._known[complete.argmin()]
+        alike = (self._known == has).all(axis=1)
+        shared = alike & self._rows.isin(self._columns[~has])
+        return (shared, None) if shared.any() else (alike, ~has)
+
+    def _copy(self, values: Array, rows: pd.Index, columns: pd.Index) -> bool:
+        i = self._rows.get_indexer(rows)
+        if (i < 0).all() or ((j := self._columns.get_indexer(columns)) < 0).all():
+            return False
+        shared_rows, shared_columns = np.flatnonzero(i >= 0), np.flatnonzero(j >= 0)
+        for band in np.array_split(shared_rows, values.nbytes // _FEW_BYTES + 1):
+            cells = i[band, None], j[shared_columns]
+            self.values[cells], self._known[cells] = values[band[:, None], shared_columns], True
+        return True
 
 
-def _copy(
-    known: Array,
-    known_rows: pd.Index,
-    known_columns: pd.Index,
-    matrix: Array,
-    rows: pd.Index,
-    columns: pd.Index,
-) -> bool:
-    """Copy the cells that two labelled matrices share, and say whether there were any."""
-    i = rows.get_indexer(known_rows)
-    if (i < 0).all() or ((j := columns.get_indexer(known_columns)) < 0).all():
-        return False
-    matrix[np.ix_(i[i >= 0], j[j >= 0])] = known[np.ix_(i >= 0, j >= 0)]
-    return True
+def _with_repeats(matrix: Array, rows: _Side, columns: _Side) -> Array:
+    has_repeats = matrix.shape != (len(rows.places), len(columns.places))
+    return matrix[np.ix_(rows.places, columns.places)] if has_repeats else matrix
 
 
-def _recall(settings: str) -> list[_Record]:
+def _recall(settings: _Settings) -> list[_Record]:
     with _lock:
-        return [record for record in _records if record.settings == settings]
+        return [record for record in _records if record.settings.digest == settings.digest]
 
 
-def _keep(record: _Record) -> None:
-    """Remember a record as the one used last."""
+def _keep(record: _Record) -> bool:
+    """Remember a record as the one used last, unless it is too large by itself."""
     with _lock:
         if record in _records:
             _records.remove(record)
-            _records.append(record)
-        elif record.nbytes <= _MOST_BYTES:
-            _records.append(record)
-            while len(_records) > _MOST_RECORDS or sum(r.nbytes for r in _records) > _MOST_BYTES:
+        elif _fits(record.nbytes):
+            while len(_records) >= _MOST_RECORDS or not _fits(
+                sum(each.nbytes for each in (*_records, record))
+            ):
                 del _records[0]
+        else:
+            return False
+        _records.append(record)
+        return True
+
+
+def _fits(nbytes: int) -> bool:
+    return nbytes <= _MOST_BYTES and (nbytes <= _FEW_BYTES or nbytes <= _share_of_memory())
+
+
+@cache
+def _share_of_memory() -> float:
+    from distributed.system import memory_limit  # slow to import; it knows a batch job's limits
+
+    return _MOST_OF_MEMORY * memory_limit()

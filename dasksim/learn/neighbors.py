@@ -16,8 +16,8 @@ from dasksim.learn.base import SetEstimator
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
 
-# Up to this much work on one core, the whole matrix is solved, since other folds can use it too.
-_MATRIX_SECONDS = 5.0
+# Up to this much work on one core and this size, the whole matrix is solved, for other folds too.
+_MATRIX_SECONDS, _MATRIX_CELLS = 5.0, 2**23
 
 
 class NeighborsClassifier(ClassifierMixin, SetEstimator):  # type: ignore[misc]
@@ -88,7 +88,8 @@ class NeighborsClassifier(ClassifierMixin, SetEstimator):  # type: ignore[misc]
         asked = self.n_neighbors if n_neighbors is None else n_neighbors
         k = check_k(asked, len(self.sets_), "n_neighbors")
         planner = Request.of(queries, self.sets_, self.measure_).job.planner
-        if planner.seconds(planner.whole) > _MATRIX_SECONDS:
+        cells = len(queries) * len(self.sets_)
+        if cells > _MATRIX_CELLS or planner.seconds(planner.whole) > _MATRIX_SECONDS:
             return memory.neighbors(queries, self.sets_, k, self.measure_, self.progress)
         best = shortlist(self._distances(queries)[None], range(len(self.sets_)), k)
         return best.values[0], best.index

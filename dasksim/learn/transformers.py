@@ -7,6 +7,7 @@ from scipy.linalg import eigh
 from sklearn.base import TransformerMixin
 
 from dasksim.block import Array
+from dasksim.collection import Collection
 from dasksim.errors import InputError
 from dasksim.learn.base import SetEstimator
 from dasksim.measures import Comparator, Tolerance
@@ -16,7 +17,14 @@ from dasksim.metrics import MetricLike
 _REPAIRS = {None: 0, "clip": 1, "flip": 2}
 
 
-class DistanceTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
+class _SetTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """The matrix of the training sets with themselves, which reads ``X`` only once."""
+        matrix: Array = self.fit(X).transform(self.sets_)
+        return matrix
+
+
+class DistanceTransformer(_SetTransformer):
     """Turn each set into its distances to the training sets, for ``metric="precomputed"``.
 
     Parameters
@@ -48,7 +56,7 @@ class DistanceTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
         return self._distances(self._queries(X))
 
 
-class KernelTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
+class KernelTransformer(_SetTransformer):
     """Turn each set into ``1 - d_S`` to the training sets, for ``kernel="precomputed"``.
 
     Parameters
@@ -111,7 +119,7 @@ class KernelTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
         if self.repair is not None:
             if not self.measure_.symmetric:
                 raise InputError("only a symmetric kernel can be repaired, and this metric is not")
-            kernel = 1 - self._distances(self.sets_)
+            kernel = self._kernel(self.sets_).T  # the same values, in the order that LAPACK reuses
             rounding = len(kernel) * 1e-12
             found = eigh(kernel, subset_by_value=(-np.inf, -rounding), overwrite_a=True)
             self.negative_eigenvalues_, self._negative_axes = found
@@ -119,8 +127,11 @@ class KernelTransformer(TransformerMixin, SetEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Array:
         """The (sets, training sets) kernel matrix."""
-        kernel = self._distances(self._queries(X))
-        np.subtract(1, kernel, out=kernel)
+        kernel = self._kernel(self._queries(X))
         if (axes := self._negative_axes).size:
             kernel -= _REPAIRS[self.repair] * (kernel @ axes) @ axes.T
         return kernel
+
+    def _kernel(self, sets: Collection) -> Array:
+        distances = self._distances(sets)
+        return np.subtract(1, distances, out=distances)

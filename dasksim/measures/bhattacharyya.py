@@ -17,8 +17,8 @@ _SINGULAR = 1e-11
 class _Gaussians(NamedTuple):
     anchors: Array  # a point of each set, so that an offset costs the means no digits
     means: Array  # from the anchors
-    covariances: Array
-    log_determinants: Array
+    halves: Array  # half of each covariance, with a spare row and column
+    log_roots: Array  # of the determinants
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class Bhattacharyya(Comparator):
 
     def seconds(self, n: Array, m: Array, dims: int) -> Array:
         # A set is fitted once a tile, where it meets some dozens of others.
-        seconds: Array = 5e-7 + dims**2 * (2e-8 + 1e-10 * dims) + 2e-10 * dims * np.add(n, m)
+        seconds: Array = 1.5e-7 + dims**2 * (6e-9 + 2e-11 * dims) + 5e-11 * dims * np.add(n, m)
         return seconds
 
     def workspace(self, n: int, m: int, dims: int) -> int:
@@ -54,12 +54,7 @@ class Bhattacharyya(Comparator):
         x, y = each_once(lambda block: self._fit(block, units), a, b)
         distances = np.empty(len(rows))
         for batch in batches(len(rows), len(units) ** 2):
-            i, j = rows[batch], columns[batch]
-            gaps = (x.anchors[i] - y.anchors[j]) + (x.means[i] - y.means[j])
-            average = (x.covariances[i] + y.covariances[j]) / 2
-            apart = np.vecdot(gaps, np.linalg.solve(average, gaps[..., None])[..., 0])
-            own = (x.log_determinants[i] + y.log_determinants[j]) / 2
-            distances[batch] = apart / 8 + (np.linalg.slogdet(average).logabsdet - own) / 2
+            distances[batch] = _between(x, y, rows[batch], columns[batch])
         return np.maximum(distances, 0)[None]
 
     def _fit(self, block: Block, units: Array) -> _Gaussians:
@@ -69,7 +64,11 @@ class Bhattacharyya(Comparator):
         means = np.add.reduceat(points * shares[:, None], starts)
         points -= np.repeat(means, block.counts, axis=0)
         points *= np.sqrt(shares)[:, None]
-        covariances = np.array([each.T @ each for each in np.split(points, starts[1:])])
+        if np.ptp(block.counts):
+            covariances = np.array([each.T @ each for each in np.split(points, starts[1:])])
+        else:
+            stack = points.reshape(len(block), -1, len(units))
+            covariances = stack.mT @ stack
         covariances += np.diag((math.sqrt(self.ridge) / units) ** 2)
         deviations = np.sqrt(np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 1e-300))
         correlations = covariances / deviations[:, None] / deviations[..., None]
@@ -80,4 +79,22 @@ class Bhattacharyya(Comparator):
                 f"span all {len(units)} dimensions. Add a variance that is small in your units, "
                 f"as in measure='bhattacharyya(ridge={max(100 * self.ridge, 0.001):g})'"
             )
-        return _Gaussians(anchors, means, covariances, np.linalg.slogdet(covariances).logabsdet)
+        halves = np.pad(covariances / 2, ((0, 0), (0, 1), (0, 1)))
+        return _Gaussians(anchors, means, halves, _log_roots(np.linalg.cholesky(covariances)))
+
+
+def _between(x: _Gaussians, y: _Gaussians, i: Array, j: Array) -> Array:
+    """One Cholesky factor gives both terms: bordered with g, its last row is g whitened by S."""
+    bordered = x.halves[i] + y.halves[j]
+    bordered[:, -1, :-1] = (x.anchors[i] - y.anchors[j]) + (x.means[i] - y.means[j])
+    bordered[:, -1, -1] = np.inf
+    factors = np.linalg.cholesky(bordered)
+    gaps, own = factors[:, -1, :-1], (x.log_roots[i] + y.log_roots[j]) / 2
+    distances: Array = np.vecdot(gaps, gaps) / 8 + (_log_roots(factors[:, :-1, :-1]) - own)
+    return distances
+
+
+def _log_roots(factors: Array) -> Array:
+    """Half the log determinant of each matrix, from its Cholesky factor."""
+    sums: Array = np.einsum("ij->i", np.log(np.diagonal(factors, axis1=1, axis2=2)))
+    return sums

@@ -108,8 +108,9 @@ class _Cascade:
 
     def cutoffs(self, rows: Array, columns: Array) -> Array:
         """The distance beyond which each pair serves neither of its sets."""
-        places = rows, columns
-        return reduce(np.maximum, (best[places[side], -1] for side, best in self._best.items()))
+        each = (best[(rows, columns)[side], -1] for side, best in self._best.items())
+        cutoffs: Array = reduce(np.maximum, each)
+        return cutoffs
 
     def _waves(self, floors: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
         """The open pairs in growing batches, each set's most promising first."""

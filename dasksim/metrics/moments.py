@@ -102,6 +102,7 @@ def _piece_rows(dims: int) -> int:
 
 def _measure(data: Any, full: bool) -> Moments | None:
     """The moments of a collection or a set, from those of a bounded number of pieces at a time."""
+    compute: Callable[..., Any]
     if not isinstance(data, PointSet):
         pieces = [piece.read.then(_of_block, full) for piece in data.source.pieces()]
         compute = partial(data.source.compute_all, "fit-metric")
@@ -126,9 +127,13 @@ def _pieces(data: PointSet, full: bool) -> tuple[list[Any], Callable[..., Any]]:
     step, name = _piece_rows(data.dims), f"fit-metric-{uuid.uuid4().hex}"
     arrays = [each for each in (data.points, data.raw_weights) if each is not None]
     starts, get, graph = range(0, len(data), step), dask.threaded.get, {}
+    parts: list[Iterable[Any]]
     if data.is_lazy:
         arrays = [da.asarray(each).rechunk((step, -1)[: each.ndim]) for each in arrays]
-        get, graph = scheduler(), {k: v for each in arrays for k, v in each.__dask_graph__().items()}
+        get, graph = (
+            scheduler(),
+            {k: v for each in arrays for k, v in each.__dask_graph__().items()},
+        )
         parts = [map(TaskRef, flatten(each.__dask_keys__())) for each in arrays]
     else:
         parts = [np.split(each, starts[1:]) for each in arrays]

@@ -55,7 +55,7 @@ def read_spec(text: str, what: str = "metric") -> tuple[str, list[Any], dict[str
 
 
 def digested(table: Array) -> Array | str:
-    """A small table itself, or a digest that tells a large one from others but cannot rebuild it."""
+    """A small table itself. Of a large one, a digest that tells it from others."""
     if table.size <= _MOST_VALUES:
         return table
     return _DIGEST + hashlib.sha256(np.ascontiguousarray(table, "<f8").data).hexdigest()[:32]

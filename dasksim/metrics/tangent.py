@@ -78,7 +78,7 @@ class Tangent(CompiledMetric):
         self.sigma = as_number(sigma, "sigma", 0.2, 100)
         self.symmetric, self.resumable = sides == 2, key is not None or not callable(tangents)
         self._size = math.prod(self.shape)
-        self._function = tangents if callable(tangents) else None
+        self.function = tangents if callable(tangents) else None
         self._attached = 0 if tangents is None or callable(tangents) else int(tangents)
         self._provenance: dict[str, Any] = {"sigma": self.sigma}
         if tangents is not None:
@@ -108,10 +108,10 @@ class Tangent(CompiledMetric):
         self._check_dims(rows.shape[1])
         if self._attached:
             return rows[:, self._size :].reshape(len(rows), -1, self._size)
-        if self._function is None:
+        if self.function is None:
             return image_tangents(rows.reshape(-1, *self.shape), self.sigma)
         shape = len(rows), "r", self._size
-        tangents = as_returned(self._function(rows), shape, "the tangents function")
+        tangents = as_returned(self.function(rows), shape, "the tangents function")
         if tangents.shape[1] > _MOST_TANGENTS or not np.isfinite(tangents).all():
             raise InputError(
                 f"the tangents function must return finite values, {_MOST_TANGENTS} vectors a "
@@ -123,7 +123,7 @@ class Tangent(CompiledMetric):
         points, size = block.points, self._size
         if points.dtype == np.float64:
             refuse_points(block, np.abs(points) < _LARGEST, "tangent distance would overflow")
-        run = len(points) if self._function else max(_RUN_VALUES // size, 1)
+        run = len(points) if self.function else max(_RUN_VALUES // size, 1)
         dims, features = padded(size, 8), np.empty((0, 0))
         for start in range(0, len(points), run):
             tangents = self.tangents(points[start : start + run])

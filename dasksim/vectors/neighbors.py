@@ -78,11 +78,11 @@ def _scans_one_triangle(comparison: Comparison, k: int) -> bool:
     metric, count = comparison.metric, comparison.x.count
     if comparison.y is not comparison.x or not metric.symmetric:
         return False
-    job = metric, comparison.feature_dims, count, count, k
+    job = comparison.feature_dims, count, count, k
     return (
         comparison.cost_seconds > _SLOW_COST
-        and tree_seconds(*job) is None
-        and not suits_sieve(*job)
+        and tree_seconds(metric, *job) is None
+        and not suits_sieve(metric, *job)
         and (count <= comparison.block_rows or not _may_group(comparison, k))
     )
 
@@ -117,7 +117,7 @@ def _lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
         graph.derived("search", 1, grid.span(1, j), choose_search, graph.side(1, j), queries, k)
         for j in range(grid.blocks[1])
     ]
-    is_self, lists = comparison.y is comparison.x, defaultdict(list[Node])
+    is_self, lists = comparison.y is comparison.x, defaultdict[int, list[Node]](list)
     for i, j in grid:
         inputs = searches[j], graph.side(0, i), grid.rect(i, j), k, is_self
         lists[i].append(graph.add("tile", (i, j), _search, *inputs))
@@ -126,7 +126,7 @@ def _lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
 
 def _mirrored_lists(graph: RowGraph, k: int) -> dict[int, list[Node]]:
     """`_lists` from one triangle of tiles, each of which serves its rows and its columns."""
-    count, search, lists = graph.comparison.x.count, None, defaultdict(list[Node])
+    count, search, lists = graph.comparison.x.count, None, defaultdict[int, list[Node]](list)
     if _may_group(graph.comparison, k):
         search = graph.add("search", (0,), choose_search, graph.run(0, range(count)), count, k)
     for i, j in graph.grid:

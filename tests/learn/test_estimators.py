@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN
 from sklearn.exceptions import NotFittedError
@@ -108,6 +109,33 @@ def test_memory_is_bounded(task, monkeypatch):
         assert 0 < sum(record.nbytes for record in memory._records) <= 3000
 
 
+@pytest.mark.parametrize(("share", "copies"), [(1e9, 2), (0, 1)])
+def test_a_matrix_is_held_once_and_remembered_if_there_is_room(rng, monkeypatch, share, copies):
+    sets, ready = rng.normal(size=(1000, 1, 1)), []
+    monkeypatch.setattr(memory, "_FEW_BYTES", 2**18)
+    monkeypatch.setattr(memory, "_share_of_memory", lambda: share)
+    solved = dasksim.pairwise(sets, measure="hausdorff").compute()
+
+    def solve(*_, **__):
+        ready.append(True)
+        return solved
+
+    monkeypatch.setattr(memory, "pairwise_now", solve)
+    found = DistanceTransformer(measure="hausdorff").fit_transform(sets)
+    np.testing.assert_array_equal(found, cdist(sets[:, 0], sets[:, 0]))
+    assert np.shares_memory(found, solved.distance) == (copies == 1)
+    assert (len(ready), len(memory._records)) == (1, copies - 1)
+
+
+def test_a_function_that_is_defined_again_is_not_taken_for_the_old_one(task, solved):
+    for power in 1, 2:
+        metric = metrics.Custom(lambda x, y, p=power: cdist(x, y) ** p, key="same", vectorized=True)
+        model, expected = DistanceTransformer(metric=metric), matrix(task[0][:4], metric=metric)
+        for _ in range(2):
+            np.testing.assert_allclose(clone(model).fit_transform(task[0][:4]), expected)
+    assert len(solved) == 2 * 6
+
+
 def test_columns_are_matched_by_name(task):
     frames = [pd.DataFrame(points, columns=["x", "y"]) for points in task[0][:5]]
     model = DistanceTransformer().fit(frames)
@@ -196,6 +224,16 @@ def test_graph_is_that_of_scikit_learn(task):
             np.testing.assert_array_equal(getattr(found, part), getattr(expected, part))
 
 
+@pytest.mark.parametrize("k", [3, 70])
+def test_each_row_of_a_graph_is_in_order_and_starts_with_itself(rng, k):
+    sets = np.tile(rng.normal(size=(40, 3, 2)), (2, 1, 1))
+    graph = learn.neighbors_graph(dasksim.nearest(sets, k=k), symmetric=True)
+    assert graph.indices[graph.indptr[:-1]].tolist() == list(range(80))
+    assert all((np.diff(row) >= 0).all() for row in np.split(graph.data, graph.indptr[1:-1]))
+    links = graph.tocoo()
+    np.testing.assert_allclose(links.data, matrix(sets)[links.row, links.col], atol=1e-12)
+
+
 def test_symmetric_graph_keeps_duplicates_linked(task):
     near = dasksim.nearest(task[0] + task[0][:1], k=2).compute()
     graph = learn.neighbors_graph(near, symmetric=True)
@@ -205,5 +243,9 @@ def test_symmetric_graph_keeps_duplicates_linked(task):
     np.testing.assert_array_equal(graph.toarray(), np.maximum(one_way, one_way.T))
     with pytest.raises(InputError, match="only 3 of the 31 rows"):
         learn.neighbors_graph(near.isel(set=slice(3)))
+    with pytest.raises(InputError, match="original order"):
+        learn.neighbors_graph(near.isel(set=slice(None, None, -1)))
+    with pytest.raises(InputError, match="masked"):
+        learn.neighbors_graph(near.where(near.distance > 0))
     with pytest.raises(InputError, match="takes the Dataset"):
         learn.neighbors_graph(dasksim.pairwise(task[0]))
