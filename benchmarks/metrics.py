@@ -1,12 +1,13 @@
 """Ground distances on one core, beside SciPy, scikit-learn, NumPy and POT.
 
-python -m benchmarks.metrics cdist|nearest|shapes|tangent|pairwise
+python -m benchmarks.metrics cdist|nearest|tangent|pairwise
 
 ``tangent`` reads digits/usps.npz in the folder DASKSIM_DATA. A slow peer is timed on some of the
 rows or pairs, and its time is scaled.
 """
 
 import sys
+from collections import defaultdict
 from functools import partial
 
 import dask
@@ -40,10 +41,12 @@ def sampled(call, x, budget=0.08):
     return seconds(lambda: call(x[:count])) * len(x) / count
 
 
-def compared(*cells):
-    """Labels, then the peer's time and ours."""
-    *labels, peer, ours = cells
-    row(*labels, 1e3 * peer, 1e3 * ours, peer / ours)
+def cell(ours, peer):
+    """Our milliseconds, and how many times faster that is."""
+    figures = (
+        f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}" for value in (1e3 * ours, peer / ours)
+    )
+    return "{} ({}x)".format(*figures)
 
 
 def normal(n, dims):
@@ -116,71 +119,40 @@ def batched_tangent(metric, x, y):
     )
 
 
-def time_cdist(label, metric, peer, x, y):
+def time_cdist(metric, peer, x, y):
     ours = partial(vectors.cdist, metric=metric)
     ours(x[:5], x[:5]).compute()
-    np.ones((len(x), len(x if y is None else y)))  # a virtual machine is slow to give fresh memory
-    peer_time = sampled(lambda part: peer(part, x if y is None else y), x)
-    compared(*label, peer_time, seconds(lambda: ours(x, y).compute()))
-
-
-def time_nearest(label, x, y, k=5, metric="euclidean"):
-    peer = NearestNeighbors(n_neighbors=k, metric=metric)
-    vectors.nearest(x[:2000], y[:5000], k, metric=metric).compute()
-    peer_time = seconds(lambda: peer.fit(y).kneighbors(x), 0.3)
-    compared(
-        *label, peer_time, seconds(lambda: vectors.nearest(x, y, k, metric=metric).compute(), 0.3)
-    )
+    np.ones((len(x), len(y)))  # a virtual machine is slow to give fresh memory
+    return cell(seconds(lambda: ours(x, y).compute()), sampled(lambda part: peer(part, y), x))
 
 
 def all_distances():
-    header("Metric", "Dimensions", "Peer ms", "dasksim ms", "Ratio")
+    header("Metric", "2 or 3 dimensions", "128 dimensions", "784 bits")
     cases = [(dims, case) for dims in (3, 128) for case in real_metrics(dims)]
     cases += [(dims, case) for dims in (3, 128, 784) for case in binary_metrics()]
     cases.append((2, ("haversine", "haversine", numpy_haversine, places)))
+    cells = defaultdict(list)
     for dims, (label, metric, peer, draw) in cases:
-        time_cdist((label, dims), metric, peer, draw(5000, dims), draw(5000, dims))
+        cells[label].append(time_cdist(metric, peer, draw(5000, dims), draw(5000, dims)))
+    for label, found in cells.items():
+        row(f"`{label}`", *found, *[None] * (3 - len(found)))
+
+
+def time_nearest(x, y):
+    vectors.nearest(x[:2000], y[:5000]).compute()
+    peer = seconds(lambda: NearestNeighbors().fit(y).kneighbors(x), 0.3)
+    return cell(seconds(lambda: vectors.nearest(x, y).compute(), 0.3), peer)
 
 
 def neighbors():
-    header("Rows", "Dimensions", "Data", "scikit-learn ms", "dasksim ms", "Ratio")
-    for n, dims, draw in [
-        (5000, 3, normal),
-        (50_000, 3, normal),
-        (300_000, 3, normal),
-        (20_000, 8, normal),
-        (5000, 128, normal),
-        (20_000, 128, normal),
-        (20_000, 128, clusters),
+    header("Rows a side", "Dimensions", "Data", "`nearest`")
+    for n, dims, data, draw in [
+        (300_000, 3, "Gaussian", normal),
+        (20_000, 8, "Gaussian", normal),
+        (20_000, 128, "Gaussian", normal),
+        (20_000, 128, "30 clusters", clusters),
     ]:
-        time_nearest((f"{n:,}", dims, draw.__name__), draw(n, dims), draw(n, dims))
-
-
-def shapes():
-    header("Call", "Shape", "Peer ms", "dasksim ms", "Ratio")
-    for n, m, dims in [
-        (10, 10, 3),
-        (500, 500, 20),
-        (1, 1_000_000, 3),
-        (1_000_000, 1, 3),
-        (1, 100_000, 128),
-        (100_000, 10, 128),
-        (5000, None, 3),
-        (10_000, 25_000, 50),
-    ]:
-        x, y = normal(n, dims), m and normal(m, dims)
-        shape = f"{n:,} x {f'{m:,}' if m else 'itself'} x {dims}"
-        time_cdist(("cdist", shape), "euclidean", cdist, x, y)
-        if m:
-            time_nearest(("nearest", shape), x, y, min(m, 5))
-    x = normal(2_000_000, 20)
-    metrics.Mahalanobis.fit(x[:99])
-    compared(
-        "fit",
-        "2,000,000 x 20",
-        seconds(lambda: np.cov(x.T)),
-        seconds(lambda: metrics.Mahalanobis.fit(x)),
-    )
+        row(f"{n:,}", dims, data, time_nearest(draw(n, dims), draw(n, dims)))
 
 
 def tangent():
@@ -189,11 +161,10 @@ def tangent():
     metric = metrics.Tangent((16, 16))
     found = vectors.cdist(x[:9], y[:99], metric=metric).compute()
     assert np.allclose(found, batched_tangent(metric, x[:9], y[:99]))
-    header("USPS pairs", "NumPy ms", "dasksim ms", "Ratio")
-    peer = seconds(lambda: batched_tangent(metric, x, y))
-    compared(
-        f"{len(x) * len(y):,}", peer, seconds(lambda: vectors.cdist(x, y, metric=metric).compute())
-    )
+    header("USPS images", "Two-sided `tangent`")
+    peer = seconds(lambda: batched_tangent(metric, x, y[:1024])) * len(y) / 1024
+    ours = seconds(lambda: vectors.cdist(x, y, metric=metric).compute())
+    row(f"{len(x):,} x {len(y):,}", cell(ours, peer))
 
 
 def set_metrics():
@@ -207,7 +178,7 @@ def set_metrics():
     yield 64, "tangent", metric, partial(batched_tangent, metric), normal
 
 
-def time_sets(label, metric, peer, sets, others):
+def time_sets(metric, peer, sets, others):
     import ot
 
     def loop(some):
@@ -217,26 +188,21 @@ def time_sets(label, metric, peer, sets, others):
 
     dasksim.pairwise([sets[0][:50]], [others[0][:50]], metric=metric).compute()
     ours = seconds(lambda: dasksim.pairwise(sets, others, metric=metric).compute())
-    compared(*label, seconds(lambda: loop(others)) / len(others), ours / len(sets) / len(others))
+    return cell(ours / len(sets) / len(others), seconds(lambda: loop(others)) / len(others))
 
 
 def set_pairs():
-    header("Metric", "Points", "Dimensions", "POT ms a pair", "dasksim ms a pair", "Ratio")
-    for points, count in ((100, 30), (1000, 3)):
-        for dims, label, metric, peer, draw in set_metrics():
-            sets, others = ([draw(points, dims) for _ in range(count)] for _ in "ab")
-            time_sets((label, points, dims), metric, peer, sets, others)
+    header("Metric", "Dimensions", "100 points", "1,000 points")
+    for dims, label, metric, peer, draw in set_metrics():
+        sizes = (
+            [[draw(points, dims) for _ in range(count)] for _ in "ab"]
+            for points, count in ((100, 30), (1000, 3))
+        )
+        row(f"`{label}`", dims, *(time_sets(metric, peer, *sides) for sides in sizes))
 
 
-SECTIONS = {
-    "cdist": all_distances,
-    "nearest": neighbors,
-    "shapes": shapes,
-    "tangent": tangent,
-    "pairwise": set_pairs,
-}
+TABLES = {"cdist": all_distances, "nearest": neighbors, "tangent": tangent, "pairwise": set_pairs}
 
 if __name__ == "__main__":
     with dask.config.set(scheduler="sync"), threadpool_limits(1):
-        for section in sys.argv[1:] or SECTIONS:
-            SECTIONS[section]()
+        TABLES[sys.argv[1]]()

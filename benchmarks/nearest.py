@@ -1,9 +1,9 @@
 """The pruned search beside exhaustive search, on every core.
 
-python -m benchmarks.nearest real|more|unprunable|sizes
+python -m benchmarks.nearest real|unprunable
 
 Each result is checked against sorting the whole matrix. POT is timed on a sample of pairs on one
-core, and credited with perfect scaling to all of them. ``real`` and ``more`` need DASKSIM_DATA.
+core, and credited with perfect scaling to all of them. ``real`` needs DASKSIM_DATA.
 """
 
 import sys
@@ -57,47 +57,34 @@ def race(sets, others, k=5, repeats=1, **options):
     return ours, whole
 
 
-def against_both(workloads, repeats=1):
-    header("Five nearest", "nearest, s", "pairwise, s", "Ratio", "POT, s", "Ratio")
-    for name, sets, others in workloads:
-        (ours, whole), pot = race(sets, others, repeats=repeats), pot_seconds(sets, others)
-        row(name, ours, whole, whole / ours, pot, pot / ours)
+def workloads():
+    yield "MNIST, 100 among 10,000", digits("test_images", 100), digits("train_images", 10_000)
+    yield "ETH-80, 400 among themselves", collection(ragged("eth80/eth80_dense_sift.npz")), None
+    shapes = collection(ragged("clouds/modelnet10_voxels.npz"))
+    shapes = shapes[shapes.counts < 2500]
+    yield f"ModelNet voxels, 3 among {len(shapes) - 3}", shapes[:3], shapes[3:]
+    events = collection(ragged("physics/ee_higgs_events_simulated.npz"))
+    yield "Collider events, 100 among themselves", events, None
+    yield "1,000 sets of 50 x 10 from one Gaussian", gaussians(1000, 50, 10), None
 
 
 def real():
-    mnist = digits("test_images", 100), digits("train_images", 10_000)
-    eth = collection(ragged("eth80/eth80_dense_sift.npz"))
-    against_both([("MNIST, 100 among 10,000", *mnist), ("ETH-80, 400 among themselves", eth, None)])
-
-
-def more():
-    shapes = collection(ragged("clouds/modelnet10_voxels.npz"))
-    shapes = shapes[shapes.counts < 2500]
-    events = collection(ragged("physics/ee_higgs_events_simulated.npz"))
-    workloads = [
-        (f"ModelNet voxels, 3 among {len(shapes) - 3}", shapes[:3], shapes[3:]),
-        ("collider events, 100 among themselves", events, None),
-        ("one Gaussian, 1,000 sets of 50 x 10", gaussians(1000, 50, 10), None),
-    ]
-    against_both(workloads)
-
-
-def sizes():
-    library = gaussians(100_000, 10, 2)
-    workloads = [(f"{n:,} sets of 10 x 2", library[:n], None) for n in (10, 300, 3000)]
-    against_both([*workloads, ("1 among 100,000 of them", gaussians(1, 10, 2), library)], 2)
+    header("Five nearest", "`nearest`, s", "`pairwise`, s", "Ratio", "POT, s", "Ratio")
+    for name, sets, others in workloads():
+        (ours, whole), pot = race(sets, others), pot_seconds(sets, others)
+        row(name, ours, whole, whole / ours, pot, pot / ours)
 
 
 def unprunable():
     """Every candidate is a copy of one set, so all distances tie; or all are asked for."""
-    header("Nothing to prune", "nearest, s", "pairwise, s", "Slower by")
+    header("Nothing to prune", "`nearest`, s", "`pairwise`, s", "Ratio")
     for points, dims, count in (10, 2, 10_000), (50, 10, 1500), (150, 2, 200), (256, 128, 100):
         queries, one = gaussians(50, points, dims), gaussians(1, points, dims)[0]
         ours, whole = race(queries, dasksim.from_arrays([one] * count), repeats=2)
-        row(f"50 among {count:,} copies, {points} x {dims}", ours, whole, f"{ours / whole - 1:.0%}")
+        row(f"50 among {count:,} copies, {points} x {dims}", ours, whole, whole / ours)
     ours, whole = race(gaussians(300, 50, 3), None, k=299, repeats=2)
-    row("all 299 neighbours of 300 sets, 50 x 3", ours, whole, f"{ours / whole - 1:.0%}")
+    row("all 299 neighbours of 300 sets, 50 x 3", ours, whole, whole / ours)
 
 
 if __name__ == "__main__":
-    {"real": real, "more": more, "unprunable": unprunable, "sizes": sizes}[sys.argv[1]]()
+    {"real": real, "unprunable": unprunable}[sys.argv[1]]()

@@ -181,7 +181,8 @@ def neighbors_graph(size, rng, _folder):
 
     near = dasksim.nearest(clouds(rng, 20), k=10).compute().isel(set=np.arange(size) % 20)
     index = (np.arange(size)[:, None] + rng.choice(size - 1, 10, replace=False) + 1) % size
-    near["index"].values, near.attrs["candidates"] = index, size
+    near = near.assign_coords(set=np.arange(size)).assign_attrs(candidates=size)
+    near["index"].values = near["name"].values = index
     return Race({"function": lambda: learn.neighbors_graph(near, symmetric=True)}, by_hand)
 
 
@@ -207,6 +208,16 @@ def plot_matrix(size, rng, _folder):
 
     matrix = distance.squareform(distance.pdist(rng.random((size, 5))))
     return drawing(partial(plot.matrix, matrix), by_hand)
+
+
+@feature("`plot.dendrogram`, {} sets", 10, 300, 950)
+def plot_dendrogram(size, rng, _folder):
+    def by_hand(ax):
+        tree = hierarchy.linkage(distance.squareform(matrix), "average")
+        hierarchy.dendrogram(tree, ax=ax, orientation="right", no_labels=size > 400)
+
+    matrix = distance.squareform(distance.pdist(rng.random((size, 5))))
+    return drawing(partial(plot.dendrogram, matrix), by_hand)
 
 
 @feature("`plot.embedding`, {} sets", 10, 500, 1580)
