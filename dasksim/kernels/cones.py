@@ -19,6 +19,11 @@ from dasksim.kernels.simd import (
     total,
 )
 
+#: Cones are searched in panels: so many tips' first coordinates, their second, ..., their heights.
+PANEL = 16
+# Of the lengths that a floor is made of: far more than its rounding.
+_ROUNDING = 1e-12
+
 
 @kernel
 def transform_twice(costs: Array, heights: Array, mass: Array, depths: Array) -> Array:
@@ -42,104 +47,128 @@ def transform_twice(costs: Array, heights: Array, mass: Array, depths: Array) ->
 
 
 @kernel
-def lowest_of_few(queries: Array, tips: Array, heights: Array) -> Array:
-    """The lowest Euclidean cone at each query, by trying all.
+def lower_to_cones(costs: Array, heights: Array, lowest: Array) -> None:
+    """Lower ``lowest[i, k]`` to the lowest cone in row i of the costs, under row k of the heights.
 
-    ``tips`` is (features, cones), and the number of cones is a multiple of 8.
+    The width is a multiple of 32: four minima are kept, so that none waits for the last.
     """
-    (dims, count), lowest = tips.shape, np.empty(len(queries))
-    for i in range(len(queries)):
-        point, best = advance(pointer(queries), i * dims), splat(np.inf)
-        for j in range(0, count, 8):
-            squares = splat(0.0)
-            for k in range(dims):
-                gap = load(pointer(tips), k * count + j) - point[k]
-                squares = fma(gap, gap, squares)
-            best = minimum(best, sqrt(squares) + load(pointer(heights), j))
-        lowest[i] = least(best)
-    return lowest
+    width = costs.shape[1]
+    for i in range(len(costs)):
+        row = advance(pointer(costs), i * width)
+        for k in range(len(heights)):
+            tips = advance(pointer(heights), k * width)
+            first = second = third = fourth = splat(lowest[i, k])
+            for j in range(0, width, 32):
+                first = minimum(first, load(row, j) + load(tips, j))
+                second = minimum(second, load(row, j + 8) + load(tips, j + 8))
+                third = minimum(third, load(row, j + 16) + load(tips, j + 16))
+                fourth = minimum(fourth, load(row, j + 24) + load(tips, j + 24))
+            lowest[i, k] = least(minimum(minimum(first, second), minimum(third, fourth)))
 
 
 @kernel
-def bound_nodes(rows: Array, heights: Array, start: Array, stop: Array, splits: Array) -> Array:
-    """For each node of a tree: the low and high corners of its box, then its lowest height.
-
-    ``splits`` is each node's split, and negative for a leaf.
-    """
+def enclose(rows: Array, order: Array, runs: Array) -> Array:
+    """A ball round each run of the ordered rows: its centre, then its radius."""
     dims = rows.shape[1]
-    boxes = np.empty((len(splits), 2 * dims + 1))
-    for node in range(len(splits) - 1, -1, -1):
-        box, left = boxes[node], 2 * splits[node] + 1
-        if left > 0:
-            for k in range(2 * dims + 1):
-                one, other = boxes[left, k], boxes[left + 1, k]
-                box[k] = max(one, other) if dims <= k < 2 * dims else min(one, other)
-            continue
-        for k in range(2 * dims + 1):
-            box[k] = -np.inf if dims <= k < 2 * dims else np.inf
-        for j in range(start[node], stop[node]):
-            box[2 * dims] = min(box[2 * dims], heights[j])
+    balls = np.zeros((len(runs) - 1, dims + 1))
+    for run in range(len(balls)):
+        picks, ball = order[runs[run] : runs[run + 1]], advance(pointer(balls), run * (dims + 1))
+        for i in picks:
             for k in range(dims):
-                box[k], box[dims + k] = min(box[k], rows[j, k]), max(box[dims + k], rows[j, k])
-    return boxes
+                ball[k] += rows[i, k] / len(picks)
+        for i in picks:
+            gap = np.sqrt(squared_gap(advance(pointer(rows), i * dims), ball, dims))
+            ball[dims] = max(ball[dims], gap)
+    return balls
 
 
 @step
-def _floor(point: Pointer, box: Pointer, dims: int) -> float:
-    """No cone with its tip in the box is lower than this at the point."""
-    squares = 0.0
+def _lowest_in(point: Pointer, panels: Array, start: int, stop: int) -> float:
+    """The lowest of some panels' cones at a point."""
+    dims, best = panels.shape[1] - 1, splat(np.inf)
+    for number in range(start, stop):
+        panel = advance(pointer(panels), number * (dims + 1) * PANEL)
+        left = right = splat(0.0)
+        for k in range(dims):
+            one, other = load(panel, k * PANEL) - point[k], load(panel, k * PANEL + 8) - point[k]
+            left, right = fma(one, one, left), fma(other, other, right)
+        left = sqrt(left) + load(panel, dims * PANEL)
+        best = minimum(best, minimum(left, sqrt(right) + load(panel, dims * PANEL + 8)))
+    return float(least(best))
+
+
+@step
+def _lowest_plane(centre: Pointer, axis: Pointer, panels: Array, start: int, stop: int) -> float:
+    """The least of axis . (tip - centre) + height, over some panels' cones."""
+    dims, best = panels.shape[1] - 1, splat(np.inf)
+    for number in range(start, stop):
+        panel = advance(pointer(panels), number * (dims + 1) * PANEL)
+        left, right = load(panel, dims * PANEL), load(panel, dims * PANEL + 8)
+        for k in range(dims):
+            left = fma(load(panel, k * PANEL) - centre[k], axis[k], left)
+            right = fma(load(panel, k * PANEL + 8) - centre[k], axis[k], right)
+        best = minimum(best, minimum(left, right))
+    return float(least(best))
+
+
+@step
+def _try_tile(
+    rows: Array,
+    ball: Array,
+    other: Array,
+    panels: Array,
+    start: int,
+    stop: int,
+    axis: Array,
+    lowest: Array,
+) -> float:
+    """Lower ``lowest`` to a tile's cones, for the rows of a ball. Returns its highest value.
+
+    A cone is above the plane that rises along any unit axis from its tip. With the axis between the
+    two balls, one plane lies under the whole tile, and spares most rows even in many dimensions.
+    """
+    dims, centre, highest = rows.shape[1], pointer(ball), -np.inf
+    gap = np.sqrt(squared_gap(centre, pointer(other), dims))
     for k in range(dims):
-        squares += max(box[k] - point[k], point[k] - box[dims + k], 0.0) ** 2
-    return float(np.sqrt(squares) + box[2 * dims])
+        axis[k] = (other[k] - centre[k]) / gap if gap > 1e-140 else 0.0
+    plane = _lowest_plane(centre, pointer(axis), panels, start, stop)
+    plane -= _ROUNDING * (gap + ball[dims] + other[dims])
+    for i in range(len(rows)):
+        point, floor = advance(pointer(rows), i * dims), plane
+        for k in range(dims):
+            floor -= pointer(axis)[k] * (point[k] - centre[k])
+        if floor < lowest[i]:
+            lowest[i] = min(lowest[i], _lowest_in(point, panels, start, stop))
+        highest = max(highest, lowest[i])
+    return highest
 
 
 @kernel
-def lowest_cones(
-    queries: Array,
-    rows: Array,
-    heights: Array,
-    start: Array,
-    stop: Array,
-    splits: Array,
-    boxes: Array,
-    budget: int,
+def search_tiles(
+    rows: Array, runs: Array, balls: Array, panels: Array, tiles: Array, tile_balls: Array
 ) -> Array:
-    """The lowest Euclidean cone at each query, by branch and bound on a tree of the tips.
+    """The lowest Euclidean cone at each row, skipping the tiles of cones that cannot be.
 
-    After ``budget`` tips, a query settles for the floors of the nodes left, which are no higher.
+    ``runs`` are the offsets of compact runs of rows, and ``tiles`` of compact runs of panels. Each
+    has a ball: its centre, its radius and, for a tile, its lowest height.
     """
-    dims, width = rows.shape[1], boxes.shape[1]
-    lowest = np.empty(len(queries))
-    nodes, floors = np.empty(len(splits) + 1, np.int64), np.empty(len(splits) + 1)
-    winner = 0
-    for i in range(len(queries)):
-        point = advance(pointer(queries), i * dims)
-        # Queries come in spatial order, so the last winner is a good first guess.
-        tip = advance(pointer(rows), winner * dims)
-        best = np.sqrt(squared_gap(point, tip, dims)) + heights[winner]
-        nodes[0], floors[0], waiting, tried = 0, -np.inf, 1, 0
-        while waiting:
-            waiting -= 1
-            node = nodes[waiting]
-            left = 2 * splits[node] + 1
-            if floors[waiting] >= best:
-                continue
-            if tried > budget:
-                best = floors[waiting]
-                continue
-            if left < 0:
-                tried += stop[node] - start[node]
-                for j in range(start[node], stop[node]):
-                    squares = squared_gap(point, advance(pointer(rows), j * dims), dims)
-                    height = np.sqrt(squares) + pointer(heights)[j]
-                    if height < best:
-                        best, winner = height, j
-                continue
-            one = _floor(point, advance(pointer(boxes), left * width), dims)
-            other = _floor(point, advance(pointer(boxes), (left + 1) * width), dims)
-            nearer = int(other < one)
-            nodes[waiting], floors[waiting] = left + 1 - nearer, max(one, other)
-            nodes[waiting + 1], floors[waiting + 1] = left + nearer, min(one, other)
-            waiting += 2
-        lowest[i] = best
+    dims, lowest = rows.shape[1], np.full(len(rows), np.inf)
+    axis, guesses, floors = np.empty(dims), np.empty(len(tile_balls)), np.empty(len(tile_balls))
+    for run in range(len(balls)):
+        ball, span = balls[run], slice(runs[run], runs[run + 1])
+        for t in range(len(tile_balls)):
+            other = advance(pointer(tile_balls), t * (dims + 2))
+            gap, radii = np.sqrt(squared_gap(pointer(ball), other, dims)), ball[dims] + other[dims]
+            guesses[t] = gap + other[dims + 1]
+            floors[t] = guesses[t] - radii - _ROUNDING * (gap + radii)
+        # The likeliest tile rules out most others, and the rest are tried in order of promise.
+        waiting, highest = np.full(1, guesses.argmin()), np.inf
+        for _ in range(2):
+            for k in waiting:
+                if floors[k] < highest:
+                    tile = tile_balls[k], panels, tiles[k], tiles[k + 1]
+                    highest = _try_tile(rows[span], ball, *tile, axis, lowest[span])
+                floors[k] = np.inf
+            waiting = np.flatnonzero(floors < highest)
+            waiting = waiting[np.argsort(guesses[waiting])]
     return lowest

@@ -10,8 +10,9 @@ from dasksim.kernels.cells import add_moments, group_by, most_central
 from dasksim.reduce.space import Space
 from dasksim.source import rows_of
 
-# A variance is a difference of two sums, and is raised by this much of them to cover rounding.
-_VARIANCE_GUARD = 1e-13
+# A variance is a difference of two sums, and is raised by this much of them to cover rounding,
+# which does not average out over millions of equal points.
+_VARIANCE_GUARD = 1e-9
 
 
 class Cloud(NamedTuple):
@@ -39,6 +40,11 @@ class Cloud(NamedTuple):
     def blur(self) -> float:
         """A bound on the transport cost between the set and the bare rows."""
         return self.slack + (0.0 if self.spread is None else float(self.mass @ self.spread))
+
+    def reach(self, space: Space, pivot: Array) -> Array:
+        """A bound on the mean cost from each row's points to a pivot, but for the slack."""
+        costs = space.paired(self.rows, pivot)
+        return costs if self.spread is None else costs + self.spread
 
     def lifted(self, side: int) -> Array:
         return self.rows if self.spread is None else lift(self.rows, self.spread, side)

@@ -4,7 +4,6 @@ It is written against a `Call`, so the same steps run in one task or as a Dask g
 same numbers either way.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -14,34 +13,35 @@ import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.reduce import rungs
-from dasksim.reduce.policy import SWEEP_LIMIT, Effort, Policy, efforts
+from dasksim.reduce.policy import Effort, Policy, efforts
 from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.rungs import Rung, Scan, Spread, Step
 from dasksim.reduce.survey import Call, Part, fold, now, parts_of
 from dasksim.solvers import Report
-
-_FEW_DIMS = 4
 
 
 def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     """The bounds to try for a pair, cheapest first."""
     ladder: list[Rung] = []
     for effort in rounds[:1] if pair.same else rounds:
-        kinds: list[Any] = [rungs.Partition, rungs.Tally]
+        ladder += [rungs.Partition(effort), rungs.Tally(effort)]
         if not pair.same:
-            kinds += [rungs.Potential, rungs.Draw, *[rungs.Gather] * effort.resident, rungs.Refine]
-            kinds += _point_bounds(pair, effort)
-        ladder += [*(kind(effort) for kind in kinds), rungs.Draw(effort, last=True)]
+            ladder += [
+                rungs.Potential(effort),
+                rungs.Draw(effort),
+                *_finer(pair, effort, rounds[0]),
+            ]
+        ladder.append(rungs.Draw(effort, last=True))
+        if effort.sweeps and pair.is_solvable:
+            ladder += [rungs.PlanSweep(effort), rungs.Sweep(effort)]
     return ladder
 
 
-def _point_bounds(pair: Pair, effort: Effort) -> list[type[Rung]]:
-    """A tree finds the lowest cones quickly in few dimensions; in many, trying all is as quick."""
-    can_sweep = pair.is_solvable and math.prod(pair.counts) <= SWEEP_LIMIT
-    can_search = pair.policy.metric.euclidean and (pair.dims <= _FEW_DIMS or not can_sweep)
-    searching: list[type[Rung]] = [rungs.PlanSearch, rungs.Search] if can_search else []
-    sweeping: list[type[Rung]] = [rungs.PlanSweep, rungs.Sweep] if can_sweep else []
-    return (searching + sweeping * effort.sweeps) * effort.resident
+def _finer(pair: Pair, effort: Effort, first: Effort) -> list[Rung]:
+    """The bounds from the points themselves, or else from ever more cells."""
+    if not effort.resident:
+        return [rungs.Refine(effort), *(rungs.by_region(effort) if effort is first else [])]
+    return [kind(effort) for kind in (rungs.Gather, rungs.Refine, rungs.PlanSearch, rungs.Search)]
 
 
 def climb(

@@ -4,12 +4,13 @@ If f(x) - g(y) <= c(x, y) for all points, d_KW is at least the mean of f over th
 that of g over the second. Nothing else about f and g has to be true, so they may be guessed.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.kernels.cones import lowest_of_few
+from dasksim.kernels.cones import lower_to_cones
 from dasksim.kernels.memory import padded
 from dasksim.reduce.bounds import centroid_gap
 from dasksim.reduce.cloud import Cloud, coarsen, joined
@@ -18,6 +19,7 @@ from dasksim.reduce.space import Space
 # Of the sizes of the terms that a bound is the difference of: far more than their rounding.
 _ROUNDING = 1e-12
 _FAR = 1e3
+_TIPS_AT_ONCE = 1024
 
 
 class Mean(NamedTuple):
@@ -32,9 +34,23 @@ class Mean(NamedTuple):
         return cls(float(mass @ values), _ROUNDING * float(size))
 
 
-def difference(a: list[Mean], b: list[Mean]) -> float:
+def difference(a: Sequence[Mean], b: Sequence[Mean]) -> float:
     """The least that the total of ``a`` can exceed that of ``b`` by."""
     return sum(each.value - each.error for each in a) - sum(each.value + each.error for each in b)
+
+
+def lowest_cones(
+    space: Space, rows: Array, tips: Array, heights: Array, slopes: Sequence[float] = (1.0,)
+) -> Array:
+    """min over j of (c(row, tip_j) + slope * height_j), as (rows, sets of heights x slopes)."""
+    lowest = np.full((len(rows), len(heights) * len(slopes)), np.inf)
+    for start in range(0, len(tips), _TIPS_AT_ONCE):
+        count = min(_TIPS_AT_ONCE, len(tips) - start)
+        some = start + np.arange(padded(count, 32)) % count
+        sloped = np.array([slope * each[some] for each in heights for slope in slopes])
+        for run, costs in space.strips(rows, tips[some]):
+            lower_to_cones(costs, sloped, lowest[run])
+    return lowest
 
 
 class Cones(NamedTuple):
@@ -45,14 +61,7 @@ class Cones(NamedTuple):
     sign: float
 
     def at(self, space: Space, rows: Array) -> Array:
-        if space.metric.euclidean:
-            whole = np.arange(padded(len(self.tips), 8)) % len(self.tips)
-            tips, heights = self.tips[whole].T.copy(), self.heights[whole]
-            return self.sign * lowest_of_few(np.ascontiguousarray(rows), tips, heights)
-        values = np.empty(len(rows))
-        for run, costs in space.strips(rows, self.tips):
-            (costs + self.heights).min(axis=1, out=values[run])
-        return self.sign * values
+        return self.sign * lowest_cones(space, rows, self.tips, self.heights[None])[:, 0]
 
     def mean(self, space: Space, rows: Array, mass: Array) -> Mean:
         return Mean.of(self.at(space, rows), mass, self.heights)
@@ -77,13 +86,13 @@ class Forecast(NamedTuple):
     Attributes
     ----------
     cones, bound : a Lipschitz function that is quick to average, and the bound that it should give
-    guides : functions that are accurate at the points of the second set, and their bounds
+    guides : functions that are accurate at the points of the second set
     estimate : of d_KW itself
     """
 
     cones: Cones
     bound: float
-    guides: list[tuple[Cones, float]]
+    guides: list[Cones]
     estimate: float
 
 
@@ -102,8 +111,7 @@ def forecast(
     bounds = list(map(drift, candidates))
     best = int(np.argmax(bounds))
     # A cone is least accurate near its tip, and the tips of these are not among the second set.
-    guides = [(cones, drift(cones)) for cones in (sources, *linear)]
-    return Forecast(candidates[best], bounds[best], guides, estimate)
+    return Forecast(candidates[best], bounds[best], [sources, *linear], estimate)
 
 
 def _linear(space: Space, a: Cloud, b: Cloud) -> list[Cones]:

@@ -18,14 +18,12 @@ AUTO_TOLERANCE = 0.01
 AUTO_EXACT = 4 * 10**8
 #: Up to this n x m an exact solve is about as quick as a proof, whatever the tolerance.
 ALWAYS_EXACT = 10**7
-#: Up to this n x m, a bound may compute every cost once.
-SWEEP_LIMIT = 2 * 10**10
 #: The chance that sampling d_NT gives any one pair a wrong interval.
 FAILURE_PROBABILITY = 1e-15
 
 _RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**24
-# Below this n x m, an exact solve is quicker than a second round.
-_SECOND_ROUND = 2 * 10**8
+# Up to this n x m, an exact solve may be as quick as a second round.
+_SECOND_ROUND = 4 * 10**8
 
 
 class Effort(NamedTuple):
@@ -39,8 +37,8 @@ class Effort(NamedTuple):
     block : the rows on each side of a block
     resident : whether the last plan is between points, or else between cells
     draws : the most pairs of points that are drawn for d_NT
-    sweeps : whether every cost may be computed, if there are at most `SWEEP_LIMIT`
-    within : the round is tried if the interval is at most this many times too wide
+    sweeps : a solvable pair is swept if its outlook is at most this many times too wide
+    within : the round is tried if the outlook is at most this many times too wide
     """
 
     cells: int
@@ -49,8 +47,13 @@ class Effort(NamedTuple):
     block: int
     resident: bool
     draws: int
-    sweeps: bool = False
+    sweeps: float = 0.0
     within: float = np.inf
+
+    @property
+    def sampled(self) -> float:
+        """How many points of each set the cells are fitted to."""
+        return max(1.5 * self.cells, min(4 * self.cells, 2**17))
 
 
 @dataclass(frozen=True)
@@ -122,10 +125,12 @@ def efforts(n: int, m: int, dims: int) -> list[Effort]:
     if resident:
         cells = min(count // 32, 2**15), min(count // 6, 2**17)
     else:
-        cells = min(3 * 2**16, 2**21 // dims), min(2**20, 2**23 // dims)
+        cells = (min(3 * 2**16, 2**21 // dims),) * 2  # `Regions` give more, in the same memory
     first = Effort(max(cells[0], 64), 768, 192, 200, resident, draws)
-    second = Effort(max(cells[1], 256), 4096, 1024, 1000, resident, 4 * draws, True, within=8)
-    return [first, second] if n * m > _SECOND_ROUND else [first]
+    if n * m <= _SECOND_ROUND:
+        return [first._replace(sweeps=1.0 if resident else 0.0)]
+    second = Effort(max(cells[1], 256), 4096, 1024, 1000, resident, 4 * draws, 1.3, within=3.0)
+    return [first, second if resident else second._replace(draws=draws, sweeps=0.0, within=1.5)]
 
 
 def ladder_seconds(n: Array, m: Array, dims: int) -> Array:

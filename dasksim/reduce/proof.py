@@ -8,11 +8,12 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.reduce.bounds import Interval, ratio
 from dasksim.reduce.cloud import Cloud
-from dasksim.reduce.lower import Forecast
+from dasksim.reduce.lower import Cones, Forecast, Mean
 from dasksim.reduce.policy import Effort, Policy
+from dasksim.reduce.regions import Regions
 from dasksim.reduce.space import Space
 from dasksim.reduce.survey import Census, Part
-from dasksim.reduce.transforms import Search
+from dasksim.reduce.transforms import Tiles
 from dasksim.reduce.tree import Tree
 from dasksim.reduce.upper import Plan
 
@@ -20,6 +21,8 @@ Value = TypeVar("Value")
 
 # Sets seem equal if their cells are closer than this, in d_S.
 _TWINS = 1e-9
+# Of d_NT: far more than rounding can move a bound, in sums of the masses of millions of points.
+_ROUNDING = 1e-9
 
 
 class Pair(NamedTuple):
@@ -70,7 +73,9 @@ class Work:
     tree, origins : the cells that the two sets share, and a row in each
     plan, forecast : the best plan and Lipschitz functions that the cells gave
     finest : the parts of each set: its points, or its cells if it is too large to gather
-    search, heights : cones on the points of the second set, for a search or for a sweep
+    search : cones on the points of the second set, and their mean height
+    heights : of such cones, for a sweep
+    regions : if the sets are being refined a region at a time; the rest is then about one region
     """
 
     effort: Effort
@@ -80,8 +85,9 @@ class Work:
     plan: Plan = _LATER
     forecast: Forecast = _LATER
     finest: tuple[list[Cloud], list[Cloud]] = _LATER
-    search: Search | None = None
+    search: tuple[Tiles | Cones, Mean] = _LATER
     heights: Array = _LATER
+    regions: Regions = _LATER
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,7 @@ class Proof:
     ----------
     cost, naive : intervals for d_KW and d_NT
     estimate : the best guess at d_KW
+    hope : the lower bound on d_KW that a search should give
     exact : d_S, d_KW and d_NT, if the pair has been solved exactly
     """
 
@@ -100,6 +107,7 @@ class Proof:
     cost: Interval = field(default_factory=Interval)
     naive: Interval = field(default_factory=Interval)
     estimate: float = 0.0
+    hope: float = 0.0
     exact: Array | None = None
     work: Work | None = None
 
@@ -124,7 +132,7 @@ class Proof:
             return 0.0, 1.0
         if self.pair.same:
             return 0.0, 0.0
-        noise = 2 * self.frame.noise
+        noise = 2 * self.frame.noise + _ROUNDING * max(self.naive.low, 0)
         cost, naive = ((low - noise, high + noise) for low, high in (self.cost, self.naive))
         lower, upper = ratio(cost, naive)  # type: ignore[arg-type]
         return float(lower), float(upper)
@@ -141,6 +149,15 @@ class Proof:
         low, high = self.naive
         weight = 1.0 if self.pair.same else self.ends[1]
         return weight * (1 - low / high) / self.allowed_width if high > 0 else 0.0
+
+    def excess_given(self, low: float) -> float:
+        """The `excess` that would be left if d_NT were known, and d_KW at least ``low``."""
+        return self.proving(low=low).excess - self.naive_doubt
+
+    @property
+    def outlook(self) -> float:
+        """The `excess` that would be left if every hope came true, but for a better plan."""
+        return self.excess_given(max(self.hope, self.estimate))
 
     @property
     def settled(self) -> bool:

@@ -27,9 +27,9 @@ class Draws(NamedTuple):
     excess: float
 
 
-def draws_needed(precision: float, most: int) -> int:
+def draws_needed(precision: float) -> int:
     """About how many pairs bound d_NT to a relative ``precision`` either way."""
-    return int(min(most, max(_FEWEST_DRAWS, _LOG_ODDS / 2 / max(precision, 1e-9) ** 2)))
+    return int(max(_FEWEST_DRAWS, _LOG_ODDS / 2 / max(precision, 1e-9) ** 2))
 
 
 def draw(

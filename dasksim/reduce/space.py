@@ -44,10 +44,10 @@ class Space:
     @classmethod
     def around(cls, metric: Metric, largest: float, solver: str = "native") -> "Space":
         """The space for rows that reach ``largest`` in size."""
-        scalable = metric.euclidean or (metric.norm and metric.affine)
-        if not scalable or 1e-50 < largest < 1e100:
-            return cls(metric, 1.0, solver)
-        return cls(metric, 2.0 ** min(1000, 330 - math.frexp(largest)[1]), solver)
+        # Euclidean gaps are squared, and may be tiny even if some coordinate is of a usual size.
+        extreme = metric.norm and metric.affine and not 1e-50 < largest < 1e100
+        shift = min(1000, 310 - math.frexp(largest)[1]) if metric.euclidean or extreme else 0
+        return cls(metric, 2.0**shift, solver)
 
     @property
     def ground(self) -> Metric:

@@ -17,7 +17,7 @@ from dasksim.metrics import Metric
 from dasksim.reduce.bounds import ratio
 from dasksim.reduce.cloud import lift
 from dasksim.reduce.policy import Policy
-from dasksim.reduce.space import EUCLIDEAN
+from dasksim.reduce.space import EUCLIDEAN, rows_of_block
 
 
 def is_reduced(metric: Metric, *reductions: Mapping[str, Any] | None) -> bool:
@@ -45,8 +45,9 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
             x, y = _lifted(metric, a, 0), _lifted(metric, b, 1)
             _, most, most_naive = solvers.solve_pairs(x, y, rows, columns, EUCLIDEAN, policy.solver)
             least = np.maximum(least, _centroid_gaps(x, y, rows, columns))
-        lower, upper = ratio((least - slack, most + slack), (naive - slack, most_naive + slack))
         blurred = slack + spread > 0
+        slack += 2 * (_rounding(metric, a)[rows] + _rounding(metric, b)[columns])
+        lower, upper = ratio((least - slack, most + slack), (naive - slack, most_naive + slack))
         lower = np.where(blurred, np.minimum(lower, distance), distance)
         upper = np.where(blurred, np.maximum(upper, distance), distance)
     values = np.stack([distance, cost, naive, lower, upper])
@@ -60,6 +61,14 @@ def _mean(block: Block, extra: str) -> Array:
     if extra not in block.extras:
         return np.zeros(len(block))
     return np.add.reduceat(block.shares() * block.extras[extra], block.offsets[:-1])
+
+
+def _rounding(metric: Metric, block: Block) -> Array:
+    """How far rounding in features may have moved the points behind each set, on average."""
+    sizes = np.abs(rows_of_block(metric, block)).max(axis=1)
+    sizes += block.extras.get("spread", 0) + block.extras.get("slack", 0)
+    means = np.add.reduceat(block.shares() * sizes, block.offsets[:-1])
+    return np.array([metric.rounding(size) for size in means.tolist()])
 
 
 def _lifted(metric: Metric, block: Block, side: int) -> Block:

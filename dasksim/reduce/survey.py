@@ -153,17 +153,21 @@ def survey_part(part: Part, metric: Metric, fraction: float, seed: int) -> Surve
     if fraction >= 1:
         largest, sample = np.abs(rows).max(), Sample(points, rows, mass)
     else:
-        pivot = np.median(rows[:: len(rows) // 64 + 1], axis=0)
-        reach = cityblock_from(rows, pivot)
         random = np.random.default_rng([seed, part.number])
-        picks, mass = _draw(mass, reach, int(np.ceil(fraction * len(rows))), random)
-        largest = np.abs(pivot).max() + reach.max()
+        picks, mass, largest = draw_sample(rows, mass, int(np.ceil(fraction * len(rows))), random)
         sample = Sample(points.take(picks, axis=0), rows.take(picks, axis=0), mass)
     return Survey(Census(heaviest, np.array([total]), float(largest), checksums), sample)
 
 
-def _draw(mass: Array, reach: Array, size: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """A stratified sample that also favours light and outlying points, and its fair shares."""
+def draw_sample(
+    rows: Array, mass: Array, size: int, random: np.random.Generator
+) -> tuple[Array, Array, float]:
+    """A stratified sample that also favours light and outlying points, of masses that sum to 1.
+
+    Returns the picks, their fair shares, and a bound on the size of any value in the rows.
+    """
+    pivot = np.median(rows[:: len(rows) // 64 + 1], axis=0)
+    reach = cityblock_from(rows, pivot)
     odds = mass * reach
     odds *= 0.5 / max(odds.sum(), np.finfo(float).tiny)
     odds += mass
@@ -173,7 +177,7 @@ def _draw(mass: Array, reach: Array, size: int, random: np.random.Generator) -> 
     hits = np.searchsorted(ends[:-1], marks)
     firsts = np.flatnonzero(np.diff(hits, prepend=-1))
     shares = np.add.reduceat(mass[hits] / odds[hits], firsts)
-    return hits[firsts], shares / shares.sum()
+    return hits[firsts], shares / shares.sum(), np.abs(pivot).max() + reach.max()
 
 
 def join_censuses(parts: Sequence[Census], title: str) -> Census:

@@ -4,22 +4,23 @@ With level tips, the lowest cone at a point is its distance to the other set. Wi
 Lipschitz function at a reduced slope, it also follows where the mass has to go.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels.cones import bound_nodes, lowest_cones, transform_twice
+from dasksim.block import Array, offsets_of
+from dasksim.kernels.cells import group_by
+from dasksim.kernels.cones import PANEL, enclose, search_tiles, transform_twice
 from dasksim.kernels.memory import padded
 from dasksim.reduce.cloud import Cloud, joined
-from dasksim.reduce.lower import Cones, Mean, difference
+from dasksim.reduce.lower import Cones, Mean, difference, lowest_cones
 from dasksim.reduce.space import Space
-from dasksim.reduce.tree import Sapling
+from dasksim.reduce.tree import Tree
 
 _SLOPES = (0.3, 0.7, 0.9, 1.0)
-_PROBES = 256
-_TIPS_IN_LEAF = 12
+_PROBES, _DRIFT_PROBES = 256, 8192
+_TIPS_IN_TILE, _ROWS_IN_RUN = 128, 64
 
 
 def share_of(parts: Sequence[Cloud], share: int, shares: int) -> Cloud:
@@ -28,49 +29,18 @@ def share_of(parts: Sequence[Cloud], share: int, shares: int) -> Cloud:
     return joined([part.take(slice(*run)) for part, run in zip(parts, ends, strict=True)])
 
 
-class Search(NamedTuple):
-    """Euclidean cones in a tree, where the lowest at a point is found without trying all."""
-
-    tips: Array
-    heights: Array
-    tree: tuple[Array, Array, Array, Array]
-    mean_height: Mean
-    budget: int
-
-    def at(self, rows: Array) -> Array:
-        return lowest_cones(rows, self.tips, self.heights, *self.tree, self.budget)
-
-    def mean(self, cloud: Cloud) -> Mean:
-        return Mean.of(self.at(cloud.rows), cloud.mass, self.heights)
-
-
-def best_search(
-    space: Space,
-    a: Sequence[Cloud],
-    b: Cloud,
-    guides: list[tuple[Cones, float]],
-    seed: int,
-    budget: int,
-) -> tuple[Search, float]:
-    """The most promising search of ``b``, of ``budget`` tips a point, and what it may prove."""
-    sapling = Sapling(b.rows, b.mass, len(b.mass) // _TIPS_IN_LEAF + 1, seed).grow()
-    nodes, splits = sapling.nodes, sapling.splits()
-    spans = nodes.start[: len(splits)], nodes.stop[: len(splits)], splits
-    probes = _evenly(a, _PROBES)
-
-    def searches() -> Iterator[tuple[Search, float]]:
-        for cones, drift in guides:
-            values, at_probes = cones.at(space, nodes.rows), cones.at(space, probes)
-            for slope in _SLOPES:
-                heights = slope * values
-                tree = (*spans, bound_nodes(nodes.rows, heights, *spans))
-                search = Search(
-                    nodes.rows, heights, tree, Mean.of(heights, nodes.weights, heights), budget
-                )
-                # What the search adds to the function varies far less than either does.
-                yield search, float(slope * drift + np.mean(search.at(probes) - slope * at_probes))
-
-    return max(searches(), key=lambda found: found[1])
+def best_cones(
+    space: Space, a: Sequence[Cloud], b: Cloud, guides: list[Cones]
+) -> tuple[Cones, float]:
+    """The most promising cones on ``b``, of those on each guide at each slope, and their hope."""
+    heights = np.array([guide.at(space, b.rows) for guide in guides])
+    many, probes = _evenly(a, _DRIFT_PROBES), _evenly(a, _PROBES)
+    lowest = lowest_cones(space, probes, b.rows, heights, _SLOPES).mean(axis=0)
+    # What the cones add to a guide varies far less than either does, so it needs few probes.
+    missed = [guide.at(space, many).mean() - guide.at(space, probes).mean() for guide in guides]
+    hopes = lowest.reshape(len(guides), -1) + np.outer(missed - heights @ b.mass, _SLOPES)
+    guide, slope = np.unravel_index(hopes.argmax(), hopes.shape)
+    return Cones(b.rows, _SLOPES[slope] * heights[guide], 1.0), float(hopes.max())
 
 
 def _evenly(parts: Sequence[Cloud], count: int) -> Array:
@@ -82,6 +52,41 @@ def _evenly(parts: Sequence[Cloud], count: int) -> Array:
         rows.append(part.rows[np.searchsorted(ends, here)])
         before = ends[-1]
     return np.concatenate(rows)
+
+
+class Tiles(NamedTuple):
+    """Euclidean cones in compact tiles, as `dasksim.kernels.cones.search_tiles` takes them."""
+
+    panels: Array
+    offsets: Array
+    balls: Array
+
+    @classmethod
+    def of(cls, b: Cloud, heights: Array, tree: Tree) -> "Tiles":
+        """The cones with these heights on the rows of ``b``."""
+        order, runs = _compact_runs(b, tree, len(heights) // _TIPS_IN_TILE)
+        lowest, counts = np.minimum.reduceat(heights[order], runs[:-1]), np.diff(runs)
+        balls = np.column_stack([enclose(b.rows, order, runs), lowest])
+        # A tile's last cone is repeated to fill its last panel.
+        fillers = np.repeat(runs[1:], -counts % PANEL)
+        picks = np.insert(order, fillers, order[fillers - 1]).reshape(-1, PANEL)
+        panels = np.empty((len(picks), b.rows.shape[1] + 1, PANEL))
+        for k, column in enumerate([*b.rows.T, heights]):
+            panels[:, k] = column[picks]
+        return cls(panels, offsets_of(-(-counts // PANEL)), balls)
+
+    def mean(self, a: Cloud, tree: Tree, count: int) -> Mean:
+        """The mean of the lowest cone over some of a set's ``count`` rows."""
+        order, runs = _compact_runs(a, tree, count // _ROWS_IN_RUN)
+        balls = enclose(a.rows, order, runs)
+        lowest = search_tiles(a.rows.take(order, axis=0), runs, balls, *self)
+        return Mean.of(lowest, a.mass[order], self.panels[:, -1])
+
+
+def _compact_runs(cloud: Cloud, tree: Tree, regions: int) -> tuple[Array, Array]:
+    """An order for the rows, and the offsets of their runs in about so many of a tree's regions."""
+    order, offsets = group_by(cloud.cell, tree.size)
+    return order, np.unique(np.append(offsets[tree.starts(regions + 1)], len(order)))
 
 
 class Swept(NamedTuple):

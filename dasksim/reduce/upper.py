@@ -87,21 +87,30 @@ def _cut(
     x, x_starts = inside(a, guide.a, region)
     y, y_starts, y_rows = _dealt(guide, b, region)
     masses = _block_masses((x.mass, y.mass), (x_starts, y_starts), size)
-    entries = pair_off(x.mass, masses), pair_off(y.mass, masses)
+    pieces = pair_off(x.mass, masses), pair_off(y.mass, masses)
+    entries = [(row, block, _shortened(mass)) for row, block, mass in pieces]
 
-    # From here on nothing trusts the guide: what a block cannot match is paid for in full.
+    # From here on nothing trusts the guide: what a block cannot match goes by way of a pivot.
     totals = [np.bincount(block, mass, len(masses)) for _, block, mass in entries]
     moved, pivot = np.minimum(*totals), guide.a.rows[[guide.a.mass.argmax()]]
     sides, strays = [], 0.0
     for side, (cloud, (row, block, mass)) in enumerate(zip((x, y), entries, strict=True)):
         used = mass * (moved[block] / totals[side][block])
-        strays += _stray_cost(space, cloud, np.bincount(row, used, len(cloud.mass)), pivot)
+        astray = np.abs(cloud.mass - np.bincount(row, used, len(cloud.mass)))
+        strays += float(astray @ cloud.reach(space, pivot))
         kept = moved[block] > 0
         row, offsets = row[kept], np.searchsorted(block[kept], np.flatnonzero(moved))
         points, extras = cloud.lifted(side).take(row, axis=0), {"row": y_rows[row] if side else row}
         offsets = np.append(offsets, len(row))
         sides.append(Block(points, mass[kept], offsets, range(len(offsets) - 1), extras))
     return Blocks(sides[0], sides[1], moved[moved > 0], strays)
+
+
+def _shortened(mass: Array) -> Array:
+    """Masses rounded so that those which should be equal are, and cancel at a shared point."""
+    mantissa, exponent = np.frexp(mass)
+    shortened: Array = np.ldexp(np.rint(mantissa * 2.0**30), exponent - 30)
+    return shortened
 
 
 def _dealt(guide: Plan, b: Sequence[Cloud], region: Array) -> tuple[Cloud, Array, Array]:
@@ -142,11 +151,3 @@ def _block_masses(masses: tuple[Array, Array], starts: tuple[Array, Array], size
             cuts = (place == 0) | ((counts[block] > 2 * size) & (place % size == 0))
             whole = np.add.reduceat(mass, np.flatnonzero(cuts))
     return whole
-
-
-def _stray_cost(space: Space, cloud: Cloud, used: Array, pivot: Array) -> float:
-    """The cost of sending to a pivot whatever a plan takes too little or too much of."""
-    reach = space.paired(cloud.rows, pivot)
-    if cloud.spread is not None:
-        reach += cloud.spread
-    return float(np.abs(cloud.mass - used) @ reach)

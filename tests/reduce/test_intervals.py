@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import dasksim
-from dasksim.reduce import ladder, rungs, survey
+from dasksim.reduce import ladder, levels, survey, transforms
+from dasksim.reduce.cloud import Cloud
 from dasksim.reduce.policy import Effort, Policy
 from dasksim.reduce.proof import Pair, Proof
+from dasksim.reduce.rungs import Draw, Step
+from dasksim.reduce.tree import Sapling
 from tests.reduce.trials import trial
 
 SEEDS = range(int(os.environ.get("DASKSIM_TRIALS", 120)))
@@ -20,16 +24,17 @@ def every_rung(case, seed):
     """The proof after each rung, whether or not the ladder would have needed it."""
     rng = np.random.default_rng(seed)
     cells, block = int(rng.choice([2, 16, 60, 500])), int(rng.choice([4, 20, 100]))
-    rounds = [Effort(cells, int(rng.choice([1, 4, 30])), 12, block, seed % 3 > 0, 2**14, True)]
+    coarse, resident = int(rng.choice([1, 4, 30])), seed % 3 > 0
+    rounds = [Effort(cells, coarse, 12, block, resident, 2**14, sweeps=np.inf if resident else 0)]
     a, b = (survey.parts_of(each.block("x"), 0) for each in (case.a, case.b))
     counts = len(case.a), len(case.b)
     pair = Pair(Policy(case.metric, 1e-300, seed=seed), counts, case.a.dims, ("a", "b"))
     proof = Proof(pair)
     for rung in ladder.rungs_of(pair, rounds):
-        if isinstance(rung, rungs.PlanSearch) and proof.work:
+        if isinstance(rung, Step) and proof.work:  # these decide whether later rungs are worthwhile
             lenient = pair._replace(policy=replace(pair.policy, tolerance=1.0))
             proof = replace(rung.conclude(replace(proof, pair=lenient)), pair=pair)
-        elif isinstance(rung, rungs.Draw) and proof.work and proof.naive_doubt:
+        elif isinstance(rung, Draw) and proof.work and proof.naive_doubt:
             found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
             proof = rung.conclude(proof, *found)
         else:
@@ -40,7 +45,9 @@ def every_rung(case, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_rung_of_the_ladder(seed, monkeypatch):
     monkeypatch.setattr(survey, "_FEWEST_ROWS", 64 if seed % 2 else 2**17)  # many parts, or one
-    monkeypatch.setattr(rungs.streamed, "_REFINEMENT", 4)
+    monkeypatch.setattr(levels, "_REFINEMENT", 4)
+    monkeypatch.setattr(transforms, "_TIPS_IN_TILE", 8)
+    monkeypatch.setattr(transforms, "_ROWS_IN_RUN", 8)
     case = trial(seed)
     ratio, _, naive = case.exact
     for rung, proof in every_rung(case, seed):
@@ -64,3 +71,24 @@ def test_hyperclusters(seed):
     found = dasksim.compare(small[0], case.b if seed % 5 == 0 else small[1], metric=case.metric)
     assert found.lower - SLACK <= ratio <= found.upper + SLACK
     assert found.lower <= found.distance <= found.upper
+
+
+@pytest.mark.parametrize("dims", [1, 3, 12])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_search_skips_no_lowest_cone(dims, slope, rng):
+    x, y = rng.standard_t(3, (2, 3000, dims))
+    mass, heights = np.full(3000, 1 / 3000), slope * y[:, 0]
+    tree = Sapling(y, mass, 200, seed=0).grow().tree()
+    a, b = (Cloud(rows, mass, tree.locate(rows)) for rows in (x, y))
+    found = transforms.Tiles.of(b, heights, tree).mean(a, tree, len(x))
+    assert found.value == pytest.approx((cdist(x, y) + heights).min(axis=1).mean(), abs=1e-13)
+
+
+def test_gaps_whose_squares_underflow_beside_an_ordinary_coordinate(rng):
+    x, y = rng.normal(size=(2, 3300, 3)) * [0, 1, 1]
+    y[:, 1] += 1
+    exact = dasksim.distance(x, y)
+    tiny = [each * 2.0**-600 + [1, 0, 0] for each in (x, y)]
+    reduced = dasksim.compare(*dasksim.hypercluster(tiny, clusters=50))
+    for found in dasksim.compare(*tiny, tolerance=0.05), reduced:
+        assert found.lower < exact < found.upper

@@ -12,7 +12,8 @@ from dasksim import PointSet, metrics
 from dasksim.api import pair
 from dasksim.errors import InputError, ToleranceError
 from dasksim.measures import Similarity
-from dasksim.reduce import policy, rungs, survey
+from dasksim.reduce import ladder, policy, rungs, survey
+from tests.oracle import reference
 
 FIELDS = "distance", "kantorovich", "naive", "lower", "upper"
 
@@ -64,6 +65,26 @@ def test_a_tolerance_is_met_without_an_exact_solve(
     monkeypatch.undo()
     assert found.lower < found.upper
     assert_proves(found, dasksim.compare(a, y, metric=metric, tolerance=0), 0.02)
+
+
+def test_a_pair_too_large_to_gather_is_refined_a_region_at_a_time(
+    rng, small_ladder, no_exact, monkeypatch
+):
+    few_cells = policy.Effort(600, 100, 50, 200, resident=False, draws=2**14)
+    monkeypatch.setattr(ladder, "efforts", lambda *_: [few_cells])
+    x, y = rng.normal(size=(2, 4000, 2))
+    found = dasksim.compare(x, y, tolerance=0.023)
+    monkeypatch.setattr(rungs, "by_region", lambda effort: [])
+    with pytest.raises(ToleranceError):
+        dasksim.compare(x, y, tolerance=0.023)
+    monkeypatch.undo()
+    assert_proves(found, dasksim.compare(x, y), 0.023)
+
+
+def test_noise_in_ten_dimensions_is_proven_by_nearest_points(rng, small_ladder, no_exact):
+    x, y = rng.normal(size=(2, 1500, 10))
+    found = dasksim.compare(x, y, tolerance=0.07)
+    assert found.lower < reference(x, y)[0] < found.upper
 
 
 def test_noise_in_three_dimensions_is_proven_by_nearest_points(rng, small_ladder):

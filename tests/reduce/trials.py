@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from dasksim import PointSet, metrics
-from tests.oracle import reference
+from tests.oracle import from_costs, shares
 
 
 class Trial(NamedTuple):
@@ -45,11 +46,43 @@ def _weights(rng, count):
 
 def _metric(rng, dims):
     """One of ours, and the same in SciPy's terms."""
-    name = rng.choice(["euclidean"] * 5 + ["cityblock", "chebyshev", "weighted"])
+    others = ["cityblock", "chebyshev", "weighted", "minkowski", "mahalanobis"]
+    name = rng.choice(["euclidean"] * 5 + others)
+    if name == "minkowski":
+        return metrics.Minkowski(3), {"metric": name, "p": 3}
+    if name == "mahalanobis":
+        mixing = rng.normal(size=(dims, dims + 1))
+        covariance = mixing @ mixing.T
+        return metrics.Mahalanobis(covariance), {"metric": name, "VI": np.linalg.inv(covariance)}
     if name != "weighted":
         return metrics.resolve(name), {"metric": name}
     w = rng.uniform(0.1, 10, dims)
     return metrics.WeightedEuclidean(w), {"w": w}
+
+
+def _without_norm(rng, x, y):
+    """The points, as fits one of the true metrics that are no norm; that metric; and its costs."""
+    name = rng.choice(["haversine", "haversine", "hamming", "jaccard", "rogerstanimoto", "capped"])
+    if name == "capped":  # a table of the distances between 40 places, cut off at 2
+        places = rng.normal(size=(40, 2))
+        table = np.minimum(cdist(places, places), 2)
+        x, y = (np.floor(5 * each[:, :1]).astype(int) % 40 for each in (x, y))
+        return x, y, metrics.Precomputed(table, true_metric=True), table[x, y.T]
+    if name != "haversine":
+        x, y = x > 0.5, y > 0.5
+        return x, y, metrics.resolve(name), cdist(x, y, name)
+    centre, size = rng.uniform([-60, -180], [60, 180]), rng.choice([25, 1e-3, 1e-10])
+    x, y = (centre + size * np.tanh(each[:, [0, -1]] / 3) for each in (x, y))
+    north, east = np.sin(np.radians(x[:, None] - y) / 2).transpose(2, 0, 1) ** 2
+    parallels = np.outer(np.cos(np.radians(x[:, 0])), np.cos(np.radians(y[:, 0])))
+    return x, y, metrics.Haversine(1), 2 * np.arcsin(np.sqrt(north + parallels * east))
+
+
+def _exact(costs, p, q):
+    """POT's tolerances are absolute, so it is given costs near 1."""
+    unit = shares(p, len(costs)) @ costs @ shares(q, costs.shape[1]) or 1
+    ratio, cost, naive = from_costs(costs / unit, p, q)
+    return ratio, cost * unit, naive * unit
 
 
 def trial(seed, largest=400):
@@ -65,9 +98,13 @@ def trial(seed, largest=400):
         y, q = x[order], None if p is None else p[order]
     y = y + rng.choice([0, 0, 1e-6, 0.1, 1, 10, 1e4]) * rng.normal(size=dims)
 
+    if rng.random() < 0.2:
+        x, y, metric, costs = _without_norm(rng, x, y)
+        return Trial(PointSet(x, p), PointSet(y, q), metric, _exact(costs, p, q))
+
     offset, scale = rng.choice([0, 0, 0, 1e6, 1e9]), 2.0 ** rng.choice([0, 0, 0, 0, -600, 600])
     x, y = x + offset, y + offset
     metric, named = _metric(rng, dims)
-    ratio, cost, naive = reference(x - offset, y - offset, p, q, **named)
+    ratio, cost, naive = _exact(cdist(x - offset, y - offset, **named), p, q)
     exact = ratio, cost * scale, naive * scale
     return Trial(PointSet(x * scale, p), PointSet(y * scale, q), metric, exact)

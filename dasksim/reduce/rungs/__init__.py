@@ -11,6 +11,7 @@ from dasksim.reduce.rungs.gathered import (
     Sweep,
     refuse_unproven,
 )
+from dasksim.reduce.rungs.regional import by_region
 from dasksim.reduce.rungs.streamed import Draw, Partition, Potential, Tally
 
 __all__ = [
@@ -29,5 +30,6 @@ __all__ = [
     "Step",
     "Sweep",
     "Tally",
+    "by_region",
     "refuse_unproven",
 ]

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from dasksim.reduce.policy import Effort
 from dasksim.reduce.proof import Proof
 from dasksim.reduce.survey import Part
 
 #: A pass is made for a gain of this share of the allowed width, or for closing the interval.
 WORTHWHILE = 0.15
-#: About this share of the doubt about d_NT is what sampling can remove.
-CURABLE = 0.6
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Rung(ABC):
 
     def helps(self, proof: Proof) -> bool:
         return proof.excess > 1
+
+    def random(self, proof: Proof, *use: object) -> np.random.Generator:
+        """Seeded numbers that are independent of those for any other rung, or other ``use``."""
+        name = repr((self.effort.coarse, *use)).encode()
+        return np.random.default_rng([proof.pair.policy.seed, *name])
 
 
 class Step(Rung):

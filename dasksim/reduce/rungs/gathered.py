@@ -11,12 +11,12 @@ from dasksim.kernels.cells import group_by
 from dasksim.reduce import lower, transforms, upper
 from dasksim.reduce.cloud import Cloud, joined
 from dasksim.reduce.proof import Proof
-from dasksim.reduce.rungs.base import CURABLE, WORTHWHILE, Scan, Spread, Step
+from dasksim.reduce.rungs.base import WORTHWHILE, Scan, Spread, Step
 from dasksim.reduce.survey import Part, as_one_set
 
-# A search may try this many times as many cones at a point as a pass over all the points does.
-_TRIES = 32
 _STEEPEST = 0.95
+# The tolerance that a refusal advises is this many times what seems within reach.
+_HEADROOM = 1.15
 
 
 class Gather(Scan):
@@ -48,55 +48,67 @@ class Refine(Spread):
         return upper.finer_cost(proof.space, work.plan, *work.finest, self.effort.block, region)
 
     def conclude(self, proof: Proof, results: list[float]) -> Proof:
-        slack = sum(part.slack for side in proof.kept.finest for part in side)
-        return proof.proving(high=sum(results) + slack)
+        return proof.proving(high=self.total(proof, results))
+
+    def total(self, proof: Proof, results: list[float]) -> float:
+        """The cost of the whole plan."""
+        return sum(results) + sum(part.slack for side in proof.kept.finest for part in side)
 
 
 class PlanSearch(Step):
-    """Try the search on a few points, to see whether it would close the interval."""
+    """Try cones on the second set at a few points, to see whether all would close the interval."""
+
+    def helps(self, proof: Proof) -> bool:
+        return proof.excess > 1 and (proof.space.metric.euclidean or proof.pair.is_solvable)
 
     def conclude(self, proof: Proof) -> Proof:
-        work, seed = proof.kept, proof.pair.policy.seed
-        (a, b), guides, budget = work.finest, work.forecast.guides, _TRIES * self.effort.tips
-        search, hoped = transforms.best_search(proof.space, a, joined(b), guides, seed, budget)
-        hope = proof.proving(low=hoped)
-        promising = hope.excess - CURABLE * hope.naive_doubt <= 1 + WORTHWHILE
-        # If the pair must be refused, that should at least come with the best interval.
-        informative = not proof.pair.is_solvable and hope.excess < proof.excess / 2
-        return proof.keeping(search=search if promising or informative else None)
+        space, work = proof.space, proof.kept
+        a, b = work.finest[0], joined(work.finest[1])
+        cones, hope = transforms.best_cones(space, a, b, work.forecast.guides)
+        proof = replace(proof, hope=max(proof.hope, hope))
+        if proof.excess_given(hope) > 1 + WORTHWHILE / 3:
+            return proof
+        is_tiled = space.metric.euclidean
+        search = transforms.Tiles.of(b, cones.heights, work.tree) if is_tiled else cones
+        return proof.keeping(search=(search, lower.Mean.of(cones.heights, b.mass, cones.heights)))
 
 
 class Search(Spread):
-    """Find each point's lowest cone among those on the other set's points, by a tree."""
+    """Find each point's lowest cone, among those on all the other set's points."""
 
     def helps(self, proof: Proof) -> bool:
         return proof.kept.search is not None
 
     def share(self, proof: Proof, share: int, shares: int) -> lower.Mean:
-        return self._search(proof).mean(transforms.share_of(proof.kept.finest[0], share, shares))
+        work, (search, _) = proof.kept, proof.kept.search
+        a = transforms.share_of(work.finest[0], share, shares)
+        if isinstance(search, lower.Cones):
+            return search.mean(proof.space, a.rows, a.mass)
+        return search.mean(a, work.tree, max(proof.pair.counts))
 
     def conclude(self, proof: Proof, results: list[lower.Mean]) -> Proof:
-        bound = lower.difference(results, [self._search(proof).mean_height])
-        return proof.proving(low=bound).keeping(search=None)
-
-    def _search(self, proof: Proof) -> transforms.Search:
-        search = proof.kept.search
-        assert search is not None
-        return search
+        bound = lower.difference(results, [proof.kept.search[1]])
+        return replace(proof.proving(low=bound).keeping(search=None), hope=bound)
 
 
 class PlanSweep(Step):
     """Put the second set's cones on the guide, at the slope that the share of drift suggests."""
 
+    def helps(self, proof: Proof) -> bool:
+        return proof.excess > 1 and proof.outlook <= self.effort.sweeps
+
     def conclude(self, proof: Proof) -> Proof:
         work = proof.kept
         slope = min(_STEEPEST, work.forecast.estimate / proof.cost.high) if proof.cost.high else 0
-        cones, _ = work.forecast.guides[0]
+        cones = work.forecast.guides[0]
         return proof.keeping(heights=slope * cones.at(proof.space, joined(work.finest[1]).rows))
 
 
 class Sweep(Spread):
     """Compute every cost once, for d_NT itself and the best lower bound that the cones lead to."""
+
+    def helps(self, proof: Proof) -> bool:
+        return proof.kept.heights is not None
 
     def share(self, proof: Proof, share: int, shares: int) -> transforms.Swept:
         work = proof.kept
@@ -128,8 +140,9 @@ def refuse_unproven(proof: Proof) -> Proof:
     """The last rung of a pair that is too large for `Exact`."""
     if proof.excess <= 1:
         return proof
-    (policy, (n, m), dims, titles, _), (low, high) = proof.pair, proof.ends
-    enough = np.ceil((high - low) / 2 * 1100) / 1000
+    policy, (n, m), dims, titles, _ = proof.pair
+    low, high = proof.proving(low=proof.hope).ends
+    enough = np.ceil(1000 * _HEADROOM * max((high - low) / 2, policy.allowed)) / 1000
     raise ToleranceError(
         f"{titles[0]} against {titles[1]}: {proof.describe()}, "
         f"which is too wide for a tolerance of {policy.allowed:g}, "

@@ -1,39 +1,38 @@
 """The rungs that see a set one part at a time, and so serve sets of any size."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.metrics import Minkowski
 from dasksim.reduce import lower, sampling, upper
 from dasksim.reduce.bounds import centroid_gap, naive_bounds
-from dasksim.reduce.cloud import Cloud, cloud_of, coarsen, tally
+from dasksim.reduce.cloud import tally
+from dasksim.reduce.levels import Levels
 from dasksim.reduce.proof import Frame, Proof, Work
-from dasksim.reduce.rungs.base import CURABLE, WORTHWHILE, Scan
+from dasksim.reduce.rungs.base import WORTHWHILE, Scan
 from dasksim.reduce.space import Space
 from dasksim.reduce.survey import Part, Survey, join_censuses, pool, survey_part
-from dasksim.reduce.tree import Sapling
+from dasksim.reduce.tree import Sapling, Tree
 
-# A plan guides one with at most this many times as many rows.
-_REFINEMENT = 48
 # Sampled costs are capped at this many times d_NT.
 _CAP = 8
+# Sampling is sure to remove about this share of the doubt about d_NT.
+_CURABLE = 0.6
+# Drawing a pair takes about as long as sweeping this many costs.
+_COSTS_A_DRAW = 200
 
 
 class Partition(Scan):
     """Cut space into cells that both sets share, from a sample of each."""
 
     def due(self, proof: Proof) -> bool:
-        return proof.frame is None or 1 < proof.excess <= self.effort.within
+        return proof.frame is None or (proof.excess > 1 and proof.outlook <= self.effort.within)
 
     def scan(self, proof: Proof, side: int, part: Part) -> Survey:
-        policy, cells = proof.pair.policy, self.effort.cells
-        size = max(1.5 * cells, min(4 * cells, 2**17))
-        census, sample = survey_part(
-            part, policy.metric, size / proof.pair.counts[side], policy.seed
-        )
+        policy, fraction = proof.pair.policy, self.effort.sampled / proof.pair.counts[side]
+        census, sample = survey_part(part, policy.metric, fraction, policy.seed)
         return Survey(census, sample._replace(points=np.empty((len(sample.rows), 0))))
 
     def conclude(self, proof: Proof, a: list[Survey], b: list[Survey]) -> Proof:
@@ -44,26 +43,28 @@ class Partition(Scan):
             [each.sample for side in proof.in_roles(a, b) for each in side], shares
         )
         rows *= proof.space.scale
-        sapling = Sapling(rows, mass, self.effort.cells, proof.pair.policy.seed, copy=None).grow()
-        nodes, leaves = sapling.nodes, sapling.leaves()
-        if proof.space.metric.affine:
-            origins = nodes.centre[leaves]
-        else:
-            origins = nodes.rows[sapling.central_rows(leaves)]
-        pivot = origins[[nodes.mass[leaves].argmax()]]
-        return replace(proof, work=Work(self.effort, pivot, sapling.tree(), origins))
+        tree, origins, pivot = grow_cells(proof, rows, mass, self.effort.cells)
+        return replace(proof, work=Work(self.effort, pivot, tree, origins))
+
+
+def grow_cells(proof: Proof, rows: Array, mass: Array, cells: int) -> tuple[Tree, Array, Array]:
+    """Cells for a sample, which is reordered; a row in each, and that of the heaviest."""
+    sapling = Sapling(rows, mass, cells, proof.pair.policy.seed, copy=None).grow()
+    nodes, leaves = sapling.nodes, sapling.leaves()
+    affine = proof.space.metric.affine
+    origins = nodes.centre[leaves] if affine else nodes.rows[sapling.central_rows(leaves)]
+    return sapling.tree(), origins, origins[[nodes.mass[leaves].argmax()]]
 
 
 def _frame(proof: Proof, *surveys: list[Survey]) -> Frame:
-    policy, counts, dims, titles, _ = proof.pair
+    policy, counts, _, titles, _ = proof.pair
     a, b = (
         join_censuses([each.census for each in side], title)
         for side, title in zip(surveys, titles, strict=True)
     )
     metric, largest = policy.metric, max(a.largest, b.largest)
     space = Space.around(metric, largest, policy.solver)
-    transformed = metric.euclidean and not isinstance(metric, Minkowski)
-    noise = 1e-15 * dims * largest * space.scale if transformed else 0.0
+    noise = metric.rounding(largest) * space.scale
     return Frame(space, (a, b), (counts[0], a.checksums) < (counts[1], b.checksums), noise)
 
 
@@ -81,35 +82,24 @@ class Tally(Scan):
 
     def conclude(self, proof: Proof, a: list[Array], b: list[Array]) -> Proof:
         space, work, size = proof.space, proof.kept, self.effort.coarse
-        x, y = (cloud_of(space, sums, work.origins) for (sums,) in proof.in_roles(a, b))
-
-        @cache
-        def level(cells: int) -> tuple[Cloud, Cloud]:
-            """Both sets as they were when the tree had so many cells."""
-            if cells >= work.tree.size:
-                return x, y
-            starts = work.tree.starts(cells)
-            return coarsen(space, x, starts), coarsen(space, y, starts)
-
-        proof = proof.proving_naive(naive_bounds(space, *level(size)))
+        (x,), (y,) = proof.in_roles(a, b)
+        levels = Levels(space, work.tree, work.origins, x, y)
+        proof = proof.proving_naive(naive_bounds(space, *levels[size]))
         if proof.pair.same:
             return proof
-        plan = upper.coarse_plan(space, *level(size))
-        gap = centroid_gap(space, *level(size))[1] if space.metric.norm else 0.0
+        plan = upper.coarse_plan(space, *levels[size])
+        gap = centroid_gap(space, *levels[size])[1] if space.metric.norm else 0.0
         proof = proof.proving(gap, plan.cost)
         if proof.excess <= 1 and proof.cost.low > 0:
             return replace(proof, estimate=proof.cost.middle)
 
-        if work.tree.size > size:
-            plan = upper.finer_plan(space, plan, *level(_REFINEMENT * size), 2 * self.effort.block)
-        forecast = lower.forecast(space, level(2 * size), level(4 * size), self.effort.tips)
+        plan = levels.refined(plan, self.effort)
+        forecast = lower.forecast(space, levels[2 * size], levels[4 * size], self.effort.tips)
         proof = replace(proof.proving(high=plan.cost), estimate=forecast.estimate)
         if proof.excess > 1 and proof.naive_doubt > WORTHWHILE / 3 and work.tree.size > size:
-            proof = proof.proving_naive(naive_bounds(space, *level(4 * size)))
-        proof = proof.keeping(plan=plan, forecast=forecast)
-        if self.effort.resident:
-            return proof
-        return proof.keeping(finest=([x], [y]), tree=None, origins=None)
+            proof = proof.proving_naive(naive_bounds(space, *levels[4 * size]))
+        finest = None if self.effort.resident else tuple([cloud] for cloud in levels.finest)
+        return proof.keeping(plan=plan, forecast=forecast, finest=finest)
 
 
 class Potential(Scan):
@@ -139,33 +129,34 @@ class Draw(Scan):
         if not proof.naive.high < np.inf:
             return False
         doubt, pair = proof.naive_doubt, proof.pair
-        if proof.excess - CURABLE * doubt <= 1 < proof.excess:
-            return True
+        if proof.excess - (1 if self.last else _CURABLE) * doubt <= 1 < proof.excess:
+            # A sweep gives d_NT itself, and so does an exact solve.
+            is_quicker = _COSTS_A_DRAW * self._needed(proof) < math.prod(pair.counts)
+            return is_quicker or not pair.is_solvable
         return self.last and doubt > 2 * WORTHWHILE and (pair.same or not pair.is_solvable)
 
     def scan(self, proof: Proof, side: int, part: Part) -> sampling.Draws:
-        low, high = proof.naive
-        precision = (1 - low / high) * min(WORTHWHILE / proof.naive_doubt, 0.3) / 2
-        count = sampling.draws_needed(precision, self.effort.draws)
-        key = self._key(proof, side ^ proof.frame.swapped)
+        count, role = min(self._needed(proof), self.effort.draws), side ^ proof.frame.swapped
         totals = proof.frame.censuses[side].totals
-        counts = np.random.default_rng(key).multinomial(count, totals / totals.sum())
-        work, random = proof.kept, np.random.default_rng([*key, 1 + part.number])
-        ball = work.pivot, self._cap(proof) / 2
+        counts = self.random(proof, self.last, role).multinomial(count, totals / totals.sum())
+        random = self.random(proof, self.last, role, part.number)
+        ball = proof.kept.pivot, self._cap(proof) / 2
         return sampling.draw(
             proof.space, *proof.load(side, part), counts[part.number], ball, random
         )
 
     def conclude(self, proof: Proof, a: list[sampling.Draws], b: list[sampling.Draws]) -> Proof:
-        random = np.random.default_rng(self._key(proof, 2))
-        found = sampling.sampled_bounds(
-            proof.space, *proof.in_roles(a, b), self._cap(proof), random
+        cap, random = self._cap(proof), self.random(proof, self.last)
+        return proof.proving_naive(
+            sampling.sampled_bounds(proof.space, *proof.in_roles(a, b), cap, random)
         )
-        return proof.proving_naive(found)
+
+    def _needed(self, proof: Proof) -> int:
+        """How many pairs would remove most of the doubt, and leave none that matters."""
+        low, high = proof.naive
+        return sampling.draws_needed(
+            (1 - low / high) * min(WORTHWHILE / proof.naive_doubt, 0.3) / 2
+        )
 
     def _cap(self, proof: Proof) -> float:
         return _CAP * proof.naive.middle
-
-    def _key(self, proof: Proof, stream: int) -> list[int]:
-        """Seeds that no other use of the pair's seed shares, so that draws are independent."""
-        return [proof.pair.policy.seed, 2**31 + self.effort.coarse, 1 + self.last, 1 + stream]
