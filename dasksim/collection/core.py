@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, overload
 
@@ -170,7 +170,7 @@ class Collection:
         if not callable(function):
             raise InputError(f"map needs a function of an (n, d) array, not {function!r:.60}")
         names = None if columns is None else list(columns)
-        source = Mapped(self.source, partial(_on_points, function), len(names) if names else None)
+        source = Mapped(self.source, function, len(names) if names else None)
         mapped = self._derived("map", source)
         return mapped if names is None else replace(mapped, _columns=as_columns(names, source.dims))
 
@@ -342,7 +342,3 @@ def align(
 def _stored(source: StoredSource) -> Collection:
     _, labels, columns, reduction = source.catalog
     return Collection(source, labels, columns, reduction, source.location)
-
-
-def _on_points(function: Callable[[Array], Any], points: Array, _weights: Array | None) -> Any:
-    return function(points)

@@ -1,6 +1,8 @@
 """Images and volumes as point sets: the non-zero pixels, weighted by their intensity."""
 
+import math
 from collections.abc import Iterable
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from dasksim.errors import InputError
 from dasksim.pointset import MaybeLazy, as_numbers, is_lazy
 
 _COORDINATE = np.int32
+#: Images are searched this many pixels at a time, which stay in the cache.
+_PIXELS_AT_ONCE = 2**17
 
 
 def from_images(images: Any, ndim: int = 2, *, names: Any = None, labels: Any = None) -> Collection:
@@ -44,10 +48,7 @@ def from_images(images: Any, ndim: int = 2, *, names: Any = None, labels: Any = 
     if any(map(is_lazy, stacks)):
         points, weights, counts = _lazy_pixels(stacks, ndim)
     else:
-        points, weights, counts = (
-            np.concatenate([part(stack) for stack in stacks])
-            for part in (_positions, _intensities, _counts)
-        )
+        points, weights, counts = _pixels_of_all(stacks)
     if len(counts) and not counts.all():
         name = as_names(names, len(counts))[counts.argmin()]
         raise InputError(f"{title(name)} is empty: every pixel of the image is zero")
@@ -68,11 +69,17 @@ def _as_stack(images: Any, ndim: int) -> MaybeLazy:
 def _one_by_one(images: Iterable[Any], ndim: int, names: Any) -> list[MaybeLazy]:
     if isinstance(images, str) or not np.iterable(images) or not (images := list(images)):
         raise InputError(f"expected a stack or a list of images, not {images!r:.60}")
+    found = []
+    for image, name in zip(images, as_names(names, len(images)).tolist(), strict=True):
+        found.append(pixels := as_numbers(image, name, "intensities"))
+        if pixels.ndim != ndim:
+            _check_axes(pixels.shape, ndim, title(name))
+    if any(map(is_lazy, found)):
+        return [pixels[None] for pixels in found]
     stacks = []
-    for image, name in zip(images, as_names(names, len(images)), strict=True):
-        pixels = as_numbers(image, name, "intensities")
-        _check_axes(pixels.shape, ndim, title(name))
-        stacks.append(pixels[None])
+    for shape, alike in groupby(found, np.shape):
+        while run := list(islice(alike, _at_once(shape))):
+            stacks.append(run[0][None] if len(run) == 1 else np.array(run))
     return stacks
 
 
@@ -111,13 +118,36 @@ def _lazy_pixels(stacks: list[MaybeLazy], ndim: int) -> tuple[MaybeLazy, MaybeLa
     return da.concatenate(points), da.concatenate(weights), np.concatenate(counts)
 
 
+def _pixels_of_all(stacks: list[Array]) -> tuple[Array, Array, Array]:
+    found = []
+    for stack in stacks:
+        step = _at_once(stack.shape[1:])
+        found += [
+            pixels_of(stack[start : start + step]) for start in range(0, len(stack) or 1, step)
+        ]
+    points, weights, counts = map(np.concatenate, zip(*found, strict=True))
+    return points, weights, counts
+
+
+def _at_once(shape: tuple[int, ...]) -> int:
+    return max(1, _PIXELS_AT_ONCE // max(1, math.prod(shape)))
+
+
+def pixels_of(stack: Array) -> tuple[Array, Array, Array]:
+    """The non-zero pixels of each image in turn: their indices, their values, and their counts."""
+    flat, shape = stack.reshape(-1), stack.shape[1:]
+    found, size = np.flatnonzero(flat != 0), math.prod(shape)
+    bounds = found.searchsorted(np.arange(len(stack) + 1) * size)
+    points, rest = np.empty((len(found), len(shape)), _COORDINATE), found
+    for axis in reversed(range(len(shape))):  # NumPy divides far quicker than it takes remainders
+        above = rest // max(1, shape[axis])
+        points[:, axis], rest = rest - above * shape[axis], above
+    return points, flat.take(found).astype(np.float64), bounds[1:] - bounds[:-1]
+
+
 def _positions(stack: Array) -> Array:
-    return np.stack(np.nonzero(stack)[1:], axis=1, dtype=_COORDINATE)
+    return pixels_of(stack)[0]
 
 
 def _intensities(stack: Array) -> Array:
     return np.asarray(stack[stack != 0], np.float64)
-
-
-def _counts(stack: Array) -> Array:
-    return np.asarray(np.count_nonzero(stack, axis=tuple(range(1, stack.ndim))))

@@ -5,14 +5,15 @@ Every point of positive weight counts once in the statistics; points of zero wei
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.task_spec import DataNode, TaskRef
 
-from dasksim.block import Array, Block
-from dasksim.collection.transforms import Mapped
+from dasksim.block import Array, Block, offsets_of
+from dasksim.collection.transforms import WholeSets
 from dasksim.collection.views import View
 from dasksim.errors import InputError
 from dasksim.source import Fields, Lazy, Source
@@ -22,13 +23,17 @@ _TABLE_SIZE, _LEAST_KNOTS = 2**20, 4096
 
 
 class Scaling(NamedTuple):
-    """Subtract ``centre`` and divide by ``scale``; a constant coordinate becomes 0."""
+    """Subtract ``centre`` and divide by ``scale``; a constant coordinate becomes 0.
+
+    Both are (sets, d), with one row for each of a block's sets or one for all.
+    """
 
     centre: Array
     scale: Array
 
-    def __call__(self, points: Array) -> Array:
-        scaled: Array = (points - self.centre) / np.where(self.scale > 0, self.scale, np.inf)
+    def __call__(self, points: Array, counts: Array | int = 1) -> Array:
+        scaled: Array = points - self.centre.repeat(counts, axis=0)
+        scaled /= np.where(self.scale > 0, self.scale, np.inf).repeat(counts, axis=0)
         return scaled
 
 
@@ -41,34 +46,44 @@ class Ranking(NamedTuple):
     def __call__(self, points: Array) -> Array:
         ranks = np.empty(points.shape)
         for axis, (knots, tally) in enumerate(zip(self.knots, self.tallies, strict=True)):
-            values, edges = points[:, axis], np.cumsum(tally)
+            order = np.argsort(points[:, axis])  # values in order are looked up far quicker
+            values, edges = points[:, axis].take(order), np.cumsum(tally)
             below, upto = edges[0::2], edges[1::2]
             right = np.searchsorted(knots, values).clip(max=len(knots) - 1)
-            left = (right - 1).clip(min=0)
+            rank = (below[right] + upto[right]) / 2
+            off = np.flatnonzero(values != knots[right])
+            left = ((right := right[off]) - 1).clip(min=0)
             gap = knots[right] - knots[left]
-            share = (values - knots[left]) / np.where(gap > 0, gap, np.inf)
-            between = upto[left] + share * (below[right] - upto[left])
-            rank = np.where(values == knots[right], (below + upto)[right] / 2, between)
-            ranks[:, axis] = (rank - 0.5) / max(edges[-1] - 1, 1)
+            share = (values[off] - knots[left]) / np.where(gap > 0, gap, np.inf)
+            rank[off] = upto[left] + share * (below[right] - upto[left])
+            ranks[:, axis][order] = (rank - 0.5) / max(edges[-1] - 1, 1)
         return ranks
 
 
 class Moments(NamedTuple):
-    """What the linear and mean-variance scalings need to know of some points."""
+    """What the linear and mean-variance scalings need to know, as a row for each run of points."""
 
-    size: int
+    size: Array
     low: Array
     high: Array
     mean: Array
     deviation: Array
 
     @classmethod
-    def of(cls, points: Array) -> "Moments":
-        points = np.asfortranarray(points, np.float64)  # far quicker to reduce, when d is small
-        low, high = points.min(axis=0), points.max(axis=0)
+    def of(cls, points: Array, counts: Array) -> "Moments":
+        unit = np.array(points.T, np.float64, order="C")  # far quicker to reduce, when d is small
+        starts = offsets_of(counts)[:-1]
+        low, high = (extreme.reduceat(unit, starts, axis=1) for extreme in (np.minimum, np.maximum))
         width = np.where(high > low, high - low, 1)
-        unit = (points - low) / width  # so that no square overflows or vanishes
-        return cls(len(points), low, high, low + unit.mean(0) * width, unit.std(0) * width)
+        mean, variance = np.empty(low.shape), np.empty(low.shape)
+        for axis, values in enumerate(unit):
+            values -= low[axis].repeat(counts)
+            values /= width[axis].repeat(counts)  # so that no square overflows or vanishes
+            mean[axis] = np.add.reduceat(values, starts) / counts
+            values -= mean[axis].repeat(counts)
+            variance[axis] = np.add.reduceat(np.square(values, out=values), starts) / counts
+        found = low, high, low + mean * width, np.sqrt(variance) * width
+        return cls(counts[:, None], *(each.T for each in found))
 
     def merge(self, other: "Moments") -> "Moments":
         count, shift = self.size + other.size, other.mean - self.mean
@@ -95,16 +110,14 @@ def normalized(source: Source, method: str, scope: str) -> Source:
         raise InputError(f"unknown normalisation {method!r}; choose from {list(METHODS)}")
     if scope not in ("collection", "set"):
         raise InputError(f"scope must be 'collection' or 'set', not {scope!r}")
-    if scope == "set":
-        return Mapped(source, partial(_normalize_set, method), source.dims)
-    return Normalized(source, method)
+    return (NormalizedBySet if scope == "set" else Normalized)(source, method)
 
 
 class Normalized(View):
     """One rule for all the sets, fitted in a pass over them when it is first needed."""
 
     def __init__(self, parent: Source, method: str) -> None:
-        super().__init__(parent, f"normalize-{method}")
+        super().__init__(parent, f"{type(self).__name__}-{method}")
         self.method = method
 
     @cached_property
@@ -133,6 +146,13 @@ class Normalized(View):
         return _constant(self.key("normalization"), rule)
 
 
+class NormalizedBySet(WholeSets, Normalized):
+    """One rule for each set."""
+
+    def load_sets(self, indices: Array) -> Lazy:
+        return self.settle(self.parent.load_sets(indices).then(_by_set, self.method), indices)
+
+
 def _fit_ranking(source: Source, reads: list[Lazy]) -> Ranking:
     """Choose knots in one pass, and count the points around them in a second."""
     share = max(_LEAST_KNOTS, _TABLE_SIZE // source.dims) / source.offsets[-1]
@@ -159,18 +179,23 @@ def _massive_block(block: Block) -> Array:
 
 
 def _moments(points: Array) -> Moments | None:
-    return Moments.of(points) if len(points) else None
+    return Moments.of(points, np.array([len(points)])) if len(points) else None
 
 
 def _knots(points: Array, share: float) -> list[Array]:
     """Each coordinate's distinct values, or evenly spaced order statistics if they are many."""
     quota, knots = max(256, int(share * len(points))), []
     for values in points.T:
-        distinct = np.unique(values)
+        distinct = _distinct(ordered := np.sort(values))
         if len(distinct) > quota:
-            distinct = np.sort(values)[np.linspace(0, len(values) - 1, quota).astype(np.int64)]
+            distinct = ordered[np.linspace(0, len(values) - 1, quota).astype(np.int64)]
         knots.append(distinct)
     return knots
+
+
+def _distinct(ordered: Array) -> Array:
+    distinct: Array = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    return distinct
 
 
 def _tallies(parts: tuple[Array, list[Array]]) -> list[Array]:
@@ -189,12 +214,53 @@ def _total(parts: list[list[Array]]) -> list[Array]:
 
 def _apply(parts: tuple[Block, Callable[[Array], Array]]) -> Block:
     block, rule = parts
-    return replace(block, points=rule(block.points.astype(np.float64, copy=False)))
+    return _with_points(block, rule(block.points.astype(np.float64, copy=False)))
 
 
-def _normalize_set(method: str, points: Array, weights: Array | None) -> Array:
-    counted = _massive(points, weights)
+def _with_points(block: Block, points: Array) -> Block:
+    if not np.isfinite(points).all():
+        where = block.locate(int(np.isfinite(points).all(axis=1).argmin()))
+        raise InputError(f"{where}: the coordinates span more than float64 can hold; scale them")
+    return replace(block, points=points)
+
+
+def _by_set(block: Block, method: str) -> Block:
+    points, counts, weights = (
+        block.points.astype(np.float64, copy=False),
+        block.counts,
+        block.weights,
+    )
+    massive = (
+        counts
+        if weights is None
+        else np.add.reduceat(weights > 0, block.offsets[:-1], dtype=np.int64)
+    )
     if method != "rank":
-        return _SCALINGS[method](Moments.of(counted))(points)
-    knots = _knots(counted, 1)
-    return Ranking(knots, _tallies((counted, knots)))(points)
+        scaling = _SCALINGS[method](Moments.of(_massive(points, weights), massive))
+        return _with_points(block, scaling(points, counts))
+    ranks = _ranks_by_set(points, block.offsets)
+    for rows in map(block.span, np.flatnonzero(massive < counts).tolist()):
+        # Points of zero weight have no rank of their own, and are placed among the others.
+        counted = _massive(points[rows], None if weights is None else weights[rows])
+        knots = _knots(counted, 1)
+        ranks[rows] = Ranking(knots, _tallies((counted, knots)))(points[rows])
+    return replace(block, points=ranks)
+
+
+def _ranks_by_set(points: Array, offsets: Array) -> Array:
+    """Only the sorting takes a step a set; ties are found in all the sets at once."""
+    columns, counts = np.ascontiguousarray(points.T), np.diff(offsets)
+    orders = np.empty(columns.shape, np.int64)
+    for start, stop in pairwise(offsets.tolist()):
+        orders[:, start:stop] = columns[:, start:stop].argsort()
+    first, last = offsets[:-1].repeat(counts), np.maximum(counts - 1, 1).repeat(counts)
+    ranks, begins = np.empty(points.shape), np.ones(len(points) + 1, bool)
+    for axis, order in enumerate(orders):
+        order += first
+        ordered = columns[axis].take(order)
+        begins[1:-1] = ordered[1:] != ordered[:-1]
+        begins[offsets] = True
+        edges = np.flatnonzero(begins)  # of the runs of equal values
+        middle = ((edges[:-1] + edges[1:] - 1) / 2).repeat(np.diff(edges))
+        ranks[:, axis][order] = (middle - first) / last
+    return ranks

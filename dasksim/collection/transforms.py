@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,6 @@ from dasksim.source import (
     take_fields,
 )
 
-#: Given a set's points in float64 and its weights or None, the new points.
-SetFunction = Callable[[Array, Array | None], Any]
-
 _PRIORITY = "priority"
 
 
@@ -39,9 +37,9 @@ class WholeSets(View):
 
 
 class Mapped(WholeSets):
-    """Each set's points passed through a function, which sees the whole set."""
+    """Each set's points passed through the user's function."""
 
-    def __init__(self, parent: Source, function: SetFunction, dims: int | None = None) -> None:
+    def __init__(self, parent: Source, function: Callable[[Array], Any], dims: int | None) -> None:
         super().__init__(parent, uuid.uuid4().hex)  # a function can change without our seeing it
         self.function, self._dims = function, dims
 
@@ -96,17 +94,22 @@ class Subsample(WholeSets):
         return Lazy.all(best).then(_sample_parts, self.size, self.names[indices])
 
 
-def _mapped(block: Block, function: SetFunction, dims: int | None) -> Block:
+def _mapped(block: Block, function: Callable[[Array], Any], dims: int | None) -> Block:
     parts = []
-    for index, name in enumerate(block.names):
-        rows = block.span(index)
-        given = block.points[rows].astype(np.float64)  # a copy, which the function may change
+    for name, (start, stop) in zip(block.names, pairwise(block.offsets.tolist()), strict=True):
+        given = block.points[start:stop].astype(np.float64)  # a copy, which the function may change
         try:
-            result = function(given, None if block.weights is None else block.weights[rows])
+            points = function(given)
         except Exception as error:
             error.add_note(f"raised by the function given to map, on {title(name)}")
             raise
-        points = np.asarray(as_points(result, name)[0], np.float64)
+        if (
+            type(points) is not np.ndarray
+            or points.ndim != 2
+            or points.dtype != given.dtype
+            or not points.size
+        ):
+            points = np.asarray(as_points(points, name)[0], np.float64)
         if points.shape != (len(given), dims or points.shape[1]):
             raise InputError(
                 f"map turned {title(name)} from shape {given.shape} into {points.shape}; the "
@@ -140,9 +143,13 @@ def _priority(draws: Array, weights: Array | None) -> Array:
 
 def _sample_sets(block: Block, size: int, seed: int) -> Block:
     draws, kept = _draws(seed, 0, block.counts.max()), []
-    for rows in map(block.span, range(len(block))):
-        weights = None if block.weights is None else block.weights[rows]
-        kept.append(rows.start + _lowest(_priority(draws[: rows.stop - rows.start], weights), size))
+    unweighted = cache(lambda count: _lowest(draws[:count], size))
+    for start, stop in pairwise(block.offsets.tolist()):
+        if block.weights is None:
+            kept.append(start + unweighted(stop - start))
+        else:
+            priority = _priority(draws[: stop - start], block.weights[start:stop])
+            kept.append(start + _lowest(priority, size))
     fields = take_fields(fields_of(block), np.concatenate(kept))
     return block_of(fields, np.minimum(block.counts, size), block.names)
 

@@ -121,3 +121,10 @@ def test_transforms_chain_on_a_cluster(client, arrays, tmp_path):
 def test_bad_options(call):
     with pytest.raises(InputError):
         call(dasksim.from_arrays([[1]]))
+
+
+@pytest.mark.parametrize("scope", ["set", "collection"])
+def test_a_range_past_float64_is_refused(scope):
+    sets = dasksim.from_arrays([[-1e308, 1e308]], names=["wide"])
+    with np.errstate(all="ignore"), pytest.raises(InputError, match=r"set 'wide'.*float64"):
+        sets.normalize("linear", scope=scope)[0]
