@@ -1,8 +1,10 @@
-"""Delimited text, streamed through Arrow's parser. Every cell is read as text, as it was typed."""
+"""Delimited text, streamed through Arrow's parser. Cells are read as text, as they were typed."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -29,6 +31,7 @@ from dasksim.readers.dialect import (
 from dasksim.readers.table import Batch, Keys, Options, Table
 
 _BLOCK_BYTES, _BLOCKS_IN_BATCH = 2**21, 8
+_BARE, _BARE_BYTES = b"0123456789+-.eE\n", 2**15
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _WITH_POINT, _WITH_COMMA = (rf"^[-+]?\d*\{mark}\d+([eE][-+]?\d+)?$" for mark in ".,")
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -43,13 +46,16 @@ class TextReader:
         self.layout: Layout | None = None
 
     def __call__(self, path: Path) -> Table:
-        if self.layout is None or not self.layout.fits(path, self.options.encoding):
+        content = _small_content(path)
+        if self.layout is None or not self.layout.fits(
+            open_text(path, self.options.encoding, content)
+        ):
             self.layout = examine(path, self.options)
         layout = self.layout
         return Table(
             str(path),
             layout.header,
-            _Rows(path, layout, self.options).batches,
+            _Rows(path, content, layout, self.options).batches,
             layout.numeric,
             layout.named,
             usual=layout.numeric[:3] if not layout.named and is_xyz(path) else None,
@@ -60,14 +66,46 @@ class TextReader:
 class _Rows:
     """One pass over the rows of one file."""
 
-    def __init__(self, path: Path, layout: Layout, options: Options) -> None:
-        self.path, self.layout, self.options = path, layout, options
+    def __init__(self, path: Path, content: bytes | None, layout: Layout, options: Options) -> None:
+        self.path, self.content, self.layout, self.options = path, content, layout, options
         self.width = len(layout.header)
         self.decimal = options.decimal
         self.malformed = 0
         self.seen = 0
 
     def batches(self, numbers: list[int], keys: list[int]) -> Iterator[Batch]:
+        if keys or (matrix := self._bare_numbers()) is None:
+            return self._parsed(numbers, keys)
+
+        def describe(row: int, column: int) -> tuple[str, Any]:
+            return next(self._parsed(numbers, keys)).describe(row, column)
+
+        return iter([Batch(matrix.take(numbers, axis=1).T, [], describe)])
+
+    def _bare_numbers(self) -> Array | None:
+        """A small file with nothing but numbers in its rows, read before Arrow would have begun."""
+        layout, options, content = self.layout, self.options, self.content
+        if (
+            not content
+            or len(content) > _BARE_BYTES
+            or options.encoding != "utf-8"
+            or options.decimal == ","
+        ):
+            return None
+        content = content.replace(b"\r\n", b"\n")
+        *above, body = content.split(b"\n", layout.skip)
+        strays = body.translate(None, _BARE + layout.separator.encode())
+        if strays or b"\r" in content or len(above) < layout.skip or not body.strip():
+            return None
+        with suppress(ValueError):
+            separator = None if layout.separator == SPACES else layout.separator
+            matrix = np.loadtxt(
+                body.decode().split("\n"), delimiter=separator, ndmin=2, comments=None
+            )
+            return matrix if matrix.shape[1] == self.width else None
+        return None
+
+    def _parsed(self, numbers: list[int], keys: list[int]) -> Iterator[Batch]:
         parts = self._parts()
         cells = next(parts, None)
         while cells is not None:
@@ -85,6 +123,7 @@ class _Rows:
             raise InputError(
                 f"{self.path}, {self._line(rows[-1])} has a quote that is never closed"
             )
+        values: list[Array] | Array | None
         values = self._plain_numbers([cells[column] for column in numbers])
         if values is None:
             # Rows of bare separators are empty rows, and spaces around a cell mean nothing.
@@ -121,13 +160,11 @@ class _Rows:
             newlines_in_values=not spaced,
             invalid_row_handler=self._on_malformed,
         )
-        compression = "gzip" if is_gzipped(self.path) else None
-        if not compression and self.path.stat().st_size <= _BLOCK_BYTES:
-            # Setting up a stream costs more than parsing a small file.
-            content = pa.py_buffer(self.path.read_bytes())
-            yield pyarrow.csv.read_csv(pa.BufferReader(content), reading, parsing, as_text)
+        if self.content is not None:  # setting up a stream costs more than parsing a small file
+            content = pa.BufferReader(pa.py_buffer(self.content))
+            yield pyarrow.csv.read_csv(content, reading, parsing, as_text)
             return
-        with pa.input_stream(str(self.path), compression) as stream:
+        with pa.input_stream(str(self.path), "gzip" if is_gzipped(self.path) else None) as stream:
             reader = pyarrow.csv.open_csv(stream, reading, parsing, as_text)
             while blocks := list(islice(reader, _BLOCKS_IN_BATCH)):
                 yield pa.Table.from_batches(blocks)
@@ -162,17 +199,19 @@ class _Rows:
             )
         return count
 
-    def _plain_numbers(self, columns: list[Any]) -> list[Array] | None:
+    def _plain_numbers(self, columns: list[Any]) -> Array | None:
         """The usual case at full speed: None unless every cell is a plain number."""
         if self.decimal == ",":
             return None
         try:
-            values = pa.concat_arrays(columns).cast(pa.float64()).to_numpy()
+            values: Array = pa.concat_arrays(columns).cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
             return None
-        if self.decimal is None and (values != values.round()).any():
+        if self.decimal is None and any(
+            (part != part.round()).any() for part in (values[:99], values)
+        ):
             self.decimal = "."
-        return list(values.reshape(len(columns), len(columns[0])))
+        return values.reshape(len(columns), len(columns[0]))
 
     def _loose_numbers(
         self, columns: dict[int, Any], describe: Callable[[int, int], tuple[str, Any]]
@@ -244,6 +283,13 @@ class _Rows:
             yield from records(islice(lines, layout.skip, None), layout.separator, layout.skip + 1)
 
 
+def _small_content(path: Path) -> bytes | None:
+    if is_gzipped(path):
+        return None
+    with open(path, "rb", buffering=0) as file:
+        return file.read() if os.fstat(file.fileno()).st_size <= _BLOCK_BYTES else None
+
+
 @lru_cache(maxsize=1)
 def _arrow_options(width: int, block_bytes: int, skip: int, encoding: str) -> tuple[Any, Any]:
     names = [str(column) for column in range(width)]
@@ -267,7 +313,8 @@ def _is_unique(label: str, column: Any) -> bool:
 
 def _as_keys(cells: Any) -> Keys:
     encoded = cells.dictionary_encode()
-    names = pc.utf8_trim_whitespace(encoded.dictionary).to_pylist()
+    unpadded = pc.ascii_trim(encoded.dictionary, "\0 ")  # fixed-width exports fill with NUL
+    names = pc.utf8_trim_whitespace(unpadded).to_pylist()
     return Keys(encoded.indices.to_numpy(), [_as_name(name) for name in names])
 
 

@@ -6,6 +6,7 @@ a row; whatever could be read in two ways is refused.
 
 import csv
 import gzip
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -61,9 +62,9 @@ class Layout:
     numeric: tuple[int, ...]
     doubt: str
 
-    def fits(self, path: Path, encoding: str) -> bool:
+    def fits(self, file: TextIO) -> bool:
         """Whether another file begins in the same way, which saves examining it."""
-        with open_text(path, encoding) as lines:
+        with file as lines:
             above = list(islice(lines, self.skip))
             row = next(records(lines, self.separator), None)
         if row is None or not 1 < len(row.cells) == len(self.header):
@@ -83,9 +84,12 @@ def is_xyz(path: Path) -> bool:
     return suffix(path) in (".xyz", ".pts")
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
-    opener = gzip.open if is_gzipped(path) else open
-    return opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding)
+def open_text(path: Path, encoding: str, content: bytes | None = None) -> TextIO:
+    """A file's lines; from its ``content``, if that has been read."""
+    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+    if content is not None:
+        return io.TextIOWrapper(io.BytesIO(content), encoding)
+    return (gzip.open if is_gzipped(path) else open)(path, "rt", encoding=encoding)
 
 
 def records(lines: Iterator[str], separator: str, first: int = 1) -> Iterator[Record]:

@@ -19,7 +19,7 @@ from dasksim.errors import DasksimError, InputError
 from dasksim.pointset import Columns, as_columns, column_order, folded
 from dasksim.readers import formats, paths
 from dasksim.readers.cells import open_h5ad
-from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta
+from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta, filled
 from dasksim.readers.spool import Spool
 from dasksim.readers.table import Choice, Options, Table, choose, listed
 from dasksim.source import Fields
@@ -180,6 +180,7 @@ class _Reading:
         if not grouper.numbers or self.first is None:
             raise InputError("the files have no usable rows")
         known, labels = grouper.catalog()
+        labels = filled(labels)
         self.report.dropped = grouper.dropped
         if self.options.by is not None:
             self.report.lookalikes = _lookalikes(known)
@@ -222,7 +223,9 @@ class _Reading:
             used = {*choice.numbers, *choice.keys}
             self.report.coordinates = names
             self.report.weight = None if choice.weight is None else table.header[choice.weight]
-            self.report.unused = [n for i, n in enumerate(table.header) if i not in used]
+            self.report.unused = [
+                name or "(unnamed)" for i, name in enumerate(table.header) if i not in used
+            ]
         if self.first is None or (columns and not self.first.columns):
             _check_alike(these, self.first or these)
             self.first = these
@@ -231,7 +234,7 @@ class _Reading:
 
     def _spill(self) -> None:
         sets, counts, fields = self.grouper.take_run()
-        self.metas.append({field: values[:0].copy() for field, values in fields.items()})
+        self.metas.append(common_meta([fields]))
         self.runs.append(self.spool.add(sets, counts, fields))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasksim.block import Array
+from dasksim.collection.images import pixels_of
 from dasksim.errors import InputError
 from dasksim.readers.table import Options, Table, listed, markers
 from dasksim.readers.typed import columns_table, is_numeric, matrix_table, typed_table
@@ -129,15 +130,23 @@ def _las(path: Path, _options: Options) -> Table:
         stored, count = list(file.header.point_format.dimension_names), file.header.point_count
         if file.header.are_points_compressed and not laspy.LazBackend.detect_available():
             require("lazrs", "las", path)
+        step = batch_rows(len(stored))
+        first = file.read_points(step)  # all of a small file, which is then not opened again
     # X, Y and Z are the stored integers; x, y and z are scaled to the survey's units.
     names = [name.lower() if name in ("X", "Y", "Z") else name for name in stored]
 
+    def records() -> Iterator[Any]:
+        yield first
+        if len(first) == step < count:
+            with laspy.open(path) as file:
+                file.seek(step)
+                yield from file.chunk_iterator(step)
+
     def chunks(columns: list[int]) -> Iterator[list[Array]]:
         found = 0
-        with laspy.open(path) as file:
-            for points in file.chunk_iterator(batch_rows(len(names))):
-                found += len(points)
-                yield [np.array(points[names[column]]) for column in columns]
+        for points in records():
+            found += len(points)
+            yield [np.asarray(points[names[column]]) for column in columns]
         if found != count:
             raise InputError(f"{path} is cut short: it has {found:,} of its {count:,} points")
 
@@ -164,11 +173,11 @@ def _image(path: Path, _options: Options) -> Table:
             _grey(path, ImageOps.exif_transpose(frame)) for frame in ImageSequence.Iterator(image)
         ]
     pixels = frames[0] if len(frames) == 1 else np.stack(frames)
-    if not pixels.any():
+    points, weights, _ = pixels_of(pixels[None])
+    if not len(points):
         raise InputError(f"{path} is empty: every pixel of the image is zero")
     header = [*("frame", "row", "column")[-pixels.ndim :], "intensity"]
-    arrays = [*np.array(np.nonzero(pixels), np.int32), pixels[pixels != 0]]
-    return columns_table(str(path), header, arrays, weight=pixels.ndim)
+    return columns_table(str(path), header, [*points.T, weights], weight=pixels.ndim)
 
 
 def _grey(path: Path, image: Any) -> Array:

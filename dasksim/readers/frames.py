@@ -1,7 +1,7 @@
 """Long data frames, from pandas or Dask, into a collection."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,10 +13,10 @@ from dasksim.collection.naming import as_labels, as_names
 from dasksim.errors import InputError
 from dasksim.pointset import as_columns
 from dasksim.readers.files import warn_of_dropped
-from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta
+from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta, filled
 from dasksim.readers.table import Options, Table, choose
 from dasksim.readers.typed import columns_table
-from dasksim.source import DaskChunks, Fields, Lazy, rows_of, scheduler, token_of
+from dasksim.source import DaskChunks, Fields, Lazy, rows_of, scheduler, take_fields, token_of
 
 
 class _Grouped(NamedTuple):
@@ -24,7 +24,7 @@ class _Grouped(NamedTuple):
 
     names: list[Any]
     counts: Array
-    labels: dict[str, dict[Any, Any]]
+    labels: dict[str, list[Any]]
     dropped: int
     fields: Fields
 
@@ -72,16 +72,15 @@ def from_dataframe(
     table = _table(frame._meta if lazy else frame)
     choice = choose(table, options)
     header = [table.header[column] for column in choice.coordinates]
-    grouper = Grouper(sort=True, drop_invalid=drop_invalid)
     if lazy:
         used = [c for c in sorted({*choice.numbers, *choice.keys}) if c < len(frame.columns)]
-        sets = _from_dask(frame[list(frame.columns[used])], options, grouper, header)
+        sets, dropped = _from_dask(frame[list(frame.columns[used])], options, header)
     else:
-        grouped = _group(frame, options)
-        _register(grouper, [grouped])
-        points, weights = grouped.fields["points"], grouped.fields.get("weights")
-        sets = from_ragged(points, grouped.counts, weights, *grouper.catalog(), columns=header)
-    warn_of_dropped(grouper.dropped)
+        names, counts, found, dropped, fields = _group(frame, options)
+        _refuse_none(names)
+        points, weights = fields["points"], fields.get("weights")
+        sets = from_ragged(points, counts, weights, names, filled(found), columns=header)
+    warn_of_dropped(dropped)
     return sets
 
 
@@ -92,50 +91,45 @@ def _table(frame: Any) -> Table:
     return columns_table("the frame", [*frame.columns, *levels], arrays)
 
 
-def _group(frame: Any, options: Options) -> _Grouped:
+def _group(frame: Any, options: Options, rows: bool = True) -> _Grouped:
     table, grouper = _table(frame), Grouper(sort=True, drop_invalid=options.drop_invalid)
     choice = choose(table, options)
     for batch in table.batches(choice.numbers, choice.keys):
         grouper.add(table, choice, batch, map(str, options.labels))
-    _, counts, fields = grouper.take_run() if grouper.numbers else (None, np.empty(0), {})
-    return _Grouped(grouper.catalog()[0], counts, grouper.labels, grouper.dropped, fields)
+    _, counts, fields = grouper.take_run(rows=rows) if grouper.numbers else (None, np.empty(0), {})
+    names, labels = grouper.catalog()
+    return _Grouped(names, counts, labels, grouper.dropped, fields)
 
 
-def _register(grouper: Grouper, parts: Sequence[_Grouped]) -> list[Array]:
-    """Merge the parts' names and labels; return the numbers of each part's sets."""
-    for part in parts:
-        grouper.dropped += part.dropped
-        for label, values in part.labels.items():
-            grouper.label(label, values.items())
-    if not any(part.names for part in parts):
+def _refuse_none(names: Sized) -> None:
+    if not names:
         raise InputError("the frame has no usable rows")
-    return [grouper.number(part.names) for part in parts]
 
 
-def _from_dask(frame: Any, options: Options, grouper: Grouper, header: list[str]) -> Collection:
+def _from_dask(frame: Any, options: Options, header: list[str]) -> tuple[Collection, int]:
     """Each partition is a run: a set is put together from slices, with no shuffle."""
     token, partitions = uuid.uuid4().hex, DaskChunks(frame.optimize())
-    grouped = [
-        partitions.one(number).then(_group, options).shared((f"group-rows-{token}", number))
-        for number in range(len(partitions.keys))
-    ]
-    keys = [(f"count-rows-{token}", number) for number in range(len(grouped))]
-    surveys = [each.then(_survey).shared(key) for each, key in zip(grouped, keys, strict=True)]
+    reads = list(map(partitions.one, range(len(partitions.keys))))
+    keys = [(f"count-rows-{token}", number) for number in range(len(reads))]
+    surveys = [r.then(_group, options, False).shared(k) for r, k in zip(reads, keys, strict=True)]
     parts = scheduler()(Lazy.all(surveys).graph, keys)
-    runs = [
-        Run(sets, part.counts, partial(_slices, lazy, _signature(part)))
-        for sets, part, lazy in zip(_register(grouper, parts), parts, grouped, strict=True)
-        if part.names
-    ]
+    grouper, runs = Grouper(sort=True, drop_invalid=options.drop_invalid), []
+    for number, (read, part) in enumerate(zip(reads, parts, strict=True)):
+        for label, values in part.labels.items():
+            grouper.label(label, zip(part.names, values, strict=True))
+        if part.names:
+            grouped = read.then(_group, options).shared((f"group-rows-{token}", number))
+            slices = partial(_slices, grouped, _signature(part))
+            runs.append(Run(grouper.number(part.names), part.counts, slices))
+    _refuse_none(runs)
     known, labels = grouper.catalog()
     names, meta = as_names(known, len(known)), common_meta([p.fields for p in parts if p.names])
     source = RunsSource(runs, grouper.ranks(), names, meta, token)
     source.local = False
-    return Collection(source, as_labels(labels, len(names)), as_columns(header, source.dims))
-
-
-def _survey(part: _Grouped) -> _Grouped:
-    return part._replace(fields={field: values[:0].copy() for field, values in part.fields.items()})
+    sets = Collection(
+        source, as_labels(filled(labels), len(names)), as_columns(header, source.dims)
+    )
+    return sets, sum(part.dropped for part in parts)
 
 
 def _signature(part: _Grouped) -> str:
@@ -154,5 +148,4 @@ def _take(part: _Grouped, signature: str, starts: Array, stops: Array) -> Fields
             "the Dask frame no longer has the rows that from_dataframe counted; if it is random "
             "or its files change, persist it first"
         )
-    rows = rows_of(starts, stops)
-    return {field: values[rows] for field, values in part.fields.items()}
+    return take_fields(part.fields, rows_of(starts, stops))

@@ -6,15 +6,16 @@ order, a stretch of sets is one stretch of each run, and nothing more needs to b
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasksim.block import Array, offsets_of, title
 from dasksim.errors import InputError
+from dasksim.readers.rows import Rows, meta_of, placed, usable_rows
 from dasksim.readers.table import Batch, Choice, Keys, Table
-from dasksim.source import Fields, Lazy, RaggedSource, join_fields, rows_of
+from dasksim.source import Fields, Lazy, RaggedSource, join_fields, rows_of, take_fields
 
 
 class Run(NamedTuple):
@@ -26,6 +27,14 @@ class Run(NamedTuple):
     read: Callable[[Array, Array], Lazy]
 
 
+class _Held(NamedTuple):
+    """``counts[i]`` of the ``rows`` have the code ``i``, and are of the set ``numbers[i]``."""
+
+    rows: Rows
+    numbers: list[int]
+    counts: list[int]
+
+
 class Grouper:
     """Numbers the sets that it meets, keeps their labels, and holds rows until they are sorted."""
 
@@ -34,36 +43,34 @@ class Grouper:
         self.numbers: dict[Any, int] = {}
         self.labels: dict[str, dict[Any, Any]] = {}
         self.dropped = self.held_bytes = 0
-        self._held: list[tuple[Array, Fields]] = []
+        self._held: list[_Held] = []
         self._ranks = np.empty(0, np.uint8)
 
     def add(
         self, table: Table, choice: Choice, batch: Batch, labels: Iterable[str], name: Any = None
     ) -> int:
         """Take a batch's rows, for the set ``name`` unless a column names them; count them."""
-        kept = self._usable(table, choice, batch)
-        numbers = [values[kept] for values in batch.numbers]
-        keys = [Keys(codes[kept], values) for codes, values in batch.keys]
-        fields = {"points": np.column_stack(numbers[: len(choice.coordinates)])}
-        if choice.weight is not None:
-            fields["weights"] = numbers[-1].astype(np.float64)
-        if not (count := len(numbers[0])):
+        rows = usable_rows(table, choice, batch, drop_invalid=self.drop_invalid)
+        self.dropped += batch.malformed + len(batch.numbers[0]) - rows.size
+        if not rows.size:
             return 0
-        sets = Keys(np.zeros(count, np.uint8), [name]) if choice.by is None else keys.pop()
-        for label, (codes, values) in zip(labels, keys, strict=True):
+        if choice.by is None:
+            sets, counts = Keys(np.zeros(1, np.uint8), [name]), [rows.size]
+        else:
+            sets = rows.keys[-1]
+            counts = np.bincount(sets.codes, minlength=len(sets.values)).tolist()
+        for label, (codes, values) in zip(labels, rows.keys, strict=False):
             pairs = np.divmod(np.unique(sets.codes * np.int64(len(values)) + codes), len(values))
             found = zip(*(each.tolist() for each in pairs), strict=True)
             self.label(label, ((sets.values[i], values[j]) for i, j in found))
-        present = np.flatnonzero(np.bincount(sets.codes))  # a dropped row makes no set
-        lookup = np.zeros(len(sets.values), np.int32)
-        lookup[present] = self.number([sets.values[code] for code in present.tolist()])
-        self._held.append((lookup[sets.codes], fields))
-        self.held_bytes += sum(values.nbytes for values in fields.values()) + 16 * count
-        return count
+        # A name whose rows were all dropped makes no set.
+        numbers = [self._number(n) if c else 0 for n, c in zip(sets.values, counts, strict=True)]
+        self._held.append(_Held(rows._replace(keys=[sets]), numbers, counts))
+        self.held_bytes += rows.nbytes + 16 * rows.size * self.sort
+        return rows.size
 
     def number(self, names: Iterable[Any]) -> Array:
-        numbers = self.numbers
-        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+        return np.fromiter(map(self._number, names), np.int32)
 
     def label(self, label: str, pairs: Iterable[tuple[Any, Any]]) -> None:
         known = self.labels.setdefault(label, {})
@@ -82,53 +89,37 @@ class Grouper:
             self._ranks[self.number(names)] = np.arange(len(names))
         return self._ranks
 
-    def take_run(self) -> tuple[Array, Array, Fields]:
-        """The rows held, sorted by set: the sets' numbers, their counts, and the rows."""
+    def take_run(self, *, rows: bool = True) -> tuple[Array, Array, Fields]:
+        """The rows held, sorted by set: the sets' numbers, their counts, and if asked the rows."""
         held, self._held, self.held_bytes = self._held, [], 0
         ranks = self.ranks()
-        positions = ranks[np.concatenate([numbers for numbers, _ in held])]
-        fields = join_fields([fields for _, fields in held])
-        del held
-        if (positions[1:] < positions[:-1]).any():
-            order = np.argsort(positions, kind="stable")
-            fields = {field: values.take(order, axis=0) for field, values in fields.items()}
-        counts = np.bincount(positions)
-        present = np.flatnonzero(counts)
+        numbers = np.fromiter(chain.from_iterable(each.numbers for each in held), np.int64)
+        sizes = np.fromiter(chain.from_iterable(each.counts for each in held), np.int64)
+        counts = np.bincount(ranks[numbers], sizes).astype(np.int64)
+        present, parts = np.flatnonzero(counts), [each.rows for each in held]
+        fields = placed(parts, self._places(held)) if rows else meta_of(parts)
         return np.argsort(ranks)[present], counts[present], fields
 
     def catalog(self) -> tuple[list[Any], dict[str, list[Any]]]:
         """The sets' names and labels, in their final order."""
         met = list(self.numbers)
         names = [met[number] for number in np.argsort(self.ranks()).tolist()]
-        return names, {
-            key: _filled([known[n] for n in names]) for key, known in self.labels.items()
-        }
+        return names, {key: [known[n] for n in names] for key, known in self.labels.items()}
 
-    def _usable(self, table: Table, choice: Choice, batch: Batch) -> Array | slice:
-        """The rows to keep."""
-        self.dropped += batch.malformed
-        sound = dict(zip(choice.numbers, map(np.isfinite, batch.numbers), strict=True))
-        if choice.by is not None:
-            codes, names = batch.keys[-1]
-            named = np.array([name is not None for name in names], bool)[codes]
-            sound[choice.by] = sound.get(choice.by, True) & named
-        if choice.weight is not None and (negative := batch.numbers[-1] < 0).any():
-            place, cell = _place(table, batch, int(negative.argmax()), choice.weight)
-            raise InputError(f"{place}: the weight {cell!r} is negative")
-        usable: Array = np.logical_and.reduce(list(sound.values()))
-        if usable.all():
-            return slice(None)
-        if self.drop_invalid:
-            self.dropped += len(usable) - int(usable.sum())
-            return usable
-        row = int(usable.argmin())
-        column = next(column for column, mask in sound.items() if not mask[row])
-        place, cell = _place(table, batch, row, column)
-        blank = cell is None or str(cell) in ("", "<NA>") or column not in choice.numbers
-        raise InputError(
-            f"{place}{' is blank' if blank else f': {cell!r:.60} is not a finite number'}; pass "
-            "drop_invalid=True (--drop-invalid) to leave out such rows"
-        )
+    def _number(self, name: Any) -> int:
+        return self.numbers.setdefault(name, len(self.numbers))
+
+    def _places(self, held: list[_Held]) -> Array | None:
+        """Where each row goes; None if they are in order."""
+        if not self.sort:
+            return None
+        ranks = self.ranks()
+        positions = np.concatenate([ranks[h.numbers].take(h.rows.keys[0].codes) for h in held])
+        if (positions[1:] >= positions[:-1]).all():
+            return None
+        places = np.empty(len(positions), np.min_scalar_type(len(positions)))
+        places[np.argsort(positions, kind="stable")] = np.arange(len(places), dtype=places.dtype)
+        return places
 
 
 class RunsSource(RaggedSource):
@@ -169,7 +160,9 @@ class RunsSource(RaggedSource):
 
 def common_meta(metas: Sequence[Fields]) -> Fields:
     """Empty fields that can hold those of every run."""
-    return join_fields([{field: values[:0] for field, values in meta.items()} for meta in metas])
+    return join_fields(
+        [{field: values[:0].copy() for field, values in meta.items()} for meta in metas]
+    )
 
 
 def _rows_before(rows: Array, homes: Array, bounds: Array) -> Array:
@@ -180,25 +173,23 @@ def _rows_before(rows: Array, homes: Array, bounds: Array) -> Array:
 
 
 def _interleaved(parts: list[Fields], starts: Array, stops: Array, meta: Fields) -> Fields:
-    rows = rows_of(starts, stops)
-    return {field: values[rows] for field, values in join_fields([meta, *parts]).items()}
-
-
-def _place(table: Table, batch: Batch, row: int, column: int) -> tuple[str, Any]:
-    line, cell = batch.describe(row, column)
-    return f"{table.title}, {line}, column {table.header[column]!r}", cell
+    return take_fields(join_fields([meta, *parts]), rows_of(starts, stops))
 
 
 def _sort_key(name: Any) -> tuple[float, str]:
     """Numbers by value, even as text, and then words."""
-    with suppress(ValueError):
-        if not math.isnan(value := float(name)):
-            return value, str(name).zfill(20)
-    return math.inf, str(name)
+    try:
+        value = float(name)
+    except (ValueError, OverflowError):
+        value = math.nan
+    return (math.inf, str(name)) if math.isnan(value) else (value, str(name).zfill(20))
 
 
-def _filled(values: list[Any]) -> list[Any]:
+def filled(labels: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """A label that is missing among numbers is NaN."""
-    if any(isinstance(value, str) for value in values):
-        return values
-    return [math.nan if value is None else value for value in values]
+    return {
+        key: values
+        if any(isinstance(value, str) for value in values)
+        else [math.nan if value is None else value for value in values]
+        for key, values in labels.items()
+    }

@@ -83,11 +83,12 @@ class Keys(NamedTuple):
 class Batch(NamedTuple):
     """Some rows of the columns that were asked for.
 
-    A cell that is not a number is NaN. ``describe(row, column)`` gives a cell's place and content,
-    for an error. ``malformed`` rows were left out already, under ``drop_invalid``.
+    ``numbers`` may be one (columns, rows) array, and a cell that is not a number is NaN.
+    ``describe(row, column)`` gives a cell's place and content, for an error. ``malformed`` rows
+    were left out already, under ``drop_invalid``.
     """
 
-    numbers: list[Array]
+    numbers: list[Array] | Array
     keys: list[Keys]
     describe: Callable[[int, int], tuple[str, Any]]
     malformed: int = 0

@@ -10,8 +10,9 @@ from dasksim.block import Array
 from dasksim.errors import InputError
 from dasksim.readers.table import Batch, Keys, Table
 
-#: Given some columns, their values: for each batch of rows, one array or Series a column.
-Chunks = Callable[[list[int]], Iterable[Sequence[Any]]]
+#: Given some columns, their values: for each batch of rows, one array or Series a column,
+#: or a single (columns, rows) array of numbers.
+Chunks = Callable[[list[int]], Iterable[Sequence[Any] | Array]]
 
 
 def typed_table(
@@ -29,12 +30,13 @@ def typed_table(
 
 def matrix_table(title: str, matrix: Array, header: Any = None, **traits: Any) -> Table:
     """The columns of a two-dimensional array; numbered if there is no header."""
+    every = range(matrix.shape[1])
+
+    def chunks(columns: list[int]) -> list[Array]:
+        return [(matrix if columns == list(every) else matrix.take(columns, axis=1)).T]
+
     return typed_table(
-        title,
-        range(matrix.shape[1]) if header is None else header,
-        lambda columns: [[matrix[:, column] for column in columns]],
-        named=header is not None,
-        **traits,
+        title, every if header is None else header, chunks, named=header is not None, **traits
     )
 
 
@@ -57,7 +59,9 @@ def _batches(
     for arrays in chunks(numbers + keys):
         cells = dict(zip(numbers + keys, arrays, strict=True))
         yield Batch(
-            [_as_numbers(cells[column], title, header[column]) for column in numbers],
+            arrays[: len(numbers)]
+            if isinstance(arrays, np.ndarray)
+            else [_as_numbers(cells[column], title, header[column]) for column in numbers],
             [_as_keys(cells[column]) for column in keys],
             partial(_describe, cells, first),
         )
@@ -74,7 +78,8 @@ def _describe(cells: dict[int, Any], first: int, row: int, column: int) -> tuple
 def _as_numbers(values: Any, title: str, name: str) -> Array:
     kind = getattr(values.dtype, "kind", "O")
     if isinstance(values.dtype, np.dtype) and kind in "biuf":
-        return np.asarray(values)
+        # An array that is mapped from a file would keep that file open.
+        return np.array(values) if isinstance(values, np.memmap) else np.asarray(values)
     if kind in "cmM":
         raise InputError(f"{title}: column {name!r} holds {values.dtype}, not real numbers")
     import pandas as pd
@@ -88,7 +93,9 @@ def _as_keys(values: Any) -> Keys:
 
     codes, distinct = pd.factorize(values)
     names = [_as_name(value) for value in distinct.tolist()]
-    return Keys(np.where(codes < 0, len(names), codes), [*names, None])
+    if codes.min(initial=0) < 0:
+        return Keys(np.where(codes < 0, len(names), codes), [*names, None])
+    return Keys(codes, names)
 
 
 def _as_name(value: Any) -> Any:

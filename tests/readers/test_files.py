@@ -275,3 +275,18 @@ def test_a_missing_extra_says_what_to_install(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "laspy", None)
     with pytest.raises(InputError, match=r"pip install 'dasksim\[las\]'"):
         dasksim.read("a.laz")
+
+
+def test_a_las_file_of_several_batches(rng, monkeypatch):
+    scan = pytest.importorskip("laspy").create()
+    scan.x, scan.y, scan.z = rng.random((3, 50))
+    scan.write("scan.las")
+    monkeypatch.setattr("dasksim.readers.formats._BATCH_VALUES", 200)
+    assert_holds(dasksim.read("scan.las"), [scan.xyz])
+
+
+def test_arrays_of_another_byte_order_or_layout(rng):
+    points = rng.random((5, 3))
+    for name, array in enumerate([points.astype(">f8"), np.asfortranarray(points)]):
+        np.save(f"{name}.npy", array)
+    assert_holds(dasksim.read("*.npy"), [points, points])

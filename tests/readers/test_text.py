@@ -225,3 +225,30 @@ def test_random_files_are_read_rightly_or_refused(read, rng):
         except InputError:
             refused += 1
     assert refused < 30
+
+
+def test_padding_does_not_make_a_set_of_its_own(read):
+    sets = read("well,x\nB2,1\nB2\0\0,2\nA1 \0,3\n", by="well", columns=["x"])
+    assert (sets.names.tolist(), sets.counts.tolist()) == (["A1", "B2"], [1, 2])
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_small_files_of_bare_numbers_read_as_large_ones_do(read, rng, separator, monkeypatch):
+    cells = ["1", "-2.5", "+.5e-3", "7.", "1E5", "007", "0.1234567890123456789", "4e-324"] * 30
+    cells += ["", "-", "1e", "1.2.3", "1e999", f"1{separator}2", "\n"]
+
+    def outcome(text, limit):
+        monkeypatch.setattr("dasksim.readers.delimited._BARE_BYTES", limit)
+        try:
+            found = read(text, columns=["y", "x"], weight="w")[0]
+        except InputError as error:
+            return str(error)
+        return found.points.tolist(), found.raw_weights.tolist()
+
+    kinds = set()
+    for _ in range(60):
+        rows = [["x", "y", "w"], *rng.choice(cells, (4, 3))]
+        text = rng.choice(["\n", "\r\n"]).join(map(separator.join, rows))
+        kinds.add(type(small := outcome(text, 999)))
+        assert small == outcome(text, 0)
+    assert kinds == {str, tuple}

@@ -231,7 +231,8 @@ def _write_catalog(
     for name, (values, dims) in whole.items():
         step = min(len(values), _CATALOG_STEP)
         plans.append((_plan(name, values, dims, step, before), [], values))
-    encoded, written = {}, {}
+    encoded: dict[str, bytes] = {}
+    written = {}
     for array, kept, values in plans:
         parts = [values[first : first + array.step] for first in range(0, len(values), array.step)]
         encoded |= {array.key(i): array.encode(part) for i, part in enumerate(parts, len(kept))}
