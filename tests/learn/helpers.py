@@ -29,4 +29,7 @@ def assert_exhaustive(sets, others=None, k=3, **options):
     np.testing.assert_array_equal(near["index"], index)
     for name in set(near) & set(whole):
         np.testing.assert_array_equal(near[name], np.take_along_axis(whole[name].values, index, 1))
+    if others is None:
+        last = dasksim.nearest(sets, k=k, **options).isel(set=-1).compute()
+        assert last.identical(near.isel(set=-1))
     return near

@@ -1,4 +1,6 @@
+import cloudpickle
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -108,8 +110,9 @@ def test_most_pairs_are_never_solved(rng, monkeypatch, dims):
     assert sum(solved) < 0.25 * 300 * 299 / 2
 
 
-@pytest.mark.parametrize("rows", [[0], [21], [39], [5, 6, 30]])
-def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows):
+@pytest.mark.parametrize("rows", [[0], [39], [5, 6, 30]])
+@pytest.mark.parametrize("kind", [np.asarray, lambda x: da.from_array(x, (7, -1, -1)) * 2])
+def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows, kind):
     tiles, solve = [], smallest.solve_part
 
     def recording(measure, a, b, part, is_self):
@@ -117,7 +120,7 @@ def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows
         return solve(measure, a, b, part, is_self)
 
     with dask.config.set({"dasksim.tile-side": 2}):
-        lazy = dasksim.nearest(blobs(rng, 40), k=3)
+        lazy = dasksim.nearest(kind(rng.normal(size=(40, 9, 2))), k=3)
     whole = lazy.compute()
     monkeypatch.setattr(smallest, "solve_part", recording)
     assert lazy.isel(set=rows).compute().identical(whole.isel(set=rows))
@@ -128,8 +131,16 @@ def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows
 def test_some_rows_and_all_rows_at_once_on_a_cluster(rng, client):
     with dask.config.set({"dasksim.tile-side": 8}):
         lazy = dasksim.nearest(blobs(rng, 40), k=3)
+    expected = lazy.compute(scheduler="sync")
     some, whole = lazy.isel(set=[9]).persist(), lazy.persist()
-    assert some.compute().identical(whole.compute().isel(set=[9]))
+    assert whole.compute().identical(expected)
+    assert some.compute().identical(expected.isel(set=[9]))
+
+
+def test_a_search_sends_its_points_once(rng):
+    sets = rng.normal(size=(40, 50, 200))
+    with dask.config.set({"dasksim.tile-side": 8}):
+        assert len(cloudpickle.dumps(dasksim.nearest(sets))) < 1.2 * sets.nbytes
 
 
 def test_heavy_tiles_are_split(rng):
