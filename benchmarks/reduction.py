@@ -1,11 +1,11 @@
-"""Large sets on every core, beside MiniBatchKMeans and POT.
+"""The tables of the page on large sets, on every core.
 
-python -m benchmarks.reduction million|paper|clustering|bias|scans|cytometry|streaming [FOLDER]
+python -m benchmarks.reduction tolerances|million|streaming|scans|cytometry|bias|centres
 
-Stores are written to FOLDER and reused, or else to a temporary folder. ``streaming`` needs 2.5 GB
-there. ``scans`` and ``cytometry`` read the folder DASKSIM_DATA. BASELINE=0 skips the peer.
+``streaming`` writes 3 GB to a temporary folder. ``scans`` and ``cytometry`` read DASKSIM_DATA.
 """
 
+import math
 import os
 import sys
 import tempfile
@@ -17,7 +17,11 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import dasksim
+from benchmarks.features.large import kmeans
 from benchmarks.timing import data_folder, header, peak_megabytes, pot_pair, row, timed
+from dasksim.errors import ToleranceError
+from dasksim.reduce.policy import AUTO_EXACT
+from dasksim.solvers import EXACT_LIMIT
 
 KINDS = "one distribution", "shifted by 0.3", "two mixtures"
 MIXING = (0.3, 0.3, 0.2, 0.1, 0.1), (0.1, 0.2, 0.2, 0.2, 0.3)
@@ -41,28 +45,19 @@ def draw(kind, side, count, dims, chunk=0):
 def stored(folder, kind, count, dims):
     """A store of two sets."""
     path = folder / f"{KINDS.index(kind)}-{count}-{dims}.zarr"
-    if not path.exists():
-        rows = min(count, CHUNK)
-        points = da.map_blocks(
-            lambda block_id: draw(kind, block_id[0] * rows // count, rows, dims, block_id[0]),
-            chunks=((rows,) * (2 * count // rows), (dims,)),
-            meta=np.empty((0, dims)),
-        )
-        dasksim.from_ragged(points, [count, count]).to_zarr(path)
+    rows = min(count, CHUNK)
+    points = da.map_blocks(
+        lambda block_id: draw(kind, block_id[0] * rows // count, rows, dims, block_id[0]),
+        chunks=((rows,) * (2 * count // rows), (dims,)),
+        meta=np.empty((0, dims)),
+    )
+    dasksim.from_ragged(points, [count, count]).to_zarr(path)
     return path
-
-
-def kmeans(points, clusters=2000):
-    from sklearn.cluster import MiniBatchKMeans
-
-    model = MiniBatchKMeans(clusters, n_init=1, random_state=0).fit(points)
-    return model.cluster_centers_, np.bincount(model.labels_, minlength=clusters) / len(points)
 
 
 def baseline(x, y):
     """The plain estimate as users make it today, from points that are already in memory."""
-    (a, p), (b, q) = kmeans(x), kmeans(y)
-    cost, naive = pot_pair(a, p, b, q)
+    cost, naive = pot_pair(*kmeans(x, 2000), *kmeans(y, 2000))
     return cost / naive
 
 
@@ -75,53 +70,65 @@ def warm():
     """Load every kernel in this process."""
     x, y = (draw(KINDS[0], side, 30_000, 3) for side in (0, 1))
     dasksim.compare(x, y, tolerance=0.02)
+    dasksim.compare(x[:3000], y[:3000])
 
 
-def million(folder, count=10**6, all_dims=(2, 3)):
-    header("Sets", "Proven", "Seconds", "Baseline's estimate", "Baseline seconds", "Speed-up")
-    for dims in all_dims:
+def tolerances(folder):
+    def outcome(x, y, tolerance):
+        try:
+            found = dasksim.compare(x, y, tolerance=tolerance)
+        except ToleranceError:
+            return "Refused"
+        return "Solved exactly" if found.lower == found.upper else interval(found)
+
+    header("Sets", "Tolerance", "Outcome", "Seconds", "Seconds with `tolerance=0`")
+    cases = {
+        (3300, 2): [0.001],
+        (21_000, 2): [0.01, 0.0015, 0.0001],
+        (21_000, 10): [0.05, 0.01],
+        (300_000, 10): [0.05, 0.01],
+    }
+    for (count, dims), allowed in cases.items():
+        x, y = (draw(KINDS[0], side, count, dims) for side in (0, 1))
+        solvable = count**2 <= EXACT_LIMIT
+        exact = timed(partial(outcome, x, y, 0))[0] if solvable else "Past the limit"
+        for tolerance in allowed:
+            seconds, found = timed(partial(outcome, x, y, tolerance))
+            row(f"{count:,} x {dims}", tolerance, found, seconds, exact)
+
+
+def million(folder):
+    header("Sets", "Proven", "Seconds", "Baseline's estimate", "Baseline seconds")
+    for count, dims in (10**5, 2), (10**6, 2), (10**6, 3):
         for kind in KINDS:
-            path = stored(folder, kind, count, dims)
+            path, peer = stored(folder, kind, count, dims), (None, None)
             seconds, found = timed(partial(compare_stored, path))
-            peer, estimate = np.nan, np.nan
-            if os.environ.get("BASELINE") != "0":
+            if kind == KINDS[0]:
                 sides = (np.asarray(each.points) for each in dasksim.open_zarr(path))
-                peer, estimate = timed(partial(baseline, *sides))
-            figures = f"{seconds:.2f}", f"{estimate:.4f}", f"{peer:.1f}", f"{peer / seconds:.0f}"
-            row(f"{count:,} x {dims}, {kind}", interval(found), *figures)
+                peer = timed(partial(baseline, *sides))[::-1]
+            row(f"{count:,} x {dims}, {kind}", interval(found), seconds, *peer)
 
 
-def paper(folder):
-    million(folder, 10**5, (2,))
-
-
-def clustering(folder):
-    header("Points", "Seconds", "MiniBatchKMeans seconds", "Speed-up", "Mean distance, ratio")
+def centres(folder):
+    header("Points", "Mean distance to the nearest centre, over that for MiniBatchKMeans")
     for dims, kind in (2, KINDS[2]), (3, KINDS[0]), (10, KINDS[2]):
         x = draw(kind, 0, 10**6, dims)
-        seconds, small = timed(partial(dasksim.hypercluster, x, clusters=2000))
-        peer, (centres, _) = timed(partial(kmeans, x))
-        ours, theirs = (cKDTree(c).query(x[-20_000:])[0].mean() for c in (small[0].points, centres))
-        figures = f"{seconds:.3f}", f"{peer:.1f}", f"{peer / seconds:.0f}", f"{ours / theirs:.3f}"
-        row(f"1,000,000 x {dims}, {'a mixture' if kind == KINDS[2] else 'a Gaussian'}", *figures)
+        found = dasksim.hypercluster(x, clusters=2000)[0].points, kmeans(x, 2000)[0]
+        ours, theirs = (cKDTree(each).query(x[-20_000:])[0].mean() for each in found)
+        row(f"{dims}-D {'mixture' if kind == KINDS[2] else 'Gaussian'}", f"{ours / theirs:.3f}")
 
 
 def bias(folder):
-    cases = (
-        "Plain estimate",
-        "Its interval",
-        "Shifted by 1: exact",
-        "Plain estimate",
-        "Its interval",
-    )
-    header("Dimensions", "Exact, 1,000 points", "Exact", *cases)
+    plain = "Plain estimate", "Its interval"
+    exact = "One distribution: exact at 1,000 points", "Exact"
+    header("Dimensions", *exact, *plain, "Shifted by 1: exact", *plain)
     for dims in 2, 3, 10:
         x, y = (draw(KINDS[0], side, 10_000, dims) for side in (0, 1))
         cells = [f"{dasksim.distance(x[:1000], y[:1000]):.3f}"]
         for other in y, y + 1:
-            plain = dasksim.compare(*dasksim.hypercluster([x, other], clusters=1000))
-            cells += [f"{dasksim.distance(x, other):.3f}", f"{plain.distance:.3f}", interval(plain)]
-        row(str(dims), *cells)
+            found = dasksim.compare(*dasksim.hypercluster([x, other], clusters=1000))
+            cells += [f"{dasksim.distance(x, other):.3f}", f"{found.distance:.3f}", interval(found)]
+        row(dims, *cells)
 
 
 def real(name):
@@ -134,60 +141,63 @@ def all_pairs(sets):
 
 
 def scans(folder):
-    header("Sets", "Pairs", "Seconds", "Intervals")
-    for name in "clouds/isprs_lidar", "clouds/room_scans":
-        seconds, result = timed(partial(all_pairs, real(name)))
-        pairs = zip(*np.triu_indices(result.sizes["set"], 1), strict=True)
-        found = [interval(result.isel(set=i, other=j)) for i, j in pairs]
-        row(name, str(len(found)), f"{seconds:.2f}", ", ".join(found))
+    header("Sets", "Points in a set", "Pairs", "Seconds", "Widest interval")
+    for title, name in ("LiDAR tiles", "isprs_lidar"), ("Room scans", "room_scans"):
+        sets = real(f"clouds/{name}")
+        seconds, result = timed(partial(all_pairs, sets))
+        sizes, widest = f"{min(sets.counts):,} to {max(sets.counts):,}", result.upper - result.lower
+        row(title, sizes, math.comb(len(sets), 2), seconds, f"{widest.max().item():.3f}")
 
 
 def cytometry(folder):
     from scipy.stats import spearmanr
 
-    sets = real("cytometry/hipc_tcell")
-    upper = np.triu_indices(len(sets), 1)
-    header("Method", "Seconds", "Exact pairs", "Widest interval", "Less the defaults", "Ranks")
+    def reduced(shared):
+        return all_pairs(dasksim.hypercluster(sets, clusters=1000, shared=shared))
+
+    sets, store = real("cytometry/hipc_tcell"), folder / "hipc.zarr"
     methods = {
-        "defaults": lambda: dasksim.pairwise_to_zarr(
-            sets, store=folder / "hipc.zarr", overwrite=True
-        ),
-        "clusters=1000": lambda: all_pairs(dasksim.hypercluster(sets, clusters=1000)),
-        "clusters=1000, shared": lambda: all_pairs(
-            dasksim.hypercluster(sets, clusters=1000, shared=True)
-        ),
+        "Default settings, to a store": partial(dasksim.pairwise_to_zarr, sets, store=store),
+        "`hypercluster(clusters=1000)`": partial(reduced, False),
+        "The same with `shared=True`": partial(reduced, True),
     }
-    proven = None
+    pairs, proven = np.triu_indices(len(sets), 1), None
+    small = (np.outer(sets.counts, sets.counts)[pairs] <= AUTO_EXACT).sum()
+    accuracy = "Widest interval", "Less the default's value", "Rank correlation with it"
+    header("Method", "Seconds", "Exact pairs", *accuracy)
     for method, call in methods.items():
         seconds, result = timed(call)
-        values, width = result.distance.values[upper], (result.upper - result.lower).values[upper]
-        proven = values if proven is None else proven
-        gaps = f"{(values - proven).min():+.3f} to {(values - proven).max():+.3f}"
-        figures = f"{seconds:.1f}", f"{(width == 0).sum()} of {len(width)}", f"{width.max():.3f}"
-        row(method, *figures, gaps, f"{spearmanr(values, proven).statistic:.4f}")
+        values, width = result.distance.values[pairs], (result.upper - result.lower).values[pairs]
+        exact, compared = (width == 0).sum(), (None, None)
+        if proven is None:
+            proven, exact = values, f"{small} by their size, {exact - small} that no bound closed"
+        else:
+            gaps = f"{(values - proven).min():+.3f} to {(values - proven).max():+.3f}"
+            compared = gaps, f"{spearmanr(values, proven).statistic:.3f}"
+        row(method, seconds, exact, f"{width.max():.3f}", *compared)
 
 
-def streaming(folder, kinds=(KINDS[0], KINDS[2]), counts=(5 * 10**6, 5 * 10**7)):
+def streaming(folder):
     from distributed import Client
 
-    paths = {(kind, n): stored(folder, kind, n, 3) for kind in kinds for n in counts}
+    cases = (5 * 10**6, KINDS[2], 0.02), (5 * 10**6, KINDS[0], 0.01), (5 * 10**7, KINDS[0], 0.02)
+    paths = [stored(folder, kind, count, 3) for count, kind, _ in cases]
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=2, threads_per_worker=1, memory_limit="500MB", **local) as client:
         dasksim.prepare_cluster(client)
-        compare_stored(stored(folder, KINDS[2], 10**5, 3), tolerance=0.02)
-        workers = client.run(os.getpid)
-        header("Sets", "Proven", "Seconds", "Peak of a worker", "Workers killed")
-        for (kind, count), path in paths.items():
-            seconds, found = timed(partial(compare_stored, path, tolerance=0.02))
-            peaks = client.run(peak_megabytes)
-            killed = len(set(workers.values()) - set(client.run(os.getpid).values()))
-            figures = f"{seconds:.1f}", f"{max(peaks.values()):.0f} MB", str(killed)
-            row(f"{count:,} x 3, {kind}", interval(found), *figures)
+        compare_stored(stored(folder, KINDS[2], 10**5, 3), tolerance=0.02)  # loads the kernels
+        workers = set(client.run(os.getpid).values())
+        header("Sets", "Tolerance", "Proven", "Seconds", "Peak of a worker so far", "Workers lost")
+        for (count, kind, tolerance), path in zip(cases, paths, strict=True):
+            seconds, found = timed(partial(compare_stored, path, tolerance=tolerance))
+            peak = f"{max(client.run(peak_megabytes).values()):.0f} MB"
+            lost = len(workers - set(client.run(os.getpid).values()))
+            row(f"{count:,} x 3, {kind}", tolerance, interval(found), seconds, peak, lost)
 
 
 if __name__ == "__main__":
-    sections = million, paper, clustering, bias, scans, cytometry, streaming
+    sections = tolerances, million, streaming, scans, cytometry, bias, centres
     section = {each.__name__: each for each in sections}[sys.argv[1]]
     warm()
     with tempfile.TemporaryDirectory() as scratch:
-        section(Path(sys.argv[2] if len(sys.argv) > 2 else scratch))
+        section(Path(scratch))

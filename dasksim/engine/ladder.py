@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from dasksim.block import Array, Block, title
 from dasksim.engine.passes import Calls, part_nodes
 from dasksim.engine.run import run
 from dasksim.engine.tasks import Patch
+from dasksim.errors import ToleranceError
 from dasksim.measures.similarity import VARIABLES, Similarity
 from dasksim.reduce.ladder import climb, climb_now
 from dasksim.reduce.policy import Policy, is_resident
-from dasksim.reduce.proof import Pair
+from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.survey import smallest_part
 from dasksim.solvers import Report
 from dasksim.source import Graph, Source, token_of
@@ -31,16 +32,46 @@ def prove(policy: Policy, a: Source, b: Source, report: Report) -> Array:
     """The five values of the only set of ``a`` against that of ``b``, on the current scheduler."""
     tasks: Graph = {}
     lines: list[TaskRef] = []
-    values = _climb(tasks, uuid.uuid4().hex, policy, (a, 0), (b, 0), False, lines.append)
+    proof = _climb(tasks, uuid.uuid4().hex, policy, (a, 0), (b, 0), False, lines.append)
     found = {}
 
     def receive(key: Any, result: Any) -> None:
         found[key] = result
-        if key != values.key:
+        if key != proof.key:
             report(result)
 
-    run(tasks, [each.key for each in (*lines, values)], receive)
-    return found[values.key]  # type: ignore[no-any-return]
+    run(tasks, [each.key for each in (*lines, proof)], receive)
+    return found[proof.key].values()  # type: ignore[no-any-return]
+
+
+class Ledger:
+    """The staged pairs of a job that this process has finished, for a refusal to hand over.
+
+    Dask drops every result when one task fails. Only a job that can be refused keeps any.
+    """
+
+    def __init__(self, variables: tuple[str, ...], keeps: bool) -> None:
+        self.variables, self.keeps = variables, keeps
+        self._finished: dict[tuple[Any, Any], Array] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ledger, (self.variables, self.keeps)
+
+    def enter(self, names: tuple[Any, Any], prove: Callable[[], Array]) -> Array:
+        """The job's variables, of the five values that ``prove`` gives for the sets so named."""
+        try:
+            values = prove()[[VARIABLES.index(name) for name in self.variables]]
+        except ToleranceError as error:
+            error.finished = [
+                dict(zip(("set", "other", *self.variables), (*pair, *each.tolist()), strict=True))
+                for pair, each in self._finished.copy().items()
+            ]
+            if error.finished:
+                error.add_note("The large pairs that were finished are in this error's `finished`.")
+            raise
+        if self.keeps:
+            self._finished[names] = values
+        return values
 
 
 class Ladder:
@@ -48,6 +79,8 @@ class Ladder:
 
     def __init__(self, measure: Similarity, rows: Source, columns: Source) -> None:
         self.measure, self.rows, self.columns = measure, rows, columns
+        largest = int(rows.counts.max()) * int(columns.counts.max())
+        self.ledger = Ledger(measure.variables, largest > measure.policy.limit(rows.dims))
 
     def __call__(self, graph: "TileGraph", rows: Array, columns: Array) -> list[TaskRef]:
         """Add the tasks for some staged pairs, and return references to their `Patch`es."""
@@ -60,13 +93,13 @@ class Ladder:
 
         shared = self._is_shared_out(self.rows.counts[rows], self.columns.counts[columns])
         for batch in _batches(graph, rows, columns, np.flatnonzero(~shared)):
-            found.append(_batch(graph, rows[batch], columns[batch], same[batch]))
+            found.append(_batch(graph, self.ledger, rows[batch], columns[batch], same[batch]))
         for k in np.flatnonzero(shared):
             i, j = int(rows[k]), int(columns[k])
             sets, token = ((self.rows, i), (self.columns, j)), token_of(graph.token, i, j)
-            values = _climb(graph.tasks, token, self.measure.policy, *sets, bool(same[k]))
-            arguments = variables, rows[k : k + 1], columns[k : k + 1], List(values)
-            found.append(graph.add("proven", (i, j), _patch, *arguments))
+            proof = _climb(graph.tasks, token, self.measure.policy, *sets, bool(same[k]))
+            names = self.rows.names[i], self.columns.names[j]
+            found.append(graph.add("proven", (i, j), _patch, self.ledger, names, i, j, proof))
         return found
 
     def _is_shared_out(self, n: Array, m: Array) -> Array:
@@ -103,7 +136,7 @@ def _climb(
     same: bool,
     watch: Callable[[TaskRef], None] | None = None,
 ) -> Any:
-    """Add the tasks of one pair, whose passes are shared out among the workers."""
+    """Add the tasks for one pair's `Proof`, whose passes are shared out among the workers."""
     (n, first), (m, second) = ((int(s.counts[i]), title(s.names[i])) for s, i in (a, b))
     pair = Pair(policy, (n, m), a[0].dims, (first, second), same)
     return climb(Calls(tasks, token), pair, part_nodes(tasks, *a), part_nodes(tasks, *b), watch)
@@ -119,7 +152,7 @@ def _batches(graph: "TileGraph", rows: Array, columns: Array, chosen: Array) -> 
         yield from np.split(chosen, np.flatnonzero(np.diff(task)) + 1)
 
 
-def _batch(graph: "TileGraph", rows: Array, columns: Array, same: Array) -> TaskRef:
+def _batch(graph: "TileGraph", ledger: Ledger, rows: Array, columns: Array, same: Array) -> TaskRef:
     """One task that takes some pairs up the ladder in turn."""
     sides = (graph.job.rows, rows), (graph.job.columns, columns)
     blocks = [
@@ -127,20 +160,27 @@ def _batch(graph: "TileGraph", rows: Array, columns: Array, same: Array) -> Task
         for source, indices in sides
     ]
     index = int(rows[0]), int(columns[0])
-    return graph.add("ladder", index, _climb_each, graph.measure, *blocks, rows, columns, same)
+    return graph.add(
+        "ladder", index, _climb_each, graph.measure, ledger, *blocks, rows, columns, same
+    )
 
 
 def _climb_each(
-    measure: Similarity, a: list[Block], b: list[Block], rows: Array, columns: Array, same: Array
+    measure: Similarity,
+    ledger: Ledger,
+    a: list[Block],
+    b: list[Block],
+    rows: Array,
+    columns: Array,
+    same: Array,
 ) -> Patch:
     places = (np.unique(indices, return_inverse=True)[1] for indices in (rows, columns))
-    values = [
-        climb_now(measure.policy, a[i], b[j], same=itself)
-        for i, j, itself in zip(*places, same.tolist(), strict=True)
-    ]
-    return _patch(measure.variables, rows, columns, values)
+    values = []
+    for i, j, itself in zip(*places, same.tolist(), strict=True):
+        prove = partial(climb_now, measure.policy, a[i], b[j], same=itself)
+        values.append(ledger.enter((a[i].names[0], b[j].names[0]), prove))
+    return Patch(rows, columns, np.transpose(values))
 
 
-def _patch(variables: tuple[str, ...], rows: Array, columns: Array, values: list[Array]) -> Patch:
-    kept = [VARIABLES.index(name) for name in variables]
-    return Patch(rows, columns, np.transpose(values)[kept])
+def _patch(ledger: Ledger, names: tuple[Any, Any], row: int, column: int, proof: Proof) -> Patch:
+    return Patch(np.array([row]), np.array([column]), ledger.enter(names, proof.values)[:, None])

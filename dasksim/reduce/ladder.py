@@ -4,6 +4,7 @@ It is written against a `Call`, so the same steps run in one task or as a Dask g
 same numbers either way.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -16,8 +17,16 @@ from dasksim.reduce import rungs
 from dasksim.reduce.policy import Effort, Policy, efforts
 from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.rungs import Rung, Scan, Spread, Step
-from dasksim.reduce.survey import Call, Part, fold, now, parts_of
+from dasksim.reduce.survey import Call, Part, fold, now, parts_of, smallest_part
 from dasksim.solvers import Report
+
+# A rung is shared out by the parts of the sets, or by runs of this many costs if there are more.
+_COSTS_A_SHARE, _MOST_SHARES = 2 * 10**9, 32
+
+
+def is_brief(n: int, m: int, dims: int) -> bool:
+    """Whether a pair in memory is better off in the calling thread than shared out."""
+    return max(n, m) <= smallest_part(dims) and n * m <= _COSTS_A_SHARE
 
 
 def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
@@ -51,22 +60,19 @@ def climb(
     b: Sequence[Any],
     watch: Callable[[Any], object] | None = None,
 ) -> Any:
-    """The five values of a pair, from the `Part`s of its sets.
+    """The finished `Proof` of a pair, from the `Part`s of its sets.
 
     ``watch`` is given what ``call`` returns for a line of text, after each rung.
     """
     rounds = efforts(*pair.counts, pair.dims)
+    shares = min(max(len(a) + len(b), math.prod(pair.counts) // _COSTS_A_SHARE), _MOST_SHARES)
     proof = call(Proof, pair)
     for rung in rungs_of(pair, rounds):
-        proof = step(call, rung, proof, a, b)
+        proof = step(call, rung, proof, a, b, shares)
         if watch is not None:
             watch(call(Proof.describe, proof))
     proof = call(_unloaded, proof)
-    if pair.is_solvable:
-        proof = step(call, rungs.Exact(rounds[0]), proof, a, b)
-    else:
-        proof = call(rungs.refuse_unproven, proof)
-    return call(Proof.values, proof)
+    return step(call, rungs.Exact(rounds[0]), proof, a, b) if pair.is_solvable else proof
 
 
 def climb_now(
@@ -75,16 +81,17 @@ def climb_now(
     """The five values of the only set of ``a`` against that of ``b``, in this thread."""
     counts = len(a.points), len(b.points)
     pair = Pair(policy, counts, a.points.shape[1], (a.title(0), b.title(0)), same)
-    values: Array = climb(now, pair, parts_of(a, 0), parts_of(b, 0), report)
-    return values
+    proof: Proof = climb(now, pair, parts_of(a, 0), parts_of(b, 0), report)
+    return proof.values()
 
 
-def step(call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any]) -> Any:
-    """The proof after one rung."""
+def step(
+    call: Call, rung: Rung, proof: Any, a: Sequence[Any], b: Sequence[Any], shares: int = 1
+) -> Any:
+    """The proof after one rung. A `Spread` is cut into ``shares``."""
     if isinstance(rung, Step):
         return call(_conclude, rung, proof)
     if isinstance(rung, Spread):
-        shares = min(len(a) + len(b), 32)
         return call(
             _conclude, rung, proof, [call(_share, rung, proof, k, shares) for k in range(shares)]
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from dasksim.block import Array
+from dasksim.errors import ToleranceError
 from dasksim.reduce.bounds import Interval, ratio
 from dasksim.reduce.cloud import Cloud
 from dasksim.reduce.lower import Cones, Forecast, Mean
@@ -23,6 +24,8 @@ Value = TypeVar("Value")
 _TWINS = 1e-9
 # Of d_NT: far more than rounding can move a bound, in sums of the masses of millions of points.
 _ROUNDING = 1e-9
+# The tolerance that a refusal advises is this many times what seems within reach.
+_HEADROOM = 1.15
 
 
 class Pair(NamedTuple):
@@ -192,9 +195,11 @@ class Proof:
         return f"d_S is proven to lie in [{lower:.4f}, {upper:.4f}]"
 
     def values(self) -> Array:
-        """distance, kantorovich, naive, lower and upper."""
+        """distance, kantorovich, naive, lower and upper; or `ToleranceError`, if unproven."""
         if self.exact is not None:
             return self.exact[[0, 1, 2, 0, 0]]
+        if not self.excess <= 1:
+            raise ToleranceError(self._refusal())
         (lower, upper), allowed = self.ends, self.pair.policy.allowed
         naive = self.naive.middle
         refuted = self.estimate < self.cost.low
@@ -203,3 +208,15 @@ class Proof:
         distance = np.clip(np.clip(guess, upper - reach, lower + reach), lower, upper)
         naive /= self.space.scale
         return np.array([distance, distance * naive, naive, lower, upper])
+
+    def _refusal(self) -> str:
+        policy, (n, m), dims, titles, _ = self.pair
+        low, high = self.proving(low=self.hope).ends
+        enough = np.ceil(1000 * _HEADROOM * max((high - low) / 2, policy.allowed)) / 1000
+        return (
+            f"{titles[0]} against {titles[1]}: {self.describe()}, "
+            f"which is too wide for a tolerance of {policy.allowed:g}, "
+            f"and {n:,} x {m:,} points is past the limit of {policy.limit(dims):.0e} for an exact "
+            f"solve. Allow a tolerance of about {enough:g}, use fewer coordinates, or compare sets "
+            "reduced by hypercluster or subsample"
+        )

@@ -38,7 +38,7 @@ def every_rung(case, seed):
             found = [[rung.scan(proof, k, part) for part in side] for k, side in enumerate((a, b))]
             proof = rung.conclude(proof, *found)
         else:
-            proof = ladder.step(survey.now, rung, proof, a, b)
+            proof = ladder.step(survey.now, rung, proof, a, b, shares=1 + seed % 7)
         yield rung, proof
 
 

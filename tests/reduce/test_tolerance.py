@@ -211,3 +211,20 @@ def test_a_hopeless_pair_is_refused_before_the_other_tiles_are_solved(
     with dask.config.set(settings), pytest.raises(ToleranceError):
         run(arrays, tolerance=0.001)
     assert len(solved) < 10  # of 91 tiles
+
+
+@pytest.mark.parametrize("many", [0, 128])  # pairs in turn within a task, or each shared out
+def test_a_late_refusal_hands_over_the_finished_pairs(
+    many, rng, small_ladder, no_exact, monkeypatch
+):
+    monkeypatch.setattr("dasksim.engine.ladder._MANY_PAIRS", many)
+    x, y = rng.normal(size=(2, 1200, 10))
+    others = dasksim.from_arrays({"far": y + 1e4, "near": y})
+    with dask.config.set({"dasksim.tile-side": 1}):
+        lazy = dasksim.pairwise(
+            dasksim.from_arrays({"x": x}), others, tolerance=0.001, variables="distance"
+        )
+    finished = lazy.distance[0, 0].values.item()
+    with pytest.raises(ToleranceError, match="finished") as caught:
+        lazy.compute()
+    assert caught.value.finished == [{"set": "x", "other": "far", "distance": finished}]

@@ -9,7 +9,6 @@ from dasksim.reduce.rungs.gathered import (
     Refine,
     Search,
     Sweep,
-    refuse_unproven,
 )
 from dasksim.reduce.rungs.regional import by_region
 from dasksim.reduce.rungs.streamed import Draw, Partition, Potential, Tally
@@ -31,5 +30,4 @@ __all__ = [
     "Sweep",
     "Tally",
     "by_region",
-    "refuse_unproven",
 ]

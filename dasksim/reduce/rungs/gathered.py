@@ -6,7 +6,6 @@ import numpy as np
 
 from dasksim import solvers
 from dasksim.block import Block
-from dasksim.errors import ToleranceError
 from dasksim.kernels.cells import group_by
 from dasksim.reduce import lower, transforms, upper
 from dasksim.reduce.cloud import Cloud, joined
@@ -15,8 +14,6 @@ from dasksim.reduce.rungs.base import WORTHWHILE, Scan, Spread, Step
 from dasksim.reduce.survey import Part, as_one_set
 
 _STEEPEST = 0.95
-# The tolerance that a refusal advises is this many times what seems within reach.
-_HEADROOM = 1.15
 
 
 class Gather(Scan):
@@ -134,19 +131,3 @@ class Exact(Scan):
         policy = proof.pair.policy
         exact = np.array(solvers.solve_pair(x, y, policy.metric, policy.solver))
         return replace(proof, exact=exact, work=None)
-
-
-def refuse_unproven(proof: Proof) -> Proof:
-    """The last rung of a pair that is too large for `Exact`."""
-    if proof.excess <= 1:
-        return proof
-    policy, (n, m), dims, titles, _ = proof.pair
-    low, high = proof.proving(low=proof.hope).ends
-    enough = np.ceil(1000 * _HEADROOM * max((high - low) / 2, policy.allowed)) / 1000
-    raise ToleranceError(
-        f"{titles[0]} against {titles[1]}: {proof.describe()}, "
-        f"which is too wide for a tolerance of {policy.allowed:g}, "
-        f"and {n:,} x {m:,} points is past the limit of {policy.limit(dims):.0e} for an exact "
-        f"solve. Allow a tolerance of about {enough:g}, use fewer coordinates, or compare sets "
-        "reduced by hypercluster or subsample"
-    )
