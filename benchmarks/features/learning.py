@@ -210,11 +210,11 @@ def plot_matrix(size, rng, _folder):
     return drawing(partial(plot.matrix, matrix), by_hand)
 
 
-@feature("`plot.dendrogram`, {} sets", 10, 300, 950)
+@feature("`plot.dendrogram`, {} sets", 10, 120, 380)
 def plot_dendrogram(size, rng, _folder):
     def by_hand(ax):
         tree = hierarchy.linkage(distance.squareform(matrix), "average")
-        hierarchy.dendrogram(tree, ax=ax, orientation="right", no_labels=size > 400)
+        hierarchy.dendrogram(tree, ax=ax, orientation="right")
 
     matrix = distance.squareform(distance.pdist(rng.random((size, 5))))
     return drawing(partial(plot.dendrogram, matrix), by_hand)

@@ -107,7 +107,7 @@ def dendrogram(
 
     ax = axes_or_new(ax, height=1 + _LEAF_INCHES * len(names))
     tree.draw_across(ax)
-    ax.set_yticks(range(len(names)), names, fontsize="small")
+    ax.set_yticks(range(len(names)), names)
     ax.set_xlabel(f"{table.title} ({method} linkage)")
     if table.labels[0] is not None:
         tips = np.c_[np.zeros(len(tree.leaves)), np.arange(len(tree.leaves))]

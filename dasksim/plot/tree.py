@@ -50,7 +50,7 @@ class Tree(NamedTuple):
         ax.add_collection(_lines(self.joins[..., ::-1]))
         reach = self.joins[-1, 1, 1] or 1
         ax.set(xlim=(-0.02 * reach, 1.02 * reach), ylim=(len(self.leaves), -1))
-        ax.tick_params(axis="y", length=0)
+        ax.tick_params(axis="y", left=False, labelsize="small")
         ax.spines[["left", "top", "right"]].set_visible(False)
 
 
