@@ -2,7 +2,7 @@
 
 If it stops, run it again: it resumes, with any number of ranks.
 
-    pip install "dasksim[mpi]"
+    pip install ".[mpi]"
     mpirun -np 130 python mpi.py sets.zarr out.zarr --interface ib0
 
 Status: run under Open MPI 4.1 on one machine by `make test-deploy`; not run across machines.

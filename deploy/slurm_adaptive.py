@@ -2,7 +2,7 @@
 
 Run it on a login node, or as a small long job. If it stops, run it again: it resumes.
 
-    pip install "dasksim[jobqueue]"
+    pip install ".[jobqueue]"
     python slurm_adaptive.py sets.zarr out.zarr --queue normal --cores 32 --memory 64GB --jobs 20
 
 Status: run on a single-node SLURM 22.05 by `make test-deploy`; not run across machines.
