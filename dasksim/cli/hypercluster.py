@@ -53,6 +53,7 @@ def hypercluster(
         raise click.UsageError("give either --clusters or --diameter")
 
     import dasksim
+    from dasksim.block import counted
     from dasksim.collection.storing import holds_sets
     from dasksim.store.location import locate
 
@@ -64,6 +65,6 @@ def hypercluster(
         small = dasksim.hypercluster(given, **rule, metric=ground, seed=seed, progress=progress)
         small.to_zarr(output, overwrite=overwrite)
     click.echo(
-        f"{output}: {len(small):,} sets, {given.counts.sum():,} points as "
-        f"{small.counts.sum():,} hyperclusters"
+        f"{output}: {counted(len(small), 'set')}, {counted(given.counts.sum(), 'point')} as "
+        f"{counted(small.counts.sum(), 'hypercluster')}"
     )

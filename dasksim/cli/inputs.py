@@ -101,11 +101,12 @@ def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection"
 
 
 def _read(arguments: tuple[str, ...], reading: dict[str, Any]) -> "Collection":
+    from dasksim.block import counted
     from dasksim.readers import Options, read_files
 
     sets, report = read_files(arguments, Options(**reading))
     source = arguments[0] if len(arguments) == 1 else f"{len(arguments):,} inputs"
     count = f"{len(sets):,} sets, " * (len(sets) > 1)
-    heading = f"{source}: {count}{sets.counts.sum():,} points"
+    heading = f"{source}: {count}{counted(sets.counts.sum(), 'point')}"
     click.echo("\n  ".join([heading, *report.lines()]), err=True)
     return sets
