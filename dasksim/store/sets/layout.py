@@ -25,7 +25,8 @@ SIGNATURE = {"written_by": "dasksim"}
 #: Any chunk of an array, under either separator, and what a killed write leaves of one.
 OUR_FILE = re.compile(r"c([/.]\d+)+|(c([/.]\d+)*|zarr)\.\w{32}\.partial")
 
-_BLOSC = Blosc("lz4", 5, Blosc.SHUFFLE)
+#: In small blocks, a chunk's padding is apart from its rows, and is decoded several times as fast.
+_BLOSC = Blosc("lz4", 5, Blosc.SHUFFLE, blocksize=2**13)
 #: LZ4 cannot expand a byte to more than this many.
 _GREATEST_RATIO = 256
 _DTYPES = frozenset({TEXT, *(dtype.name for dtype in PLAIN_DTYPES)})
@@ -106,7 +107,7 @@ class StoredArray:
     def metadata(self) -> dict[str, Any]:
         """The array's ``zarr.json``."""
         text = self.dtype == TEXT
-        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0}
+        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": _BLOSC.blocksize}
         blosc["typesize"] = 1 if text else np.dtype(self.dtype).itemsize
         serialiser = ("vlen-utf8", {}) if text else ("bytes", {"endian": "little"})
         codecs = [_named(*serialiser), _named("blosc", blosc), {"name": "crc32c"}]
