@@ -34,7 +34,9 @@ def shuffled_rows():
     rng, names = np.random.default_rng(0), pa.array([f"s{n:04}" for n in range(SETS)])
     columns = [names.take(rng.integers(SETS, size=ROWS)), *rng.normal(size=(6, ROWS)).round(6)]
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-    pyarrow.csv.write_csv(pa.table(columns, list("sabcdef")), out := pa.BufferOutputStream(), options)
+    pyarrow.csv.write_csv(
+        pa.table(columns, list("sabcdef")), out := pa.BufferOutputStream(), options
+    )
     return out.getvalue()
 
 

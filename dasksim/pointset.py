@@ -5,9 +5,10 @@ arrays imports none of those libraries.
 """
 
 import numbers
+import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -153,12 +154,48 @@ def as_pointset(value: Any, name: Any, weights: Any = None) -> PointSet:
         if weights is not None:
             raise InputError(f"{title(name)} is a PointSet, which already has its weights")
         return value
+    elif hasattr(value, "source") and hasattr(value, "counts"):  # a collection
+        if len(value) != 1:
+            raise InputError(
+                f"{title(name)} is a collection of {counted(len(value), 'set')}; choose one, as "
+                "in sets[0], or compare them all with pairwise"
+            )
+        return as_pointset(value[0], name, weights)
+    elif isinstance(value, str | os.PathLike):
+        raise InputError(
+            f"{title(name)} must be real numbers, not text such as {value!r:.60}; "
+            "dasksim.read reads a file"
+        )
     points, columns = as_points(value, name)
     if not len(points):
         raise InputError(f"{title(name)} is empty: it needs a point")
     if weights is not None:
         weights = as_weights(weights, len(points), name)
     return PointSet.trusted(points, weights, columns)
+
+
+def joined_plainly(
+    arrays: list[Any], weights: list[Any] | None
+) -> tuple[dict[str, Array], Array] | None:
+    """Sets end to end, and their counts, if they are NumPy arrays of numbers whose shapes fit.
+
+    This usual case takes no step a set. Anything else gives None, and is for `as_pointset`.
+    """
+    if {*map(type, arrays), *map(type, weights or ())} != {np.ndarray}:
+        return None
+    try:
+        counts = np.fromiter(map(len, arrays), np.int64, len(arrays))
+        points = np.concatenate(arrays)
+        if points.dtype not in PLAIN_DTYPES or points.ndim > 2 or not points.size:
+            return None
+        fields = {"points": points.reshape(len(points), -1)}
+        if weights is not None:
+            if list(map(len, weights)) != counts.tolist():
+                return None
+            fields["weights"] = as_weights(np.concatenate(weights), len(points), _UNNAMED)
+    except (TypeError, ValueError):
+        return None
+    return fields, counts
 
 
 def as_points(value: Any, name: Any) -> tuple[MaybeLazy, Columns]:
@@ -237,9 +274,9 @@ def column_order(these: Any, those: Any, these_title: str, those_title: str) -> 
         loose = [tuple(map(folded, names)) for names in (mine, theirs)]
         if sorted(loose[0]) != sorted(set(loose[1])) or len(mine) != len(theirs):
             raise InputError(
-                f"{these_title} has the columns {list(mine)} but {those_title} has {list(theirs)}; "
-                f"they are matched by name, and these are on one side only: "
-                f"{sorted(set(mine) ^ set(theirs))}"
+                f"{these_title} has the columns {_some(mine)} but {those_title} has "
+                f"{_some(theirs)}; they are matched by name, and these are on one side only: "
+                f"{_some(sorted(set(mine) ^ set(theirs)))}"
             )
         mine, theirs = loose
     if these.dims != those.dims:
@@ -274,6 +311,10 @@ def is_lazy(array: MaybeLazy | None) -> bool:
 
 def is_zarr(value: Any) -> bool:
     return hasattr(value, "store_path") and hasattr(value, "shape")
+
+
+def _some(names: Sequence[str], limit: int = 8) -> str:
+    return f"{list(names[:limit])}" + f" and {len(names) - limit} more" * (len(names) > limit)
 
 
 def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:

@@ -12,7 +12,6 @@ from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
 from dasksim.errors import InputError
 from dasksim.pointset import (
-    PLAIN_DTYPES,
     PointSet,
     as_columns,
     as_numbers,
@@ -22,6 +21,7 @@ from dasksim.pointset import (
     equal_weights,
     is_lazy,
     is_zarr,
+    joined_plainly,
 )
 from dasksim.source import Fields, Source, checked_block, fields_of
 
@@ -66,7 +66,7 @@ def from_arrays(
             f"{counted(len(arrays), 'set')} but {counted(len(weights), 'array')} of weights"
         )
     known = as_names(names, len(arrays))
-    if plain := _joined_plainly(arrays, weights):
+    if plain := joined_plainly(arrays, weights):
         return _collect(_source(*plain, known), names, labels, columns)
     sets = _aligned(list(map(as_pointset, arrays, known, weights or repeat(None))), known)
     source = _source(_joined(sets), np.array([len(each.points) for each in sets]), known)
@@ -180,28 +180,6 @@ def _flattened(stack: Any) -> Any:
 
 def _flatten_chunk(stack: Array) -> Array:
     return stack.reshape(stack.shape[0] * stack.shape[1], *stack.shape[2:])
-
-
-def _joined_plainly(arrays: list[Any], weights: list[Any] | None) -> tuple[Fields, Array] | None:
-    """The usual case, with no step a set: NumPy arrays of numbers whose shapes all fit.
-
-    Anything else gives None, and is converted or refused set by set.
-    """
-    if {*map(type, arrays), *map(type, weights or ())} != {np.ndarray}:
-        return None
-    try:
-        counts = np.fromiter(map(len, arrays), np.int64, len(arrays))
-        points = np.concatenate(arrays)
-        if points.dtype not in PLAIN_DTYPES or points.ndim > 2 or not points.size:
-            return None
-        fields = {"points": points.reshape(len(points), -1)}
-        if weights is not None:
-            if list(map(len, weights)) != counts.tolist():
-                return None
-            fields["weights"] = as_weights(np.concatenate(weights), len(points), _FLAT)
-    except (TypeError, ValueError):
-        return None
-    return fields, counts
 
 
 def _aligned(sets: list[PointSet], names: Array) -> list[PointSet]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from dasksim.block import Array, counted
 from dasksim.collection import display
+from dasksim.collection.naming import as_labels, rows_named
 from dasksim.collection.normalizing import normalized
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
@@ -146,6 +147,25 @@ class Collection:
             )
         positions = [self._index[name] for name in wanted]
         return self[positions[0]] if single else self[positions]
+
+    def with_labels(self, labels: Any) -> "Collection":
+        """The same sets with further labels, which replace any of the same name.
+
+        Parameters
+        ----------
+        labels : dict of (k,) sequences, or a DataFrame indexed by the sets' names
+            A frame's rows may be in any order, and those of other sets are ignored.
+
+        Examples
+        --------
+        >>> import dasksim, pandas as pd
+        >>> sheet = pd.DataFrame({"dose": [5, 9, 1]}, index=["b", "a", "c"])
+        >>> dasksim.from_arrays({"a": [1], "b": [2]}).with_labels(sheet).labels["dose"]
+        array([9, 5])
+        """
+        given = rows_named(labels, self.names) if hasattr(labels, "iloc") else labels
+        merged = {**self.labels, **as_labels(given, len(self))}
+        return replace(self, labels=as_labels(merged, len(self)))
 
     def map(
         self, function: Callable[[Array], Any], *, columns: Iterable[str] | None = None

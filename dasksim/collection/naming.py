@@ -56,6 +56,21 @@ def as_labels(labels: Any, count: int) -> dict[str, Array]:
     return {key: _as_column(labels[key], count, f"values of the label {key!r}") for key in keys}
 
 
+def rows_named(frame: Any, names: Array) -> Any:
+    """The row of a DataFrame that each set's name is the index of, compared as text."""
+    keys = list(map(_as_text, frame.index))
+    positions, tally = {key: row for row, key in enumerate(keys)}, Counter(keys)
+    wanted = list(map(str, names.tolist()))
+    for name in wanted:
+        if tally[name] != 1:
+            raise InputError(
+                f"the table of labels has {counted(tally[name], 'row')} for set {name!r}, and "
+                f"needs one; its rows are named {', '.join(map(repr, keys[:5]))}"
+                f"{', ...' * (len(keys) > 5)}"
+            )
+    return frame.iloc[[positions[name] for name in wanted]]
+
+
 def _as_column(values: Any, count: int, what: str) -> Array:
     """Booleans, int64 or float64 if all the values are such, else an object array of str."""
     if isinstance(values, str | bytes | set | frozenset) or not np.iterable(values):

@@ -1,11 +1,12 @@
 """Files into a collection."""
 
+import os
 import uuid
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,9 @@ from dasksim.pointset import Columns, as_columns, column_order, folded
 from dasksim.readers import formats, paths
 from dasksim.readers.cells import open_h5ad
 from dasksim.readers.grouping import Grouper, Run, RunsSource, common_meta, filled
+from dasksim.readers.sheets import read_sheet
 from dasksim.readers.spool import Spool
-from dasksim.readers.table import Choice, Options, Table, choose, listed
+from dasksim.readers.table import IF_A_SHEET, Choice, Options, Table, choose, listed
 from dasksim.source import Fields
 
 KNOWN = (*paths.TEXT, *formats.OPENERS, ".h5ad")
@@ -41,6 +43,7 @@ def read(
     header_line: int | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    sheet: Any = None,
 ) -> Collection:
     """Read files as a collection: one set a file, or one for each value of a column.
 
@@ -66,6 +69,9 @@ def read(
     header_line, decimal, encoding
         For text that is ambiguous or not UTF-8: the header's line number (0 if there is none),
         the decimal mark, and the encoding.
+    sheet : path, optional
+        A text table of labels: a header, and a row for each set that begins with the name of the
+        set or of its file. It may lie among the files.
 
     Examples
     --------
@@ -79,7 +85,7 @@ def read(
     >>> folder.cleanup()
     """
     options = Options(
-        by, columns, weight, labels, drop_invalid, layer, header_line, decimal, encoding
+        by, columns, weight, labels, drop_invalid, layer, header_line, decimal, encoding, sheet
     )
     sets, report = read_files(paths, options)
     warn_of_dropped(report.dropped)
@@ -112,6 +118,24 @@ class Report:
 def read_files(given: Any, options: Options) -> tuple[Collection, Report]:
     """`read`, with an account of what it did."""
     files, others = paths.expand(given, KNOWN)
+    if options.sheet is None:
+        return _read_sets(files, others, options)
+    sheet = Path(options.sheet).expanduser()
+    with _blaming(sheet):
+        identity = sheet.stat()
+        files = [file for file in files if not os.path.samestat(file.stat(), identity)]
+    sets, report = _read_sets(files, others, replace(options, sheet=None))
+    with _blaming(sheet):
+        labels = read_sheet(sheet, options.encoding, set(map(str, sets.names)), KNOWN)
+    try:
+        return sets.with_labels(labels), report
+    except InputError as error:
+        raise InputError(f"{sheet}: {error}") from None
+
+
+def _read_sets(
+    files: list[Path], others: list[Path], options: Options
+) -> tuple[Collection, Report]:
     if len(files) == 1 and paths.suffix(files[0]) == ".npz" and options == Options():
         with _blaming(files[0]), formats.open_npz(files[0]) as arrays:
             if formats.is_ragged(arrays):
@@ -244,7 +268,7 @@ def _check_alike(these: _Coordinates, first: _Coordinates) -> Sequence[int]:
     try:
         order = column_order(these, first, these.title, first.title) or range(these.dims)
     except InputError as error:
-        raise InputError(f"{error}{advice}") from None
+        raise InputError(f"{error}{advice}{IF_A_SHEET}") from None
     if these.weighted != first.weighted:
         raise InputError(f"only one of {these.title} and {first.title} has weights")
     if these.aliases and first.aliases and first.columns:

@@ -13,12 +13,17 @@ TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xyz", ".pts", ".asc")
 _ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", re.IGNORECASE)
 
 
-def suffix(path: Path) -> str:
+def suffix(path: Path | str) -> str:
     """The extension in lower case; of text, without ".gz"."""
-    name = path.name.lower()
+    name = os.path.basename(path).lower()
     if name.endswith(".gz") and name[:-3].endswith(TEXT):
         name = name[:-3]
     return name[name.rfind(".") :] if "." in name else ""
+
+
+def stem(name: str) -> str:
+    """The name of a file of a known kind, without its extension."""
+    return name[: -len(suffix(name) + ".gz" * name.lower().endswith(".gz"))]
 
 
 def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
@@ -51,7 +56,7 @@ def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
 
 def set_names(files: list[Path]) -> list[str]:
     """File names without their extension, or as much more of the path as tells them apart."""
-    stems = [path.name[: path.name.lower().rindex(suffix(path))] for path in files]
+    stems = [stem(path.name) for path in files]
     if len(set(stems)) == len(files):
         return stems
     folders = [os.path.dirname(os.path.abspath(path)) for path in files]

@@ -1,16 +1,21 @@
 """What every format is read as: a header, and batches of rows. Also the choice of its columns."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from dasksim.block import Array
 from dasksim.errors import InputError
 from dasksim.pointset import folded
 
+IF_A_SHEET = (
+    ". If a file describes the sets, pass it as sheet= (--sheet), or leave it out with a glob"
+)
 #: Columns that only identify a row.
 _INDEX = re.compile(
     r"""
@@ -45,6 +50,7 @@ class Options:
     header_line: int | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
+    sheet: Any = None
 
     def __post_init__(self) -> None:
         for option in ("columns", "labels"):
@@ -56,6 +62,8 @@ class Options:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
         except (LookupError, TypeError):
             raise InputError(f"unknown text encoding {self.encoding!r}") from None
+        if not isinstance(self.sheet, str | os.PathLike | None):
+            raise InputError("sheet is the path of a text table; with_labels takes a DataFrame")
         if self.columns == ():
             raise InputError("columns is empty: name at least one")
         if self.decimal not in (None, ".", ","):
@@ -143,9 +151,13 @@ class Table:
         if matches:
             return f"{self.title} has {matches} columns called {name!r}; rename all but one"
         near = get_close_matches(name, [*self.header, *self.aliases], 1)
+        shown = [
+            f"{column} ({alias})" if alias and alias != column else column
+            for column, alias in zip_longest(self.header, self.aliases)
+        ]
         return (
             f"{self.title} has no column {name!r}{f' (is it {near[0]!r}?)' if near else ''}; "
-            f"{'' if self.named else 'it has no header, so '}its columns are {listed(self.header)}"
+            f"{'' if self.named else 'it has no header, so '}its columns are {listed(shown)}"
         )
 
 
@@ -178,7 +190,9 @@ def choose(table: Table, options: Options) -> Choice:
     usual = _plausible(table, candidates) if table.usual is None else table.usual
     coordinates = [column for column in usual if column not in taken]
     if not candidates:
-        raise InputError(f"{table.title} has no column of numbers among {listed(table.header)}")
+        raise InputError(
+            f"{table.title} has no column of numbers among {listed(table.header)}{IF_A_SHEET}"
+        )
     if (by is not None and not table.explicit) or table.doubt or not coordinates:
         raise InputError(
             f"{table.title}: {table.doubt and f'{table.doubt}; '}say which columns are the "

@@ -290,3 +290,42 @@ def test_arrays_of_another_byte_order_or_layout(rng):
     for name, array in enumerate([points.astype(">f8"), np.asfortranarray(points)]):
         np.save(f"{name}.npy", array)
     assert_holds(dasksim.read("*.npy"), [points, points])
+
+
+def test_a_sheet_among_the_files_gives_labels(write):
+    sheet = "file;donor;dose;day\nother.csv;1;2;3\nb.1.CSV.gz;007;0.5;\n\n7;12;2;4\n"
+    write({"a/7.csv": "x\n1\n", "a/b.1.csv": "x\n2\n", "a/meta.csv": sheet})
+    with pytest.raises(InputError, match="pass it as sheet="):
+        dasksim.read("a")
+    sets = dasksim.read("a", sheet="a/../a/meta.csv")
+    assert sets.names.tolist() == ["7", "b.1"]
+    np.testing.assert_equal(
+        {key: values.tolist() for key, values in sets.labels.items()},
+        {"donor": ["12", "007"], "dose": [2, 0.5], "day": [4, np.nan]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        ("set,kind\nb,p\n", "0 rows for set 'a'.*named 'b'"),
+        ("set,kind\na,p\na.csv,q\n", "2 rows for set 'a'"),
+        ("set,kind,kind\na,p,q\n", "a name of its own"),
+        ("set,kind\na,p\nb,q\nc,q\nd,q,r\n", "line 5 has 3 cells"),
+        ("set,distance\na,1\n", "would clash"),
+        ("set,kind\n", "no rows"),
+    ],
+)
+def test_sheets_that_do_not_fit(write, sheet, message):
+    write({"a.csv": "x\n1\n", "meta.csv": sheet})
+    with pytest.raises(InputError, match=f"meta.csv.*{message}"):
+        dasksim.read("a.csv", sheet="meta.csv")
+
+
+def test_a_file_that_was_read_serves_as_a_set(write):
+    write({"a.csv": "x\n0\n2\n", "b.csv": "x\n0\n2\n"})
+    assert dasksim.distance(dasksim.read("a.csv"), dasksim.read("b.csv")) == 0
+    with pytest.raises(InputError, match="'a' is a collection of 2 sets"):
+        dasksim.distance(dasksim.read("*.csv"), [1])
+    with pytest.raises(InputError, match=r"dasksim\.read reads a file"):
+        dasksim.distance("a.csv", "b.csv")
