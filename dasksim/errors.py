@@ -1,5 +1,8 @@
 """The exceptions of dasksim. Each is also the builtin that fits it."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class DasksimError(Exception):
     """Base of every error that dasksim raises on purpose."""
@@ -14,7 +17,15 @@ class StoreError(DasksimError, OSError):
 
 
 class ToleranceError(DasksimError, ValueError):
-    """A tolerance that cannot be proven for some pair."""
+    """A tolerance that cannot be proven for some pair.
+
+    Attributes
+    ----------
+    finished : from a matrix, the large pairs that were proven before the refusal, each as its
+        ``set``, its ``other`` and its values
+    """
+
+    finished: Sequence[Mapping[str, Any]] = ()
 
 
 class SolverError(DasksimError, RuntimeError):

@@ -114,10 +114,9 @@ def _between_hyperclusters(policy: Policy, a: PointSet, b: PointSet) -> Array:
 
 
 def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.Report) -> Array:
-    from dasksim.reduce.ladder import climb_now
-    from dasksim.reduce.survey import smallest_part
+    from dasksim.reduce.ladder import climb_now, is_brief
 
-    if not a.is_lazy and not b.is_lazy and max(len(a), len(b)) <= smallest_part(a.dims):
+    if not a.is_lazy and not b.is_lazy and is_brief(len(a), len(b), a.dims):
         return climb_now(policy, a.block("a"), b.block("b"), report=report)
 
     from dasksim.collection import from_arrays
