@@ -131,7 +131,8 @@ def write_header(
     if stale := {key: value for key, value in header.items() if found[key] != value}:
         location.put_all(stale)
     if location.get(METADATA) != root:
-        location.put(METADATA, root)
+        # A power cut that tore the root would cost every finished tile; anything else is mended.
+        (location.durable() if old else location).put(METADATA, root)
     for name in {*old.coords, *old.variables} - {*coords, *record.variables} if old else ():
         for key in location.keys(f"{name}/c/"):
             if key.removeprefix(f"{name}/c/").isdigit():
