@@ -87,7 +87,7 @@ def _between(x: _Gaussians, y: _Gaussians, i: Array, j: Array) -> Array:
     """One Cholesky factor gives both terms: bordered with g, its last row is g whitened by S."""
     bordered = x.halves[i] + y.halves[j]
     bordered[:, -1, :-1] = (x.anchors[i] - y.anchors[j]) + (x.means[i] - y.means[j])
-    bordered[:, -1, -1] = np.inf
+    bordered[:, -1, -1] = np.finfo(float).max  # keeps the matrix definite
     factors = np.linalg.cholesky(bordered)
     gaps, own = factors[:, -1, :-1], (x.log_roots[i] + y.log_roots[j]) / 2
     distances: Array = np.vecdot(gaps, gaps) / 8 + (_log_roots(factors[:, :-1, :-1]) - own)
