@@ -11,10 +11,11 @@ import numpy as np
 from dasksim.block import Array, Block, offsets_of
 from dasksim.errors import InputError
 from dasksim.kernels.scatter import scatter
-from dasksim.pointset import Columns, PointSet, as_pointset
+from dasksim.pointset import Columns, PointSet, as_pointset, joined_plainly
 
 _PIECE_VALUES, _FEWEST_IN_PIECE = 2**20, 1024  # of the points that are measured together
 _HELD_VALUES, _FEWEST_HELD = 2**25, 4  # of the pieces' covariances, before they are merged
+_SMALL_VALUES = 1000  # of a set that is quicker to copy than to check by itself
 _NAME = "to fit"
 
 
@@ -61,6 +62,10 @@ def _as_sets(x: Any) -> list[Any]:
         x = x.reshape(-1, x.shape[2]) if hasattr(x, "reshape") else list(x)
     if not isinstance(x, list | tuple) or not x or not _holds_sets(x):
         return [as_pointset(x, _NAME)]
+    if getattr(x[0], "size", 0) < _SMALL_VALUES and (plain := joined_plainly(list(x), None)):
+        points, counts = plain[0]["points"], plain[1]
+        Block(points, None, offsets_of(counts), range(len(x))).check()
+        return [PointSet.trusted(points)]
     sets = [as_pointset(each, index) for index, each in enumerate(x)]
     lead = next((index for index, each in enumerate(sets) if each.columns), 0)
     return [each.aligned_to(sets[lead], index, lead) for index, each in enumerate(sets)]

@@ -124,6 +124,9 @@ def test_an_explicit_covariance_is_the_inverse_of_scipys(points):
         (lambda: Standardized.fit([1e300, -1e300]), "overflows"),
         (lambda: Standardized.fit([1, 2], ddof=2), "ddof"),
         (lambda: Standardized.fit([]), "empty"),
+        (lambda: Standardized.fit([np.eye(2), np.eye(2) + np.inf]), "set 1, point 0"),
+        (lambda: Standardized.fit([np.eye(2), np.eye(2)[:0]]), "set 1 is empty"),
+        (lambda: Standardized.fit([np.eye(2), np.eye(3)]), "set 1 has 3 coordinates"),
     ],
 )
 def test_refusals(make, message):
