@@ -33,6 +33,8 @@ def write_files(folder):
         with (folder / f"tubes/tube {tube}.fcs").open("wb") as file:
             events = rng.lognormal(5 + tube % 2, size=30 * 4).tolist()
             flowio.create_fcs(file, events, ["FSC-A", "B1", "R1", "V1"], ["", "CD3", "CD4", "CD8"])
+    sheet = {"file": [f"tube {tube}.fcs" for tube in range(4)], "donor": ["ann", "bo"] * 2}
+    pd.DataFrame(sheet).to_csv(folder / "tubes.csv", index=False)
 
 
 def write_store(name):

@@ -40,6 +40,9 @@ options = together(
         help="Columns that are constant within a set, to keep as its labels.",
     ),
     click.option(
+        "--sheet", metavar="FILE", help="A table of labels: first the sets' or files' names."
+    ),
+    click.option(
         "--drop-invalid",
         is_flag=True,
         default=None,
