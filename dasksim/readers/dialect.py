@@ -114,7 +114,7 @@ def examine(path: Path, options: Options) -> Layout:
     content = [line for line in lines[start:] if line.strip() and not line.startswith(COMMENTS)]
     if not content:
         raise InputError(f"{path} has no rows")
-    separator = _separator(content)
+    separator = find_separator(content)
     bare = (re.sub(r"^(#+ *(?=\w)|//)", "", line) for line in lines)
     sample = [row for row in records(bare, separator) if row.filled]
     comments = {n for n, line in enumerate(lines, 1) if line.startswith(COMMENTS)}
@@ -143,7 +143,7 @@ def examine(path: Path, options: Options) -> Layout:
     return Layout(separator, skip, text, *_describe_columns(header, body))
 
 
-def _separator(lines: list[str]) -> str:
+def find_separator(lines: list[str]) -> str:
     """Judged by the later lines, as titles stand above."""
     last = lines[-1].split()
     if " " in lines[-1] and len(last) > 1 and all(map(_NUMBER.fullmatch, last)):

@@ -7,39 +7,52 @@ from typing import Any
 
 from dasksim.block import counted
 from dasksim.errors import InputError
-from dasksim.readers.dialect import examine, open_text, records
+from dasksim.readers.dialect import find_separator, open_text, records
 from dasksim.readers.grouping import filled
 from dasksim.readers.paths import stem, suffix
-from dasksim.readers.table import Options
 
-#: Anything else stays text, such as the identifier 007.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
+#: Anything else stays text, such as the identifiers 007 and 1E5.
+_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?", re.ASCII)
+_MISSING = ("", "na", "n/a", "nan")
 
 
 def read_sheet(path: Path, encoding: str, names: Collection[str], known: Collection[str]) -> Any:
-    """A DataFrame indexed by the first column, where a file's name stands for that of its set."""
+    """The rows for the sets ``names``, as a DataFrame. A file's name stands for its set's."""
     import pandas as pd
 
-    separator = examine(path, Options(header_line=1, encoding=encoding)).separator
-    with open_text(path, encoding) as lines:
-        header, *rows = (row for row in records(lines, separator) if row.filled)
-    width = header.filled
-    if width < 2 or len(set(header.cells[1:width]) - {""}) < width - 1:
+    def set_of(cell: str) -> str:
+        return cell if cell in names or suffix(cell) not in known else stem(cell)
+
+    with open_text(path, encoding) as file:
+        lines = list(file)
+    separator = find_separator([line for line in lines if line.strip()] or [","])
+    rows = [row for row in records(iter(lines), separator) if row.filled]
+    wanted = [row for row in rows if set_of(row.cells[0]) in names]
+    if not wanted:
+        raise InputError(f"{path} has no row that begins with a set's name, such as {min(names)!r}")
+    widest = max(wanted, key=lambda row: row.filled)
+    above = (row for row in rows if row.line < wanted[0].line and row.filled >= widest.filled)
+    if (header := next(above, None)) is None:  # narrower lines are titles
+        cells = counted(widest.filled, "cell")
+        raise InputError(f"{path}, line {widest.line} has {cells}, but no header has as many")
+    keys = header.cells[1 : header.filled]
+    if not keys or len(set(keys) - {""}) < len(keys):
         raise InputError(
             f"{path}, line {header.line}: a sheet's first column names the sets, and each "
             "further one is a label and needs a name of its own"
         )
-    for row in rows:
-        if row.filled > width:
-            cells = counted(row.filled, "cell")
-            raise InputError(f"{path}, line {row.line} has {cells} but the header has {width}")
-    keys, *columns = zip(*((row.cells + [""] * width)[:width] for row in rows), strict=True)
-    index = [key if key in names or suffix(key) not in known else stem(key) for key in keys]
-    labels = dict(zip(header.cells[1:width], map(_typed, columns), strict=True))
-    return pd.DataFrame(filled(labels), index)
+    labels = {
+        key: _typed(["".join(row.cells[column : column + 1]) for row in wanted], separator)
+        for column, key in enumerate(keys, 1)
+    }
+    return pd.DataFrame(filled(labels), [set_of(row.cells[0]) for row in wanted])
 
 
-def _typed(cells: tuple[str, ...]) -> list[Any]:
-    if not all(map(_PLAIN_NUMBER.fullmatch, filter(None, cells))):
-        return list(cells)
-    return [(float if "." in cell else int)(cell) if cell else None for cell in cells]
+def _typed(cells: list[str], separator: str) -> list[Any]:
+    texts = [cell.replace(",", ".") if separator == ";" else cell for cell in cells]
+    texts = ["" if text.lower() in _MISSING else text for text in texts]
+    if not any(texts) or not all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
+        return cells
+    return [
+        (int if text.lstrip("+-").isdigit() else float)(text) if text else None for text in texts
+    ]

@@ -228,3 +228,14 @@ def test_users_text_stays_text_in_html():
     sets = dasksim.from_arrays([[1]], names=[text], labels={text: [text]}, columns=[text])
     assert text not in sets._repr_html_()
     assert sets._repr_html_().count("&lt;script&gt;") == 4
+
+
+def test_labels_from_a_frame_go_by_name():
+    sets = dasksim.from_arrays([[1], [2]], labels={"kind": ["p", "q"], "dose": [0, 0]})
+    sheet = pd.DataFrame({"dose": [5, 9, 1]}, index=["1", "0", "x"])
+    labels = sets.with_labels(sheet).labels
+    assert {k: v.tolist() for k, v in labels.items()} == {"kind": ["p", "q"], "dose": [9, 5]}
+    with pytest.raises(InputError, match="0 rows for set '1'"):
+        sets.with_labels(sheet[1:])
+    with pytest.raises(InputError, match="would clash"):
+        sets.with_labels({"other_kind": [1, 2]})

@@ -293,7 +293,7 @@ def test_arrays_of_another_byte_order_or_layout(rng):
 
 
 def test_a_sheet_among_the_files_gives_labels(write):
-    sheet = "file;donor;dose;day\nother.csv;1;2;3\nb.1.CSV.gz;007;0.5;\n\n7;12;2;4\n"
+    sheet = "Run 4\nfile;donor;dose;day\nother.csv;1;mg;3\nb.1.CSV.gz;007;0,5;NA\n\n7;12;2;4\n"
     write({"a/7.csv": "x\n1\n", "a/b.1.csv": "x\n2\n", "a/meta.csv": sheet})
     with pytest.raises(InputError, match="pass it as sheet="):
         dasksim.read("a")
@@ -308,12 +308,12 @@ def test_a_sheet_among_the_files_gives_labels(write):
 @pytest.mark.parametrize(
     ("sheet", "message"),
     [
-        ("set,kind\nb,p\n", "0 rows for set 'a'.*named 'b'"),
+        ("set,kind\nb,p\n", "no row that begins with a set's name, such as 'a'"),
         ("set,kind\na,p\na.csv,q\n", "2 rows for set 'a'"),
         ("set,kind,kind\na,p,q\n", "a name of its own"),
-        ("set,kind\na,p\nb,q\nc,q\nd,q,r\n", "line 5 has 3 cells"),
+        ("set,kind\nd,p\nb,q\nc,q\na,q,r\n", "line 5 has 3 cells"),
         ("set,distance\na,1\n", "would clash"),
-        ("set,kind\n", "no rows"),
+        ("", "no row"),
     ],
 )
 def test_sheets_that_do_not_fit(write, sheet, message):
