@@ -91,8 +91,8 @@ class StoredArray:
         packed: bytes = _BLOSC.encode(_serialised(values))
         return packed + _crc(packed).to_bytes(4, "little")
 
-    def decode(self, chunk: int, stored: bytes | None, expected: int) -> Array:
-        """The rows of one chunk, which must have the checksum that was recorded for them."""
+    def decode(self, chunk: int, stored: bytes | None, expected: int | None) -> Array:
+        """The rows of one chunk, whose `checksum` must be ``expected`` if that is given."""
         if stored is None:
             raise BadChunk(f"the chunk {self.key(chunk)} is missing")
         packed = np.frombuffer(stored, np.uint8)[:-4]
@@ -100,7 +100,7 @@ class StoredArray:
             raise BadChunk(f"the chunk {self.key(chunk)} fails its checksum")
         with suppress(RuntimeError, ValueError, struct.error):
             values = self._unpacked(packed)[: self.shape[0] - chunk * self.step]
-            if checksum(values) == expected:
+            if expected is None or checksum(values) == expected:
                 return values
         raise BadChunk(f"the chunk {self.key(chunk)} is not the one that was written there")
 
