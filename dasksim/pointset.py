@@ -22,6 +22,7 @@ MaybeLazy: TypeAlias = Any
 
 PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQefd")
 _UNNAMED = "points"
+_NO_EXTRAS: Mapping[str, MaybeLazy] = {}
 
 
 class PointSet:
@@ -83,7 +84,7 @@ class PointSet:
         self.points = points
         self.raw_weights = weights
         self.columns = columns
-        self.extras = extras or {}
+        self.extras = extras or _NO_EXTRAS
         self.reduction = reduction
         return self
 

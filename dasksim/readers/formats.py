@@ -50,6 +50,8 @@ def _parquet(path: Path, _options: Options) -> Table:
                 yield [values(batch[name]) for name in names]
 
     def values(column: Any) -> Any:
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            return column.dictionary_encode().to_pandas().array  # no Python object for each row
         if column.null_count:  # as objects, or whole numbers would become floats
             return np.array(column.to_pylist(), object)
         return column.to_numpy(zero_copy_only=False)

@@ -329,3 +329,11 @@ def test_a_file_that_was_read_serves_as_a_set(write):
         dasksim.distance(dasksim.read("*.csv"), [1])
     with pytest.raises(InputError, match=r"dasksim\.read reads a file"):
         dasksim.distance("a.csv", "b.csv")
+
+
+def test_text_columns_of_parquet_as_names_and_as_numbers():
+    pd.DataFrame({"s": ["b", "a", None, "b"], "x": ["1.5", "2", "3", "n"]}).to_parquet("a.parquet")
+    with pytest.raises(InputError, match="row 2, column 's' is blank"):
+        dasksim.read("a.parquet", "s", ["x"])
+    with pytest.warns(UserWarning, match="left out 2 rows"):
+        assert_holds(dasksim.read("a.parquet", "s", ["x"], drop_invalid=True), [[[2]], [[1.5]]])
