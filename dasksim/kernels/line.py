@@ -1,7 +1,5 @@
 """Sets on a line, where shipping in sorted order is optimal and no cost matrix is needed."""
 
-import numpy as np
-
 from dasksim.block import Array
 from dasksim.kernels.basis import Tree, ceiling_of, tree_in
 from dasksim.kernels.jit import kernel, step

@@ -1,7 +1,8 @@
 """A result store as a whole: its Zarr metadata and coordinates, and opening it with checks."""
 
-import warnings
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,15 +10,14 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-import zarr
 from dask.tokenize import tokenize
-from zarr.storage import MemoryStore
 
 from dasksim.block import Array
 from dasksim.errors import InputError, StoreError
 from dasksim.grid import Index, Rect
-from dasksim.store.location import COMPRESSORS, METADATA, Location, stamp
+from dasksim.store.location import METADATA, Location, stamp
 from dasksim.store.record import KIND, Record, fingerprint
+from dasksim.store.sets.layout import TEXT, BadChunk, StoredArray
 from dasksim.store.tiles import CODECS, RECEIPTS, Extent, Tiles
 
 DIMS = ("set", "other")
@@ -68,18 +68,14 @@ class StoredResult:
         """Names and labels, checked against the record."""
         coords = {}
         for name, (dim, digest) in self.record.coords.items():
-            try:
-                stored = zarr.open_array(self.location.strict, path=name, mode="r", zarr_format=3)
-                values = np.asarray(stored[: self.record.grid.shape[DIMS.index(dim)]])
-                intact = fingerprint(values.tolist()) == digest
-            except Exception:  # whatever Zarr makes of bad metadata or chunks
-                intact = False
-            if not intact:
+            count = self.record.grid.shape[DIMS.index(dim)]
+            values = _read_coordinate(self.location, name, dim, count)
+            if values is None or fingerprint(values.tolist()) != digest:
                 raise StoreError(
                     f"{self.location} is damaged: the coordinate {name!r} is not as it was "
                     "written. Repeat the call that wrote it to mend that"
                 )
-            coords[name] = dim, values if values.dtype.kind in "biuf" else values.astype(object)
+            coords[name] = dim, values
         return coords
 
     def dataset(self) -> xr.Dataset:
@@ -126,7 +122,7 @@ def write_header(
     header = _header(record, coords)
     root = header.pop(METADATA)
     if location.get(METADATA) is None:
-        location.put(METADATA, _documents(stamp(KIND))[METADATA].to_bytes())
+        location.put(METADATA, json.dumps(_group(stamp(KIND), {})).encode())
     found = dict(zip(header, location.get_all(header), strict=True))
     if stale := {key: value for key, value in header.items() if found[key] != value}:
         location.put_all(stale)
@@ -150,43 +146,43 @@ def _attributes(record: Record) -> dict[str, Any]:
     return record.settings | stamp(KIND) | record.to_attributes()
 
 
-def _documents(attributes: dict[str, Any]) -> dict[str, Any]:
-    """An empty group, as the keys and buffers of a store in memory."""
-    documents: dict[str, Any] = {}
-    zarr.create_group(MemoryStore(documents), zarr_format=3, attributes=attributes)
-    return documents
+def _coordinate(name: str, dim: str, dtype: str, count: int) -> StoredArray:
+    return StoredArray(name, dtype, (count,), (dim,), _COORDINATE_CHUNK, "/")
+
+
+def _read_coordinate(location: Location, name: str, dim: str, count: int) -> Array | None:
+    """The first ``count`` values of a coordinate, or None if they cannot be read."""
+    with suppress(BadChunk, KeyError, TypeError, ValueError, RecursionError):
+        dtype = json.loads(location.get(f"{name}/{METADATA}") or b"")["data_type"]
+        if (array := _coordinate(name, dim, dtype, count)).is_sound():
+            stored = location.get_all(map(array.key, range(array.chunk_count)))
+            return np.concatenate([array.decode(k, raw, None) for k, raw in enumerate(stored)])
+    return None
 
 
 def _header(record: Record, coords: Mapping[str, tuple[str, Array]]) -> dict[str, bytes]:
-    """All of a store but its tiles. It is made in memory, so that we choose the order of writes."""
-    documents = _documents(_attributes(record))
-    group = zarr.open_group(MemoryStore(documents), zarr_format=3)
-    group.create_group(RECEIPTS)
+    """All of a store but its tiles, by key."""
+    nodes, chunks = {RECEIPTS: _group({}, {})}, {}
     for name, (dim, values) in coords.items():
-        group.create_array(
-            name,
-            shape=values.shape,
-            dtype=str if values.dtype == object else values.dtype,
-            chunks=(_COORDINATE_CHUNK,),
-            compressors=COMPRESSORS,
-            dimension_names=[dim],
-            config={"write_empty_chunks": True},
-        )[:] = values
+        dtype = TEXT if values.dtype == object else values.dtype.name
+        array = _coordinate(name, dim, dtype, len(values))
+        nodes[name] = array.metadata() | {"attributes": {}}
+        for chunk, start in enumerate(range(0, len(values), array.step)):
+            chunks[array.key(chunk)] = array.encode(values[start : start + array.step])
     labels = " ".join(name for name in coords if name not in DIMS and len(name.split()) == 1)
-    first, *alike = record.variables
-    group.create_array(
-        first,
-        shape=record.grid.shape,
-        dtype="<f8",
-        chunks=record.side,
-        compressors=CODECS,
-        fill_value=np.nan,
-        dimension_names=DIMS,
-        attributes={"coordinates": labels} if labels else {},
-    )
-    documents |= {f"{name}/{METADATA}": documents[f"{first}/{METADATA}"] for name in alike}
-    with warnings.catch_warnings():
-        # Not yet in the Zarr v3 specification, but xarray warns about a store without it.
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        zarr.consolidate_metadata(group.store)
-    return {key: buffer.to_bytes() for key, buffer in documents.items()}
+    matrix = StoredArray("", "float64", record.grid.shape, DIMS, 1, "/").metadata() | {
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": record.side}},
+        "fill_value": "NaN",
+        "codecs": CODECS,
+        "attributes": {"coordinates": labels} if labels else {},
+    }
+    nodes |= dict.fromkeys(record.variables, matrix)
+    documents = {f"{name}/{METADATA}": node for name, node in nodes.items()}
+    documents[METADATA] = _group(_attributes(record), nodes)
+    return chunks | {key: json.dumps(document).encode() for key, document in documents.items()}
+
+
+def _group(attributes: Mapping[str, Any], members: Mapping[str, Any]) -> dict[str, Any]:
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
+    node = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    return node | {"consolidated_metadata": consolidated}

@@ -17,7 +17,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numcodecs import CRC32C, Zstd
-from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from dasksim.block import Array
 from dasksim.errors import StoreError
@@ -30,7 +29,11 @@ Extent: TypeAlias = tuple[int, int]
 RECEIPTS = "_receipts"
 # Distances hardly compress. This level squeezes out the padding of edge tiles at copying speed.
 _LEVEL = -1
-CODECS = (ZstdCodec(level=_LEVEL), Crc32cCodec())
+CODECS = (
+    {"name": "bytes", "configuration": {"endian": "little"}},
+    {"name": "zstd", "configuration": {"level": _LEVEL, "checksum": False}},
+    {"name": "crc32c"},
+)
 
 _RECEIPT = re.compile(rf"{RECEIPTS}/(\d+)\.(\d+)-([1-9]\d*)x([1-9]\d*)")
 _CHUNK = re.compile(r"[^/]+/c/\d+/\d+")
