@@ -240,6 +240,16 @@ def test_weighted_sets_join_a_store_without_weights(small_chunks, arrays, weight
     assert verify(grown.location).digests()[:split].tolist() == old.source.digests().tolist()
 
 
+def test_a_result_grows_with_a_store_that_gains_weights(arrays, weights, path, tmp_path):
+    options = {"store": tmp_path / "out.zarr", "progress": False}
+    dasksim.pairwise_to_zarr(dasksim.from_arrays(arrays[:2]).to_zarr(path), **options)
+    grown = dasksim.from_arrays(arrays[2:3], weights[2:3]).to_zarr(path, append=True)
+    expected = dasksim.distance(arrays[0], dasksim.PointSet(arrays[2], weights[2]))
+    assert dasksim.pairwise_to_zarr(grown, **options).distance[0, 2].values == pytest.approx(
+        expected
+    )
+
+
 def test_appended_sets_are_aligned_converted_and_numbered(path):
     dasksim.from_arrays([np.float32([[1, 2]])], [[5]], columns=["x", "y"]).to_zarr(path)
     grown = dasksim.from_arrays([[[4, 3]]], columns=["y", "x"]).to_zarr(path, append=True)

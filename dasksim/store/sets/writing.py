@@ -59,12 +59,8 @@ def write_sets(
     target = location.durable() if before else location
     try:
         checksums, digests = _write_fields(target, source, fields, base)
-        contents = {
-            "set": catalog.names,
-            "counts": source.counts,
-            "digests": digests.astype(object),
-        }
-        small = _write_catalog(target, contents, catalog, checksums, before, base)
+        per_set = {"set": catalog.names, "counts": source.counts, "digests": digests.astype(object)}
+        small = _write_catalog(target, per_set, catalog, checksums, before, base)
     except BaseException:
         with suppress(StoreError):
             _sweep(location, names, before)
@@ -73,12 +69,8 @@ def write_sets(
         raise
     after = _next_manifest(fields, small, catalog, digests, base)
     target.put(METADATA, after.root(attributes if base and attributes else {}))
-    location.put_all(
-        {
-            f"{name}/{METADATA}": json.dumps(a.metadata()).encode()
-            for name, a in after.arrays.items()
-        }
-    )
+    documents = {name: json.dumps(array.metadata()) for name, array in after.arrays.items()}
+    location.put_all({f"{name}/{METADATA}": text.encode() for name, text in documents.items()})
     if attributes is not None:
         _sweep(location, {*names, *(before.arrays if before else ())}, after)
 
