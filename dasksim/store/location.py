@@ -15,19 +15,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from zarr.abc.store import Store
-from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
 
 from dasksim.errors import InputError, StoreError
 from dasksim.store.folder import Folder, remove_if_empty
-from dasksim.store.objects import Objects, StrictStore
+from dasksim.store.objects import Objects
 
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
 #: How the key begins that a writer leaves where there are no locks.
 MARK = ".dasksim-writer-"
-#: Zarr's default codec has no checksum, and returns wrong values for a flipped bit.
-COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
 
 _KIND, _VERSION = "dasksim_store", "dasksim_format_version"
 _URL_SECRETS = re.compile(r"(?<=://)(?:[^/]*|[^/:]*:[^@]*)@|\?.*")
@@ -88,11 +85,6 @@ class Location:
         while isinstance(inner, WrapperStore):
             inner = inner._store
         return not (isinstance(inner, MemoryStore) or str(inner).startswith("memory://"))
-
-    @property
-    def strict(self) -> Store:
-        """A Zarr store for reading, in which a missing chunk is an error."""
-        return StrictStore(self._open(read_only=True))
 
     def durable(self) -> "Location":
         """The same place, where each write outlasts a power cut, as an object store's all do."""
@@ -206,13 +198,11 @@ class Location:
         return Objects(store)
 
     def _open(self, *, read_only: bool) -> Store:
-        if isinstance(self._target, Path):
-            return LocalStore(self._target, read_only=read_only)
         if isinstance(self._target, Store):
             return self._target
         try:
             options = {**self._options, "use_listings_cache": False}
-            return FsspecStore.from_url(self._target, options, read_only=read_only)
+            return FsspecStore.from_url(str(self._target), options, read_only=read_only)
         except ImportError as error:
             raise self._failure("open", error, "; for S3, pip install 'dasksim[remote]'") from None
         except Exception as error:

@@ -1,7 +1,6 @@
 """A store's keys as the objects of a Zarr store, asked for many at a time."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -9,9 +8,7 @@ from typing import Any, TypeVar, cast
 from zarr.abc.store import Store
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
-from zarr.storage import FsspecStore, WrapperStore
-
-from dasksim.errors import StoreError
+from zarr.storage import FsspecStore
 
 _T = TypeVar("_T")
 
@@ -43,16 +40,6 @@ class Objects:
         if isinstance(self.store, FsspecStore):
             self.store.fs.invalidate_cache()  # a remembered listing hides what others have written
         return sync(call)
-
-
-class StrictStore(WrapperStore[Store]):
-    """A store in which a missing chunk is an error; Zarr would give the fill value."""
-
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        value = await self._store.get(key, prototype, byte_range)
-        if value is None and re.search(r"(^|/)c([/.]\d+)*$", key):
-            raise StoreError(f"the chunk {key} is missing")
-        return value
 
 
 async def _together(calls: list[Coroutine[Any, Any, _T]]) -> list[_T]:

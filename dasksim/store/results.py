@@ -15,9 +15,9 @@ from dask.tokenize import tokenize
 from dasksim.block import Array
 from dasksim.errors import InputError, StoreError
 from dasksim.grid import Index, Rect
+from dasksim.store.arrays import TEXT, BadChunk, StoredArray, group_metadata, is_array_name
 from dasksim.store.location import METADATA, Location, stamp
 from dasksim.store.record import KIND, Record, fingerprint
-from dasksim.store.sets.layout import TEXT, BadChunk, StoredArray
 from dasksim.store.tiles import CODECS, RECEIPTS, Extent, Tiles
 
 DIMS = ("set", "other")
@@ -122,7 +122,7 @@ def write_header(
     header = _header(record, coords)
     root = header.pop(METADATA)
     if location.get(METADATA) is None:
-        location.put(METADATA, json.dumps(_group(stamp(KIND), {})).encode())
+        location.put(METADATA, json.dumps(group_metadata(stamp(KIND), {})).encode())
     found = dict(zip(header, location.get_all(header), strict=True))
     if stale := {key: value for key, value in header.items() if found[key] != value}:
         location.put_all(stale)
@@ -138,7 +138,7 @@ def write_header(
 
 def check_label(name: str) -> None:
     """Refuse a label that cannot be the name of an array in a store."""
-    if name in (RECEIPTS, METADATA) or name.startswith(("__", ".")) or {"/", "\\", "\0"} & {*name}:
+    if name in (RECEIPTS, METADATA) or not is_array_name(name):
         raise InputError(f"a store cannot hold a label called {name!r}: rename it")
 
 
@@ -162,7 +162,7 @@ def _read_coordinate(location: Location, name: str, dim: str, count: int) -> Arr
 
 def _header(record: Record, coords: Mapping[str, tuple[str, Array]]) -> dict[str, bytes]:
     """All of a store but its tiles, by key."""
-    nodes, chunks = {RECEIPTS: _group({}, {})}, {}
+    nodes, chunks = {RECEIPTS: group_metadata({}, {})}, {}
     for name, (dim, values) in coords.items():
         dtype = TEXT if values.dtype == object else values.dtype.name
         array = _coordinate(name, dim, dtype, len(values))
@@ -178,11 +178,5 @@ def _header(record: Record, coords: Mapping[str, tuple[str, Array]]) -> dict[str
     }
     nodes |= dict.fromkeys(record.variables, matrix)
     documents = {f"{name}/{METADATA}": node for name, node in nodes.items()}
-    documents[METADATA] = _group(_attributes(record), nodes)
+    documents[METADATA] = group_metadata(_attributes(record), nodes)
     return chunks | {key: json.dumps(document).encode() for key, document in documents.items()}
-
-
-def _group(attributes: Mapping[str, Any], members: Mapping[str, Any]) -> dict[str, Any]:
-    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
-    node = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    return node | {"consolidated_metadata": consolidated}

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from dasksim.errors import StoreError
+from dasksim.store.arrays import TEXT, StoredArray, group_metadata
 from dasksim.store.location import Location, stamp
-from dasksim.store.sets.layout import TEXT, StoredArray
 
 KIND = "collection"
 _MANIFEST, _DIGEST = "dasksim_manifest", "dasksim_digest"
@@ -48,12 +48,11 @@ class Manifest:
         return _digest(self.text)
 
     def root(self, attributes: Mapping[str, Any]) -> bytes:
-        """The group's ``zarr.json``. It repeats the arrays', so xarray too sees one commit."""
+        """The group's ``zarr.json``."""
         coordinates = " ".join(label for label in self.labels if len(label.split()) == 1)
         ours = {"coordinates": coordinates, _MANIFEST: self.text, _DIGEST: self.digest}
         arrays = {name: array.metadata() for name, array in self.arrays.items()}
-        consolidated = {"kind": "inline", "must_understand": False, "metadata": arrays}
-        return group_metadata({**attributes, **ours}, consolidated_metadata=consolidated)
+        return json.dumps(group_metadata({**attributes, **ours, **stamp(KIND)}, arrays)).encode()
 
     @classmethod
     def parse(cls, attributes: Mapping[str, Any], location: Location) -> "Manifest":
@@ -114,11 +113,6 @@ def catalog_names(labels: Iterable[str], has_columns: bool) -> list[str]:
 
 def is_finished(attributes: Mapping[str, Any]) -> bool:
     return _MANIFEST in attributes or _DIGEST in attributes
-
-
-def group_metadata(attributes: Mapping[str, Any], **more: Any) -> bytes:
-    document = {"zarr_format": 3, "node_type": "group", "attributes": {**attributes, **stamp(KIND)}}
-    return json.dumps(document | more).encode()
 
 
 def _digest(text: str) -> str:

@@ -24,8 +24,8 @@ from dasksim.source import (
     put_rows,
     take_rows,
 )
+from dasksim.store.arrays import BadChunk, StoredArray
 from dasksim.store.location import METADATA, Location
-from dasksim.store.sets.layout import BadChunk, StoredArray
 from dasksim.store.sets.manifest import KIND, Manifest
 
 

@@ -28,16 +28,17 @@ from dasksim.source import (
     take_fields,
     token_of,
 )
-from dasksim.store.location import METADATA, Location
-from dasksim.store.sets.layout import (
+from dasksim.store.arrays import (
     OUR_FILE,
     SIGNATURE,
     TEXT,
     StoredArray,
     checksum,
+    group_metadata,
     is_array_name,
 )
-from dasksim.store.sets.manifest import KIND, Manifest, catalog_names, group_metadata
+from dasksim.store.location import METADATA, Location, stamp
+from dasksim.store.sets.manifest import KIND, Manifest, catalog_names
 from dasksim.store.sets.reading import Catalog, StoredSource
 
 _CATALOG_STEP = 2**14
@@ -54,7 +55,7 @@ def write_sets(
     names = [*fields, *catalog_names(catalog.labels, bool(catalog.columns))]
     _check_names(location, names, {dim for array in fields.values() for dim in array.dims}, before)
     if attributes is None:
-        location.put(METADATA, group_metadata({}))
+        location.put(METADATA, json.dumps(group_metadata(stamp(KIND), {})).encode())
     # Nothing that was safe on the disk is replaced by what is not yet.
     target = location.durable() if before else location
     try:

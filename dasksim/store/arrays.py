@@ -1,4 +1,4 @@
-"""The arrays of a collection store, and their chunks as bytes.
+"""A store's arrays and groups as Zarr metadata, and their chunks as bytes.
 
 Chunks are coded here and not by Zarr's arrays, which cost a millisecond more a read, fill in
 missing chunks silently, and cannot write past a shape that is not yet committed.
@@ -140,6 +140,13 @@ class StoredArray:
             raise ValueError
         texts: Array = VLenUTF8().decode(plain)
         return texts
+
+
+def group_metadata(attributes: Mapping[str, Any], members: Mapping[str, Any]) -> dict[str, Any]:
+    """A group's ``zarr.json``. It repeats its members', so that xarray too sees one commit."""
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
+    node = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    return node | {"consolidated_metadata": consolidated}
 
 
 def is_array_name(name: str) -> bool:
