@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+#: The dimensions of a matrix of sets.
+DIMS = ("set", "other")
 #: A tile's row and column in its grid.
 Index: TypeAlias = tuple[int, int]
 

@@ -1,6 +1,5 @@
 """The steps that the calls on many pairs share: validating their input, and labelling results."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +10,9 @@ from dasksim.collection import Collection, align, as_collection
 from dasksim.engine.job import Job
 from dasksim.engine.ladder import Ladder
 from dasksim.errors import InputError
-from dasksim.grid import Grid
+from dasksim.grid import DIMS, Grid
 from dasksim.measures import Measure, Similarity
-from dasksim.metrics import Metric
 from dasksim.reduce.summaries import is_reduced
-
-DIMS = ("set", "other")
 
 
 @dataclass(frozen=True)
@@ -76,12 +72,9 @@ class Request:
 
 def _fitted(measure: Measure, rows: Collection, columns: Collection) -> Measure:
     """The measure with its metric matched to the sets' columns, and knowing of any reduction."""
-    if not isinstance(metric := getattr(measure, "metric", None), Metric):
+    if (metric := measure.ground) is None:
         return measure
-    metric = metric.matched(rows if rows.columns else columns)
+    changes: dict[str, Any] = {"metric": metric.matched(rows if rows.columns else columns)}
     if isinstance(measure, Similarity):
-        reduced = is_reduced(metric, rows.reduction, columns.reduction)
-        return replace(measure, metric=metric, reduced=reduced)
-    fitted: Any = copy.copy(measure)
-    fitted.metric = metric
-    return fitted  # type: ignore[no-any-return]
+        changes["reduced"] = is_reduced(changes["metric"], rows.reduction, columns.reduction)
+    return replace(measure, **changes)  # type: ignore[type-var]

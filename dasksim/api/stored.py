@@ -190,7 +190,7 @@ def _differences(old: Record, new: Record, request: Request, digests: list[Array
         for name in before | now
         if before.get(name) != now.get(name)
     ]
-    if not getattr(getattr(request.job.measure, "metric", None), "resumable", True) and differences:
+    if differences and (metric := request.job.measure.ground) and not metric.resumable:
         differences.append("to resume with a function, name it: metrics.Custom(function, key=...)")
     if (old.others is None) != (new.others is None):
         kinds = ("two collections", "one collection with itself")

@@ -36,7 +36,7 @@ class _Settings(NamedTuple):
 
     @classmethod
     def of(cls, sets: Collection, measure: Measure) -> "_Settings":
-        function = getattr(getattr(measure, "metric", None), "function", None)
+        function = getattr(measure.ground, "function", None)
         text = repr((measure.attrs, sets.columns, sets.reduction, id(function)))
         return cls(hashlib.sha256(text.encode()).hexdigest(), function)  # which keeps its id in use
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from dasksim.block import Array, Block
+from dasksim.metrics import Metric
 from dasksim.source import Source
 
 
@@ -21,6 +22,11 @@ class Measure(ABC):
     variables: tuple[str, ...] = ("distance",)
     symmetric = False
     zero_diagonal = False
+
+    @property
+    def ground(self) -> Metric | None:
+        """The distance between points, for a measure that has the field ``metric``."""
+        return getattr(self, "metric", None)
 
     @property
     @abstractmethod

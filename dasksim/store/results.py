@@ -14,13 +14,12 @@ from dask.tokenize import tokenize
 
 from dasksim.block import Array
 from dasksim.errors import InputError, StoreError
-from dasksim.grid import Index, Rect
+from dasksim.grid import DIMS, Index, Rect
 from dasksim.store.arrays import TEXT, BadChunk, StoredArray, group_metadata, is_array_name
 from dasksim.store.location import METADATA, Location, stamp
 from dasksim.store.record import KIND, Record, fingerprint
 from dasksim.store.tiles import CODECS, RECEIPTS, Extent, Tiles
 
-DIMS = ("set", "other")
 # Fixed, so that a chunk of names reads the same before and after its array grows.
 _COORDINATE_CHUNK = 8192
 
