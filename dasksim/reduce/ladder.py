@@ -7,14 +7,14 @@ same numbers either way.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.reduce import rungs
-from dasksim.reduce.policy import Effort, Policy, efforts
+from dasksim.reduce.policy import AUTO_EXACT, Effort, Policy, efforts
 from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.rungs import Rung, Scan, Spread, Step
 from dasksim.reduce.survey import Call, Part, fold, now, parts_of, smallest_part
@@ -31,22 +31,20 @@ def is_brief(n: int, m: int, dims: int) -> bool:
 
 def rungs_of(pair: Pair, rounds: Sequence[Effort]) -> list[Rung]:
     """The bounds to try for a pair, cheapest first."""
+    if pair.same:  # only d_NT is in question, and up to a point it is quickest to compute it
+        kinds = rungs.Partition, rungs.Tally, partial(rungs.Draw, last=True)
+        is_small = pair.is_solvable and math.prod(pair.counts) <= AUTO_EXACT
+        return [] if is_small else [kind(rounds[0]) for kind in kinds]
     ladder: list[Rung] = []
-    for effort in rounds[:1] if pair.same else rounds:
-        ladder += [rungs.Partition(effort), rungs.Tally(effort)]
-        if not pair.same:
-            ladder += [
-                rungs.Potential(effort),
-                rungs.Draw(effort),
-                *_finer(pair, effort, rounds[0]),
-            ]
-        ladder.append(rungs.Draw(effort, last=True))
+    for effort in rounds:
+        ladder += [rungs.Partition(effort), rungs.Tally(effort), rungs.Potential(effort)]
+        ladder += [rungs.Draw(effort), *_finer(effort, rounds[0]), rungs.Draw(effort, last=True)]
         if effort.sweeps and pair.is_solvable:
             ladder += [rungs.PlanSweep(effort), rungs.Sweep(effort)]
     return ladder
 
 
-def _finer(pair: Pair, effort: Effort, first: Effort) -> list[Rung]:
+def _finer(effort: Effort, first: Effort) -> list[Rung]:
     """The bounds from the points themselves, or else from ever more cells."""
     if not effort.resident:
         return [rungs.Refine(effort), *(rungs.by_region(effort) if effort is first else [])]
