@@ -17,7 +17,6 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import dasksim
-from benchmarks.features.large import kmeans
 from benchmarks.timing import data_folder, header, peak_megabytes, pot_pair, row, timed
 from dasksim.errors import ToleranceError
 from dasksim.reduce.policy import AUTO_EXACT
@@ -55,9 +54,15 @@ def stored(folder, kind, count, dims):
     return path
 
 
+def kmeans(points):
+    from benchmarks.features import large  # not above: workers would load scikit-learn and POT
+
+    return large.kmeans(points, 2000)
+
+
 def baseline(x, y):
     """The plain estimate as users make it today, from points that are already in memory."""
-    cost, naive = pot_pair(*kmeans(x, 2000), *kmeans(y, 2000))
+    cost, naive = pot_pair(*kmeans(x), *kmeans(y))
     return cost / naive
 
 
@@ -113,7 +118,7 @@ def centres(folder):
     header("Points", "Mean distance to the nearest centre, over that for MiniBatchKMeans")
     for dims, kind in (2, KINDS[2]), (3, KINDS[0]), (10, KINDS[2]):
         x = draw(kind, 0, 10**6, dims)
-        found = dasksim.hypercluster(x, clusters=2000)[0].points, kmeans(x, 2000)[0]
+        found = dasksim.hypercluster(x, clusters=2000)[0].points, kmeans(x)[0]
         ours, theirs = (cKDTree(each).query(x[-20_000:])[0].mean() for each in found)
         row(f"{dims}-D {'mixture' if kind == KINDS[2] else 'Gaussian'}", f"{ours / theirs:.3f}")
 
