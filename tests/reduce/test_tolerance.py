@@ -5,7 +5,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import cdist, squareform
 
 import dasksim
 from dasksim import PointSet, metrics
@@ -92,6 +92,17 @@ def test_noise_in_three_dimensions_is_proven_by_nearest_points(rng, small_ladder
     found, exact = (dasksim.compare(x, y + 0.05, tolerance=t) for t in (0.025, 0))
     assert found.lower < found.upper
     assert_proves(found, exact, 0.025)
+
+
+@pytest.mark.parametrize(("largest", "error"), [(10**7, 1e-12), (0, 0.02)])
+def test_the_naive_cost_on_the_diagonal_is_computed_or_else_sampled(
+    largest, error, rng, small_ladder, monkeypatch
+):
+    monkeypatch.setattr(ladder, "AUTO_EXACT", largest)
+    x = rng.normal(size=(1500, 5))
+    found = dasksim.pairwise([x], tolerance=0.01).compute().squeeze()
+    assert found.distance == found.upper == 0
+    assert found.naive.item() == pytest.approx(cdist(x, x).mean(), rel=error)
 
 
 def test_a_set_is_at_zero_from_a_shuffled_copy(rng, small_ladder):
