@@ -45,9 +45,9 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
             x, y = _lifted(metric, a, 0), _lifted(metric, b, 1)
             _, most, most_naive = solvers.solve_pairs(x, y, rows, columns, EUCLIDEAN, policy.solver)
             least = np.maximum(least, _centroid_gaps(x, y, rows, columns))
-        blurred = slack + spread > 0
         slack += 2 * (_rounding(metric, a)[rows] + _rounding(metric, b)[columns])
         lower, upper = ratio((least - slack, most + slack), (naive - slack, most_naive + slack))
+        blurred = slack + spread > 0
         lower = np.where(blurred, np.minimum(lower, distance), distance)
         upper = np.where(blurred, np.maximum(upper, distance), distance)
     values = np.stack([distance, cost, naive, lower, upper])

@@ -14,6 +14,7 @@ from dasksim.reduce.policy import Effort, Policy
 from dasksim.reduce.proof import Pair, Proof
 from dasksim.reduce.rungs import Draw, Step
 from dasksim.reduce.tree import Sapling
+from tests.oracle import reference
 from tests.reduce.trials import trial
 
 SEEDS = range(int(os.environ.get("DASKSIM_TRIALS", 120)))
@@ -92,3 +93,12 @@ def test_gaps_whose_squares_underflow_beside_an_ordinary_coordinate(rng):
     reduced = dasksim.compare(*dasksim.hypercluster(tiny, clusters=50))
     for found in dasksim.compare(*tiny, tolerance=0.05), reduced:
         assert found.lower < exact < found.upper
+
+
+def test_hyperclusters_allow_for_points_that_rounding_in_features_has_merged(rng):
+    x, y = rng.integers(0, 60, (2, 50, 1)) / 64
+    metric = dasksim.metrics.WeightedEuclidean([0.6])
+    small = dasksim.hypercluster([x + 1e14, y + 1e14], clusters=50, metric=metric)
+    assert len(small[0]) < len(np.unique(x))
+    found = dasksim.compare(*small, metric=metric)
+    assert found.lower <= reference(x, y)[0] <= found.upper
