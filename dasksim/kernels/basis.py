@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksim.kernels.costs import PANEL, round_up
+from dasksim.kernels.costs import PANEL
 from dasksim.kernels.jit import shared, step
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.simd import Pointer, advance, load, reinterpret, select, store
 
 TREE_ROWS = 7  # of `tree_room` int64 values each, in the buffer that holds a tree

@@ -6,9 +6,10 @@ its upper half and how many are set in its lower half.
 
 import numpy as np
 
-from dasksim.kernels.costs import PANEL, ROWS, Ground, folding, round_up
+from dasksim.kernels.costs import PANEL, ROWS, Ground, folding
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.matrices import writer
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,

@@ -23,7 +23,7 @@ from dasksim.kernels.costs import (
 )
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.matrices import plain
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.neighbors import Heaps, offer_row
 from dasksim.kernels.simd import (
     Lanes,
@@ -74,7 +74,7 @@ def boxes_of(features: Array, order: Array) -> Boxes:
     low, high = panels.min(axis=1).min(axis=2), panels.max(axis=1).max(axis=2)
     levels: list[Array] = []
     while not levels or len(low) > 1:
-        corners = np.empty((padded(len(low), 8), 2, dims))
+        corners = np.empty((round_up(len(low), 8), 2, dims))
         corners[:, 0], corners[:, 1] = np.inf, -np.inf  # a missing child is infinitely far
         corners[: len(low), 0], corners[: len(low), 1] = low, high
         levels.insert(0, np.moveaxis(corners.reshape(-1, 8, 2, dims), 1, 3))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dasksim.kernels.jit import step
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.powers import arc, power, whole_power
 from dasksim.kernels.simd import (
     WIDE_REGISTERS,
@@ -44,11 +45,6 @@ class Ground(NamedTuple):
     rows: Pointer
     panels: Pointer
     dims: int
-
-
-@step
-def round_up(count: int, multiple: int) -> int:
-    return (count + multiple - 1) & -multiple
 
 
 @step

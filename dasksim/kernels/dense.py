@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.kernels.basis import NEVER, Tree, ceiling_of, pivot
-from dasksim.kernels.costs import ROWS, round_up
+from dasksim.kernels.costs import ROWS
 from dasksim.kernels.jit import step
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.shortlist import (
     GRADES,
     Shortlist,

@@ -73,10 +73,12 @@ def _source_digest(path: Path) -> str:
 
 @cache
 def _announce_compilation() -> None:
+    folder = cache_folder()
+    fate = f"They are kept in {folder} for next time."
+    if not os.access(next(filter(os.path.exists, (folder, *folder.parents))), os.W_OK):
+        fate = f"They cannot be kept in {folder}: set NUMBA_CACHE_DIR to a writable folder."
     logging.getLogger("dasksim").warning(
-        "dasksim is compiling kernels for this processor, which takes up to half a minute. "
-        "They are kept in %s for next time.",
-        cache_folder(),
+        "dasksim is compiling kernels for this processor, which takes up to half a minute. %s", fate
     )
 
 

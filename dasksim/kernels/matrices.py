@@ -9,7 +9,7 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels.costs import PANEL, ROWS, Ground, fill, folding, pack_panels, pack_rows
 from dasksim.kernels.jit import kernel, step
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,
@@ -146,7 +146,7 @@ def write_matrix(
     x, y, dims = plain(x), plain(y), x.shape[1]
     # Long runs write the matrix in order. But for few rows, packing is most of the work.
     packable = _MOST_PACKED if len(x) > _BAND else _MOST_PACKED // 16
-    run = min(padded(len(y), PANEL), max(packable // dims & -PANEL, PANEL))
+    run = min(round_up(len(y), PANEL), max(packable // dims & -PANEL, PANEL))
     picks = np.arange(max(run, _BAND), dtype=np.int32)
     buffers = picks, aligned((run + _BAND, dims), x.dtype), np.empty(_BAND * _EDGE)
     spans = (slice(left, left + run) for left in range(0, len(y), run))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dasksim.block import Array
+from dasksim.kernels.jit import shared
 
 _LINE = 64
 
@@ -18,6 +19,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def padded(count: int, multiple: int) -> int:
-    """``count`` rounded up to a multiple."""
-    return -(-count // multiple) * multiple
+@shared
+def round_up(count: int, multiple: int) -> int:
+    """``count`` rounded up to a multiple of a power of two."""
+    return (count + multiple - 1) & -multiple

@@ -7,10 +7,11 @@ import numpy as np
 
 from dasksim.block import Array
 from dasksim.kernels.basis import plan_cost, tree_in
-from dasksim.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows, round_up
+from dasksim.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows
 from dasksim.kernels.dense import SLACK, dense_in, dense_room, solve_dense
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.line import cost_in_order, line_ceiling, naive_on_line, ship_in_order
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.naive import NAIVE_ROOM, nearest_cost, weighted_rows, weighted_sum
 from dasksim.kernels.proof import error_bound, proven
 from dasksim.kernels.sets import REACH, TOTAL, Rule, Sets, Side, balance, shift_of, side_of

@@ -12,7 +12,7 @@ from dasksim.block import Array
 from dasksim.kernels.costs import PANEL, ROWS
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.matrices import plain
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.simd import Lanes, Pointer, advance, fma, load, pointer, splat, store
 
 _RUN = 128  # points that are centred and summed together, in the cache
@@ -21,7 +21,7 @@ _RUN = 128  # points that are centred and summed together, in the cache
 def scatter(points: Array, shares: Array, anchor: Array, *, full: bool) -> tuple[Array, Array]:
     """The mean's offset from ``anchor``, and the covariance: ``full``, or only its diagonal."""
     points, dims = plain(np.asarray(points, np.float64)), points.shape[1]
-    shift, side = np.zeros(dims), padded(dims, PANEL)
+    shift, side = np.zeros(dims), round_up(dims, PANEL)
     _add_offsets(points, shares, anchor, shift)
     if not full:
         return shift, np.einsum("i,ij->j", shares, np.square(points - anchor - shift))

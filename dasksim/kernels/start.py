@@ -7,8 +7,9 @@ says whether it is still open. Each arc closes one end, which then hangs from th
 import numpy as np
 
 from dasksim.kernels.basis import NEVER, Tree, ticks
-from dasksim.kernels.costs import ROWS, round_up
+from dasksim.kernels.costs import ROWS
 from dasksim.kernels.jit import step
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.simd import (
     Pointer,
     lane_numbers,

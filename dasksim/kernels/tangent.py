@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.block import Array
-from dasksim.kernels.costs import PANEL, ROWS, pack_panels, round_up
+from dasksim.kernels.costs import PANEL, ROWS, pack_panels
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.matrices import flat, four_products, plain
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,
@@ -230,7 +230,7 @@ def write_tangent_matrix(x: Array, y: Array, dims: int, two_sided: bool, out: Ar
     rank = x.shape[1] // (dims + 1) - 1
     layout = _Layout(dims, rank if two_sided else 0, rank)
     side = layout.row_rank + 1
-    rows = aligned((padded(len(x) * side, ROWS), dims))
+    rows = aligned((round_up(len(x) * side, ROWS), dims))
     rows[: len(x) * side].reshape(len(x), -1)[...] = x[:, : side * dims]
     rows[len(x) * side :] = 0.0
     buffers = (

@@ -16,7 +16,7 @@ from dasksim.kernels import costs
 from dasksim.kernels.costs import CHEBYSHEV, CITYBLOCK, EUCLIDEAN, PANEL, pack_panels
 from dasksim.kernels.jit import kernel, step
 from dasksim.kernels.matrices import flat, largest_in, plain
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.simd import (
     Lanes,
     Pointer,
@@ -43,7 +43,7 @@ def write_thin(formula: int, x: Array, y: Array, out: Array) -> float:
     """Write the costs of a matrix that `is_thin`. Returns the largest feature."""
     cells, stride = flat(out)
     few, many, steps = (x, y, (stride, 1)) if len(x) < len(y) else (y, x, (1, stride))
-    buffers = np.arange(PANEL, dtype=np.int32), aligned((1 + padded(x.shape[1], 8), PANEL))
+    buffers = np.arange(PANEL, dtype=np.int32), aligned((1 + round_up(x.shape[1], 8), PANEL))
     return _fill_thin(formula, plain(few), plain(many), *buffers, cells, *steps)
 
 

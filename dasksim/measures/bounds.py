@@ -13,7 +13,7 @@ from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels import bounds, costs
 from dasksim.kernels.ascent import COLUMNS, LEDGER_ROWS, ROWS, Panels, ascend, fill_panels
 from dasksim.kernels.bounds import CELLS, Points
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.metrics import Metric, SquaredEuclidean
 from dasksim.metrics.formula import FormulaMetric
 
@@ -63,8 +63,8 @@ class Bounds:
         ]
         self._moments = [_moments(side) for side in self._sides]
         self._largest_shape = (
-            padded(int(a.counts.max()), ROWS),
-            padded(int(b.counts.max()), COLUMNS),
+            round_up(int(a.counts.max()), ROWS),
+            round_up(int(b.counts.max()), COLUMNS),
         )
         self._has_shape = min(a.counts.mean(), b.counts.mean()) >= _FEWEST_POINTS
         # Projecting a set must cost little beside the cost matrices that it could spare.
@@ -181,7 +181,7 @@ def _least_costs(a: Array, b: Array, sum_share: float, root_share: float) -> Arr
     """`bounds.fill_least_costs`, with the smaller side laid across the lanes."""
     if len(b) > len(a):
         return _least_costs(b, a, sum_share, root_share).T
-    groups = np.arange(padded(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
+    groups = np.arange(round_up(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
     across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
     least = np.empty((len(a), groups.size))
     bounds.fill_least_costs(np.ascontiguousarray(a), across_lanes, sum_share, root_share, least)

@@ -7,7 +7,7 @@ import numpy as np
 from dasksim.block import Array, Block, offsets_of
 from dasksim.kernels.costs import PANEL, ROWS
 from dasksim.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.measures.comparator import Comparator, batches, each_once, support
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
@@ -66,7 +66,7 @@ class Hausdorff(Comparator):
         farthest, costs = np.zeros(len(rows)), aligned((ROWS, STRETCH))
         for x, y, i, j in [(a, b, rows, columns), (b, a, columns, rows)][: 1 + self.both_ways]:
             height, width = (int(np.diff(side.offsets).max()) for side in (x, y))
-            step = padded(_FEATURES_AT_ONCE // (width * a.rows.shape[1]) + 1, ROWS)
+            step = round_up(_FEATURES_AT_ONCE // (width * a.rows.shape[1]) + 1, ROWS)
             for start in range(0, height, step):
                 raise_farthest(formula, parameter, x, y, i, j, start, start + step, costs, farthest)
         return farthest

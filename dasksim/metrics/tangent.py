@@ -9,7 +9,7 @@ import numpy as np
 
 from dasksim.block import Array, Block
 from dasksim.errors import InputError
-from dasksim.kernels.memory import padded
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.tangent import finish_features, write_tangent_matrix
 from dasksim.metrics.base import CompiledMetric, Coordinates, check_dims, refuse_points
 from dasksim.metrics.custom import as_returned, identify
@@ -92,7 +92,7 @@ class Tangent(CompiledMetric):
         )
 
     def feature_dims(self, dims: int) -> int:
-        return (1 + (self._attached or _IMAGE_TANGENTS)) * (padded(self._size, 8) + 1)
+        return (1 + (self._attached or _IMAGE_TANGENTS)) * (round_up(self._size, 8) + 1)
 
     def cost_seconds(self, dims: int) -> float:
         vectors = 1 + (self._attached or _IMAGE_TANGENTS)
@@ -124,7 +124,7 @@ class Tangent(CompiledMetric):
         if points.dtype == np.float64:
             refuse_points(block, np.abs(points) < _LARGEST, "tangent distance would overflow")
         run = len(points) if self.function else max(_RUN_VALUES // size, 1)
-        dims, features = padded(size, 8), np.empty((0, 0))
+        dims, features = round_up(size, 8), np.empty((0, 0))
         for start in range(0, len(points), run):
             tangents = self.tangents(points[start : start + run])
             count, rank, _ = tangents.shape
@@ -140,7 +140,7 @@ class Tangent(CompiledMetric):
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
         if x.shape[1] != y.shape[1]:
             raise InputError("the tangents function must give every point as many tangents")
-        write_tangent_matrix(x, y, padded(self._size, 8), self.sides == 2, out)
+        write_tangent_matrix(x, y, round_up(self._size, 8), self.sides == 2, out)
 
     def _check_dims(self, dims: int) -> None:
         needed = self._size * (1 + self._attached)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dasksim.block import Array
 from dasksim.kernels.cones import lower_to_cones
-from dasksim.kernels.memory import padded
+from dasksim.kernels.memory import round_up
 from dasksim.reduce.bounds import centroid_gap
 from dasksim.reduce.cloud import Cloud, coarsen, joined
 from dasksim.reduce.space import Space
@@ -46,7 +46,7 @@ def lowest_cones(
     lowest = np.full((len(rows), len(heights) * len(slopes)), np.inf)
     for start in range(0, len(tips), _TIPS_AT_ONCE):
         count = min(_TIPS_AT_ONCE, len(tips) - start)
-        some = start + np.arange(padded(count, 32)) % count
+        some = start + np.arange(round_up(count, 32)) % count
         sloped = np.array([slope * each[some] for each in heights for slope in slopes])
         for run, costs in space.strips(rows, tips[some]):
             lower_to_cones(costs, sloped, lowest[run])

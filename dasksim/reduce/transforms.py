@@ -12,7 +12,7 @@ import numpy as np
 from dasksim.block import Array, offsets_of
 from dasksim.kernels.cells import group_by
 from dasksim.kernels.cones import PANEL, enclose, search_tiles, transform_twice
-from dasksim.kernels.memory import padded
+from dasksim.kernels.memory import round_up
 from dasksim.reduce.cloud import Cloud, joined
 from dasksim.reduce.lower import Cones, Mean, difference, lowest_cones
 from dasksim.reduce.space import Space
@@ -99,7 +99,7 @@ class Swept(NamedTuple):
 
 def sweep(space: Space, a: Cloud, b: Cloud, heights: Array) -> Swept:
     """Try every cone at each point of ``a``, then fit the heights of ``b`` to those."""
-    whole = np.arange(padded(len(b.mass), 8)) % len(b.mass)
+    whole = np.arange(round_up(len(b.mass), 8)) % len(b.mass)
     heights, mass, depths = heights[whole], b.mass[whole], np.full(len(whole), np.inf)
     mass[len(b.mass) :] = 0
     found = np.empty((2, len(a.mass)))

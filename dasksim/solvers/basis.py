@@ -9,7 +9,7 @@ from dasksim.block import Array
 from dasksim.kernels import sparse
 from dasksim.kernels.basis import TREE_ROWS, tree_room
 from dasksim.kernels.costs import PANEL
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.shortlist import GRADES
 
 #: Told what a long solve is doing, about once a second.
@@ -40,7 +40,7 @@ class Basis:
 
     def __init__(self, n: int, m: int, ceiling: float, buffer: Array | None = None) -> None:
         room = tree_room(n, m)
-        self.n, self.m, self.ceiling, self.first = n, m, ceiling, padded(m, PANEL)
+        self.n, self.m, self.ceiling, self.first = n, m, ceiling, round_up(m, PANEL)
         self.buffer = aligned((TREE_ROWS * room,), np.int64) if buffer is None else buffer
         nodes = self.first + n
         self.flow, cost, self.potential = self.buffer[: 3 * room].reshape(3, room)[:, :nodes]
@@ -111,7 +111,7 @@ class Shortlist:
     """Views of the buffer that `dasksim.kernels.shortlist.shortlist_in` lays out."""
 
     def __init__(self, basis: Basis, capacity: int) -> None:
-        self.basis, self.capacity, self.count = basis, padded(capacity + 1, 16), 0
+        self.basis, self.capacity, self.count = basis, round_up(capacity + 1, 16), 0
         self.buffer = aligned((3 * self.capacity + GRADES,))
         self.cost = self.buffer[: self.capacity]
         ends = self.buffer[self.capacity : 2 * self.capacity].view(np.int32)

@@ -9,7 +9,7 @@ import numpy as np
 from dasksim.block import Array
 from dasksim.kernels import sweep
 from dasksim.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.naive import NAIVE_ROOM
 from dasksim.kernels.ordering import order_in_space
 from dasksim.kernels.sets import Rule
@@ -72,17 +72,17 @@ class Geometry:
         n, m = self.shape
         if self.effort < 3 or n * m > _TABLE_ARCS:
             return self
-        table = aligned((padded(n, ROWS), padded(m, PANEL)))
+        table = aligned((round_up(n, ROWS), round_up(m, PANEL)))
         for top, stop in self.bands(ROWS):
-            sweep.fill_rows(self.packed, top, table[top : padded(stop, ROWS)])
+            sweep.fill_rows(self.packed, top, table[top : round_up(stop, ROWS)])
         x, y = np.arange(n, dtype=float) * table.shape[1], np.arange(m, dtype=float)
         return Geometry(self.rule._replace(formula=TABLE), x[:, None], y[:, None], table)
 
     @cached_property
     def packed(self) -> sweep.Packed:
         (n, m), dims = self.shape, self.x.shape[1]
-        rows = self.x.take(np.arange(padded(n, ROWS)), axis=0, mode="clip")
-        columns = self.y.take(np.arange(padded(m, PANEL)), axis=0, mode="clip")
+        rows = self.x.take(np.arange(round_up(n, ROWS)), axis=0, mode="clip")
+        columns = self.y.take(np.arange(round_up(m, PANEL)), axis=0, mode="clip")
         panels = aligned((len(columns) // PANEL, dims, PANEL))
         panels[:] = columns.reshape(-1, PANEL, dims).transpose(0, 2, 1)
         return sweep.Packed(self.rule.formula, self.rule.parameter, self.table, rows, panels)
@@ -101,19 +101,19 @@ class Geometry:
     def bands(self, multiple: int, arcs: float = _WORK_A_CALL) -> Iterator[tuple[int, int]]:
         """Runs of rows that a kernel gets through in well under a second."""
         n, m = self.shape
-        height = padded(max(1, int(arcs / (padded(m, PANEL) * self.effort))), multiple)
+        height = round_up(max(1, int(arcs / (round_up(m, PANEL) * self.effort))), multiple)
         return ((top, min(top + height, n)) for top in range(0, n, height))
 
     def strips(self) -> Iterator[tuple[slice, Array]]:
         """The cost matrix, a run of rows at a time."""
         for top, stop in self.bands(ROWS, _STRIP * self.effort):
-            out = aligned((padded(stop - top, ROWS), padded(len(self.y), PANEL)))
+            out = aligned((round_up(stop - top, ROWS), round_up(len(self.y), PANEL)))
             sweep.fill_rows(self.packed, top, out)
             yield slice(top, stop), out[: stop - top, : len(self.y)]
 
     def naive(self, p: Array, q: Array) -> float:
         """d_NT for weights that each sum to 1."""
-        scratch, shares = aligned((NAIVE_ROOM,)), aligned((padded(len(q), PANEL),))
+        scratch, shares = aligned((NAIVE_ROOM,)), aligned((round_up(len(q), PANEL),))
         shares[: len(q)], shares[len(q) :] = q, 0
         bands = self.bands(PANEL)
         return sum(sweep.naive_rows(self.packed, p, *band, shares, scratch) for band in bands)

@@ -10,7 +10,7 @@ from dasksim.kernels import sparse, sweep
 from dasksim.kernels.basis import NEVER, ceiling_of
 from dasksim.kernels.costs import PANEL, ROWS
 from dasksim.kernels.line import solve_line
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.kernels.start import OPEN
 from dasksim.solvers.basis import Basis, Optimum, Report, Shortlist
 from dasksim.solvers.geometry import Geometry
@@ -87,7 +87,7 @@ class _Level:
         A Sinkhorn sweep costs as much as a few pivots, and spares thousands. Returns the last blur.
         """
         basis, pricer = self.basis, self.pricer
-        work = np.ones((3, padded(len(basis.potential), 16)), np.float32)
+        work = np.ones((3, round_up(len(basis.potential), 16)), np.float32)
         masses = np.r_[self.demand, np.zeros(basis.first - basis.m), self.supply]
         work[0, : len(masses)] = masses / self.supply.mean() + 1e-6
         pricer.price(basis.potential, ANY, self.report)
@@ -110,7 +110,7 @@ class _Level:
         sinks = np.flatnonzero(basis.position[: basis.m] == OPEN).astype(np.int32)
         if len(rows):
             rest = self.geometry.take(rows, sinks)
-            bids = np.full(padded(len(sinks), PANEL), -NEVER)
+            bids = np.full(round_up(len(sinks), PANEL), -NEVER)
             bids[: len(sinks)] = basis.potential[sinks]
             strip = aligned((ROWS, len(bids)))
             fixed = basis.buffer, basis.n, basis.m, rest.packed, basis.first + rows, sinks, bids

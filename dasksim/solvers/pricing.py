@@ -6,7 +6,7 @@ from dasksim.block import Array
 from dasksim.kernels import sweep
 from dasksim.kernels.basis import NEVER
 from dasksim.kernels.costs import PANEL
-from dasksim.kernels.memory import aligned, padded
+from dasksim.kernels.memory import aligned, round_up
 from dasksim.solvers.basis import Report, Shortlist
 from dasksim.solvers.geometry import Geometry
 
@@ -20,7 +20,7 @@ class Pricer:
 
     def __init__(self, geometry: Geometry, ceiling: float) -> None:
         n, m = geometry.shape
-        self.geometry, self.ceiling, self.first = geometry, ceiling, padded(m, PANEL)
+        self.geometry, self.ceiling, self.first = geometry, ceiling, round_up(m, PANEL)
         self.side = 32
         while n * m > _PATCHES * self.side**2:
             self.side *= 2
@@ -55,7 +55,7 @@ class Pricer:
         for top, stop in self.geometry.bands(self.side):
             if top:
                 report(f"pricing, {top / len(self.seen):.0%}")
-            band = top // self.side, padded(stop, self.side) // self.side
+            band = top // self.side, round_up(stop, self.side) // self.side
             sweep.sweep_patches(*fixed, *band, self.best, self.patch)
 
     def row_minima(self) -> Array:

@@ -14,7 +14,7 @@ from dasksim.block import Array
 from dasksim.kernels import costs as formulas
 from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
 from dasksim.kernels.matrices import largest_size, plain
-from dasksim.kernels.memory import padded
+from dasksim.kernels.memory import round_up
 from dasksim.kernels.neighbors import Heaps, offer_all, offer_matrix, sort_heaps
 from dasksim.kernels.sieve import offer_candidates, products_of, write_keys
 from dasksim.metrics import Metric
@@ -81,7 +81,7 @@ class Sieve(Scan):
         """Rows in float32 that end in a 1, and a little less than half their squared lengths."""
         count, dims = offsets.shape
         offsets *= scale
-        rounded = np.zeros((count, padded(dims + 1, 2)), np.float32)
+        rounded = np.zeros((count, round_up(dims + 1, 2)), np.float32)
         rounded[:, :dims], rounded[:, -1] = offsets, 1
         return rounded, np.einsum("ij,ij->i", offsets, offsets) * (0.5 - (dims + 8) * 2.0**-24)
 
