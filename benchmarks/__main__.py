@@ -18,21 +18,25 @@ ROOT = Path(__file__).parent.parent
 MARKED = re.compile(r"^<!-- python (-m benchmarks\..+) -->\n\n(?:\|.*\n)*\n?", re.MULTILINE)
 
 
-def table(arguments):
-    run = partial(subprocess.run, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
+def rewrite(page, arguments):
+    """Run one command and put its table in the page; say whether it ran."""
+    run = partial(subprocess.run, cwd=ROOT, stdout=subprocess.PIPE, text=True)
     seconds, child = timed(partial(run, [sys.executable, *arguments.split()]))
-    print(f"{seconds:5.0f} s  python {arguments}", flush=True)
-    return "".join(line for line in child.stdout.splitlines(True) if line.startswith("|"))
+    print(f"{seconds:5.0f} s  python {arguments}{'  FAILED' * bool(child.returncode)}", flush=True)
+    if not child.returncode:
+        table = "".join(line for line in child.stdout.splitlines(True) if line.startswith("|"))
+        text = page.read_text()
+        (old,) = (found[0] for found in MARKED.finditer(text) if found[1] == arguments)
+        new = f"<!-- python {arguments} -->\n\n{table}\n"
+        page.write_text(text.replace(old, new).rstrip() + "\n")
+    return not child.returncode
 
 
 def main(word=""):
-    for page in sorted(ROOT.glob("docs/*.md")):
-        for arguments in MARKED.findall(page.read_text()):
-            if word in arguments:
-                marker = f"<!-- python {arguments} -->\n\n"
-                lines, text = table(arguments), page.read_text()
-                (old,) = (found[0] for found in MARKED.finditer(text) if found[1] == arguments)
-                page.write_text(text.replace(old, f"{marker}{lines}\n").rstrip() + "\n")
+    pages = sorted(ROOT.glob("docs/*.md"))
+    commands = [(page, found) for page in pages for found in MARKED.findall(page.read_text())]
+    ran = [rewrite(page, arguments) for page, arguments in commands if word in arguments]
+    sys.exit(not all(ran))
 
 
 if __name__ == "__main__":
