@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.timing import timed
 
 ROOT = Path(__file__).parent.parent
-MARKED = re.compile(r"^<!-- python (-m benchmarks\..+) -->\n\n(?:\|.*\n)*\n?", re.MULTILINE)
+MARKED = re.compile(r"^<!-- python (-m benchmarks\..+) -->\n+(?:\|.*\n)*\n?", re.MULTILINE)
 
 
 def rewrite(page, arguments):
