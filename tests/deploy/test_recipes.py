@@ -38,7 +38,7 @@ def assert_succeeds(process):
 
 
 def test_adaptive_slurm_outlives_its_workers(tmp_path):
-    with Run(tmp_path, count=330, side=10, points=400) as run:
+    with Run(tmp_path, count=520, side=10, points=400) as run:
         sizes = ["--cores=1", "--memory=1GB", "--jobs=2", "--minutes=5", "--lifetime=0.07"]
         script = [sys.executable, DEPLOY / "slurm_adaptive.py", "sets.zarr", "out.zarr"]
         assert_succeeds(run.start(*script, *sizes, "--interface=lo", f"--secrets={tmp_path}"))
