@@ -19,7 +19,7 @@ from scipy.spatial import cKDTree
 import dasksim
 from benchmarks.timing import data_folder, header, peak_megabytes, pot_pair, row, timed
 from dasksim.errors import ToleranceError
-from dasksim.reduce.policy import AUTO_EXACT
+from dasksim.intervals.policy import AUTO_EXACT
 from dasksim.solvers import EXACT_LIMIT
 
 KINDS = "one distribution", "shifted by 0.3", "two mixtures"

@@ -26,9 +26,9 @@ from benchmarks.timing import header, row, timed
 from dasksim import measures, metrics, solvers
 from dasksim.api.request import Request
 from dasksim.engine.execute import writing_graph
-from dasksim.store.location import locate
-from dasksim.store.results import StoredResult
-from dasksim.store.tiles import Tiles
+from dasksim.io.stores.location import locate
+from dasksim.io.stores.results import StoredResult
+from dasksim.io.stores.tiles import Tiles
 
 WORKERS, DIMS = 512, 3
 SIZES = np.array([2, 8, 32, 128, 512, 2048, 8192])

@@ -18,9 +18,9 @@ from .collection import from_arrays as from_arrays
 from .collection import from_images as from_images
 from .collection import from_ragged as from_ragged
 from .collection import open_zarr as open_zarr
+from .collection.files import read as read
+from .collection.frames import from_dataframe as from_dataframe
+from .core.pointset import PointSet as PointSet
 from .engine.plugin import prepare_cluster as prepare_cluster
-from .pointset import PointSet as PointSet
-from .readers import from_dataframe as from_dataframe
-from .readers import read as read
 
 __version__: str

@@ -17,7 +17,7 @@ from dasksim.api import audit
 from dasksim.cli import COMMANDS, main, outputs
 from dasksim.cli.result_file import ResultFile
 from dasksim.errors import InputError
-from dasksim.reduce.policy import Policy
+from dasksim.intervals.policy import Policy
 from tests.engine.helpers import expected, ragged, tiles
 from tests.engine.processes import Run
 

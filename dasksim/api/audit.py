@@ -8,12 +8,12 @@ import numpy as np
 from dask.task_spec import Task
 
 from dasksim import measures, metrics, solvers
-from dasksim.block import Block
 from dasksim.collection import Collection, align
+from dasksim.core.block import Block
 from dasksim.engine.execute import find_faults
 from dasksim.engine.run import run
 from dasksim.errors import InputError, SolverError, StoreError
-from dasksim.store.results import StoredResult
+from dasksim.io.stores.results import StoredResult
 
 #: The largest n x m that is given to POT, which needs about 45 bytes for each.
 POT_LIMIT = 25_000_000

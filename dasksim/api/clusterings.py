@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dasksim.api.matrix import pairwise
-from dasksim.block import Array, Block
 from dasksim.collection import Collection, from_ragged
+from dasksim.core.block import Array, Block
+from dasksim.core.pointset import as_pointset
 from dasksim.errors import InputError
 from dasksim.metrics import MetricLike, Precomputed
-from dasksim.pointset import as_pointset
 from dasksim.solvers import solve_pairs
 
 

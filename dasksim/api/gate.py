@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dasksim import metrics, solvers
-from dasksim.block import Block
+from dasksim.core.block import Block
+from dasksim.core.pointset import PointSet, as_pointset
 from dasksim.engine.progress import Display
-from dasksim.pointset import PointSet, as_pointset
 
 Result = TypeVar("Result")
 _BRIEF = 10**7  # arcs of a solve that ends before it could show progress

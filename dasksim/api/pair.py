@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
-from dasksim.block import Array
+from dasksim.core.block import Array
+from dasksim.core.pointset import PointSet
 from dasksim.engine.progress import Display
+from dasksim.intervals.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
 from dasksim.metrics import MetricLike
-from dasksim.pointset import PointSet
-from dasksim.reduce.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
 from dasksim.solvers.base import ONLY
 
 
@@ -107,14 +107,14 @@ def distance(
 
 
 def _between_hyperclusters(policy: Policy, a: PointSet, b: PointSet) -> Array:
-    from dasksim.reduce import summaries
+    from dasksim.hyperclusters import summaries
 
     summaries.is_reduced(policy.metric, a.reduction, b.reduction)
     return summaries.compare(policy, a.block("a"), b.block("b"), ONLY, ONLY)[:, 0]
 
 
 def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.Report) -> Array:
-    from dasksim.reduce.ladder import climb_now, is_brief
+    from dasksim.intervals.ladder import climb_now, is_brief
 
     if not a.is_lazy and not b.is_lazy and is_brief(len(a), len(b), a.dims):
         return climb_now(policy, a.block("a"), b.block("b"), report=report)

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.metrics import MetricLike
 
 

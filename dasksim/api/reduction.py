@@ -7,11 +7,11 @@ from typing import Any
 
 from dasksim import metrics
 from dasksim.collection import Collection, as_collection, from_arrays, from_block
+from dasksim.core.pointset import PointSet
 from dasksim.engine.clusters import reduce_all
 from dasksim.errors import InputError
-from dasksim.pointset import PointSet
-from dasksim.reduce.codebook import Recipe
-from dasksim.reduce.policy import check_seed
+from dasksim.hyperclusters.codebook import Recipe
+from dasksim.intervals.policy import check_seed
 
 
 def hypercluster(

@@ -7,12 +7,12 @@ from typing import Any
 import xarray as xr
 
 from dasksim.collection import Collection, align, as_collection
+from dasksim.core.grid import DIMS, Grid
 from dasksim.engine.job import Job
 from dasksim.engine.ladder import Ladder
 from dasksim.errors import InputError
-from dasksim.grid import DIMS, Grid
+from dasksim.hyperclusters.summaries import is_reduced
 from dasksim.measures import Measure, Similarity
-from dasksim.reduce.summaries import is_reduced
 
 
 @dataclass(frozen=True)

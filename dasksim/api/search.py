@@ -10,13 +10,13 @@ import xarray as xr
 from dasksim import measures
 from dasksim.api.matrix import LAZY_TILE_LIMIT
 from dasksim.api.request import Request
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.engine.graph import TileGraph
-from dasksim.engine.shortlists import check_k
-from dasksim.engine.smallest import smallest, smallest_now
 from dasksim.measures import Measure, Similarity, Tolerance
-from dasksim.measures.search import can_prune
 from dasksim.metrics import MetricLike
+from dasksim.neighbors.pruning import can_prune
+from dasksim.neighbors.search import smallest, smallest_now
+from dasksim.neighbors.topk import check_k
 
 DIMS = ("set", "neighbor")
 

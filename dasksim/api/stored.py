@@ -11,19 +11,19 @@ from dask.utils import format_bytes
 
 from dasksim import measures
 from dasksim.api.request import Request
-from dasksim.block import Array
+from dasksim.core.block import Array
+from dasksim.core.grid import Grid, Index
 from dasksim.engine import execute
 from dasksim.engine.plugin import check_cluster
 from dasksim.engine.run import current_client, in_this_process
 from dasksim.errors import InputError, StoreError
-from dasksim.grid import Grid, Index
+from dasksim.io.stores import results
+from dasksim.io.stores.location import Location, locate
+from dasksim.io.stores.record import Inputs, Record, fingerprint
+from dasksim.io.stores.results import StoredResult
+from dasksim.io.stores.tiles import Extent, Tiles
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
-from dasksim.store import results
-from dasksim.store.location import Location, locate
-from dasksim.store.record import Inputs, Record, fingerprint
-from dasksim.store.results import StoredResult
-from dasksim.store.tiles import Extent, Tiles
 
 STORED_TILE_LIMIT = 1_000_000
 

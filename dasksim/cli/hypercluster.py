@@ -53,9 +53,9 @@ def hypercluster(
         raise click.UsageError("give either --clusters or --diameter")
 
     import dasksim
-    from dasksim.block import counted
     from dasksim.collection.storing import holds_sets
-    from dasksim.store.location import locate
+    from dasksim.core.block import counted
+    from dasksim.io.stores.location import locate
 
     holds_sets(locate(output), replacing=overwrite)  # refuse before the work, not after it
     with cluster.computing_on(workers, scheduler):

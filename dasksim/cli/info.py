@@ -14,8 +14,8 @@ def info(store: str) -> None:
       dasksim info s3://bucket/out.zarr
     """
     from dasksim.collection import open_zarr
-    from dasksim.store.location import locate
-    from dasksim.store.results import StoredResult
+    from dasksim.io.stores.location import locate
+    from dasksim.io.stores.results import StoredResult
 
     location = locate(store)
     if location.kind() != "result":

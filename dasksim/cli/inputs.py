@@ -90,7 +90,7 @@ def _is_store(argument: str) -> bool:
 def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection":
     """``columns`` may be meant for another input, but must not ask this store for other values."""
     from dasksim.collection import open_zarr
-    from dasksim.pointset import folded
+    from dasksim.core.pointset import folded
 
     if len(arguments) > 1:
         raise InputError("a store must be the only input, not one among several")
@@ -104,8 +104,9 @@ def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection"
 
 
 def _read(arguments: tuple[str, ...], reading: dict[str, Any]) -> "Collection":
-    from dasksim.block import counted
-    from dasksim.readers import Options, read_files
+    from dasksim.collection.files import read_files
+    from dasksim.core.block import counted
+    from dasksim.io.tables.table import Options
 
     sets, report = read_files(arguments, Options(**reading))
     source = arguments[0] if len(arguments) == 1 else f"{len(arguments):,} inputs"

@@ -80,8 +80,8 @@ def ground_metric(text: str, sets: "Collection", store: str | None = None) -> "M
 
     frozen = None
     if store is not None:
-        from dasksim.store.location import locate
-        from dasksim.store.results import find_record
+        from dasksim.io.stores.location import locate
+        from dasksim.io.stores.results import find_record
 
         record = find_record(locate(store))
         frozen = record.settings.get("metric") if record else None

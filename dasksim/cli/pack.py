@@ -47,7 +47,7 @@ def pack(
     import numpy as np
 
     from dasksim.collection.storing import holds_sets
-    from dasksim.store.location import locate
+    from dasksim.io.stores.location import locate
 
     if overwrite and append:
         raise click.UsageError("--overwrite and --append exclude each other")

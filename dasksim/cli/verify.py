@@ -8,7 +8,7 @@ from dasksim.cli import cluster, inputs, options
 from dasksim.errors import InputError, StoreError
 
 if TYPE_CHECKING:
-    from dasksim.store.results import StoredResult
+    from dasksim.io.stores.results import StoredResult
 
 _LINES_SHOWN = 10
 
@@ -44,9 +44,9 @@ def verify(
       dasksim verify out.zarr --pairs 200
     """
     from dasksim.api import audit
-    from dasksim.store import sets as collections
-    from dasksim.store.location import locate
-    from dasksim.store.results import StoredResult
+    from dasksim.io.stores import sets as collections
+    from dasksim.io.stores.location import locate
+    from dasksim.io.stores.results import StoredResult
 
     location = locate(store)
     with cluster.computing_on(workers, scheduler):

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block, counted, title
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
-from dasksim.errors import InputError
-from dasksim.pointset import (
+from dasksim.core.block import Array, Block, counted, title
+from dasksim.core.pointset import (
     PointSet,
     as_columns,
     as_numbers,
@@ -23,7 +22,8 @@ from dasksim.pointset import (
     is_zarr,
     joined_plainly,
 )
-from dasksim.source import Fields, Source, checked_block, fields_of
+from dasksim.core.source import Fields, Source, checked_block, fields_of
+from dasksim.errors import InputError
 
 _FLAT = "points"
 

@@ -9,18 +9,25 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from dasksim.block import Array, counted
 from dasksim.collection import display
 from dasksim.collection.naming import as_labels, rows_named
 from dasksim.collection.normalizing import normalized
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
+from dasksim.core.block import Array, counted
+from dasksim.core.pointset import (
+    Columns,
+    MaybeLazy,
+    PointSet,
+    as_columns,
+    column_order,
+    equal_weights,
+)
+from dasksim.core.source import Fields, Source, field_dims, runs
 from dasksim.errors import InputError
-from dasksim.pointset import Columns, MaybeLazy, PointSet, as_columns, column_order, equal_weights
-from dasksim.source import Fields, Source, field_dims, runs
-from dasksim.store.location import Location, locate
-from dasksim.store.sets import StoredSource, open_sets
+from dasksim.io.stores.location import Location, locate
+from dasksim.io.stores.sets import StoredSource, open_sets
 
 if TYPE_CHECKING:
     import xarray

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.utils import format_bytes
 
-from dasksim.block import Array, counted
+from dasksim.core.block import Array, counted
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, title
 from dasksim.collection.build import from_ragged
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_names
+from dasksim.core.block import Array, title
+from dasksim.core.pointset import MaybeLazy, as_numbers, is_lazy
 from dasksim.errors import InputError
-from dasksim.pointset import MaybeLazy, as_numbers, is_lazy
 
 _COORDINATE = np.int32
 #: Images are searched this many pixels at a time, which stay in the cache.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, counted
+from dasksim.core.block import Array, counted
 from dasksim.errors import InputError
 
 #: The dimensions and variables of collections and results, which a label cannot share.

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.task_spec import DataNode, TaskRef
 
-from dasksim.block import Array, Block, offsets_of
 from dasksim.collection.transforms import WholeSets
 from dasksim.collection.views import View
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.source import Fields, Lazy, Source
 from dasksim.errors import InputError
-from dasksim.source import Fields, Lazy, Source
 
 #: Over a collection, ranks are tabulated at this many values in all, but no fewer a coordinate.
 _TABLE_SIZE, _LEAST_KNOTS = 2**20, 4096

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
-from dasksim.block import Array, Block, offsets_of
-from dasksim.pointset import PointSet, as_numbers
-from dasksim.source import (
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.pointset import PointSet, as_numbers
+from dasksim.core.source import (
     DaskChunks,
     Fields,
     Lazy,

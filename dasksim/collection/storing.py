@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dasksim.block import Array, Block
 from dasksim.collection.naming import distinct
 from dasksim.collection.views import Pointwise, reordered
+from dasksim.core.block import Array, Block
+from dasksim.core.pointset import column_order, equal_weights
+from dasksim.core.source import Fields, Source, block_of, fields_of
 from dasksim.errors import InputError, StoreError
-from dasksim.pointset import column_order, equal_weights
-from dasksim.source import Fields, Source, block_of, fields_of
-from dasksim.store.location import Location
-from dasksim.store.locks import exclusive
-from dasksim.store.sets import Catalog, StoredSource, open_sets, write_sets
-from dasksim.store.sets.manifest import KIND, is_finished
+from dasksim.io.stores.location import Location
+from dasksim.io.stores.locks import exclusive
+from dasksim.io.stores.sets import Catalog, StoredSource, open_sets, write_sets
+from dasksim.io.stores.sets.manifest import KIND, is_finished
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection

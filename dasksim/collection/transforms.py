@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of, title
 from dasksim.collection.views import View
-from dasksim.errors import InputError
-from dasksim.pointset import as_points
-from dasksim.source import (
+from dasksim.core.block import Array, Block, offsets_of, title
+from dasksim.core.pointset import as_points
+from dasksim.core.source import (
     Fields,
     Lazy,
     Source,
@@ -24,6 +23,7 @@ from dasksim.source import (
     runs,
     take_fields,
 )
+from dasksim.errors import InputError
 
 _PRIORITY = "priority"
 

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dasksim.block import Array, Block
-from dasksim.pointset import PointSet
-from dasksim.source import (
+from dasksim.core.block import Array, Block
+from dasksim.core.pointset import PointSet
+from dasksim.core.source import (
     Fields,
     Lazy,
     RaggedSource,

@@ -5,14 +5,14 @@ from typing import Any
 
 from dask.task_spec import TaskRef
 
-from dasksim.block import Block, title
+from dasksim.cells.survey import smallest_part
+from dasksim.core.block import Block, title
+from dasksim.core.source import Graph, Source, join_blocks, runs
 from dasksim.engine.passes import Calls, part_nodes
 from dasksim.engine.progress import Progress, Work
 from dasksim.engine.run import run
-from dasksim.reduce import clusters
-from dasksim.reduce.codebook import Recipe
-from dasksim.reduce.survey import smallest_part
-from dasksim.source import Graph, Source, join_blocks, runs
+from dasksim.hyperclusters import clusters
+from dasksim.hyperclusters.codebook import Recipe
 
 # Small sets are reduced at most this many to a task.
 _MOST_SETS = 256

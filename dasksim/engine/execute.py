@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
-from dasksim.block import Array
+from dasksim.core.block import Array
+from dasksim.core.grid import Grid, Index, Rect
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.progress import Progress, Work
 from dasksim.engine.run import run
-from dasksim.grid import Grid, Index, Rect
 
 if TYPE_CHECKING:
-    from dasksim.store.tiles import Extent, Tiles
+    from dasksim.io.stores.tiles import Extent, Tiles
 
 # Tiles are checked in tasks of about this many bytes, or this many tiles.
 _CHECK_BYTES, _CHECK_TILES = 2**27, 64

@@ -10,10 +10,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, GraphNode, List, Task, TaskRef
 from dask.tokenize import tokenize
 
+from dasksim.core.grid import Grid, Rect
+from dasksim.core.source import Source
 from dasksim.engine import tasks
 from dasksim.engine.job import Job
-from dasksim.grid import Grid, Rect
-from dasksim.source import Source
 
 Node: TypeAlias = GraphNode | TaskRef
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
-from dasksim.block import Array
-from dasksim.config import Settings
+from dasksim.core.block import Array
+from dasksim.core.config import Settings
+from dasksim.core.grid import Grid, Rect
+from dasksim.core.source import Source
 from dasksim.engine.progress import Work
 from dasksim.engine.tiling import Planner
-from dasksim.grid import Grid, Rect
 from dasksim.measures import Measure
-from dasksim.source import Source
 
 if TYPE_CHECKING:
     from dasksim.engine.graph import TileGraph

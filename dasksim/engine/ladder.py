@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.task_spec import List, TaskRef
 
-from dasksim.block import Array, Block, title
+from dasksim.cells.survey import smallest_part
+from dasksim.core.block import Array, Block, title
+from dasksim.core.source import Graph, Source, token_of
 from dasksim.engine.passes import Calls, part_nodes
 from dasksim.engine.run import run
 from dasksim.engine.tasks import Patch
 from dasksim.errors import ToleranceError
+from dasksim.intervals.ladder import climb, climb_now
+from dasksim.intervals.policy import Policy, is_resident
+from dasksim.intervals.proof import Pair, Proof
 from dasksim.measures.similarity import VARIABLES, Similarity
-from dasksim.reduce.ladder import climb, climb_now
-from dasksim.reduce.policy import Policy, is_resident
-from dasksim.reduce.proof import Pair, Proof
-from dasksim.reduce.survey import smallest_part
 from dasksim.solvers import Report
-from dasksim.source import Graph, Source, token_of
 
 if TYPE_CHECKING:
     from dasksim.engine.graph import TileGraph

@@ -9,10 +9,10 @@ from dask._task_spec import convert_legacy_graph
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from dasksim.block import Block
-from dasksim.reduce.policy import is_resident
-from dasksim.reduce.survey import Part, part_rows
-from dasksim.source import Graph, Lazy, Source, token_of
+from dasksim.cells.survey import Part, part_rows
+from dasksim.core.block import Block
+from dasksim.core.source import Graph, Lazy, Source, token_of
+from dasksim.intervals.policy import is_resident
 
 # A read is repeated in each pass only if its graph holds no more data than this...
 _LITERAL_BYTES = 2**20
@@ -21,7 +21,7 @@ _MOST_SHARING = 4
 
 
 class Calls:
-    """The `dasksim.reduce.survey.Call` that adds a task to a graph.
+    """The `dasksim.cells.survey.Call` that adds a task to a graph.
 
     ``token`` must name everything that the results depend on.
     """

@@ -11,7 +11,7 @@ from dask.core import get_dependencies
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.system import CPU_COUNT
 
-from dasksim.source import scheduler
+from dasksim.core.source import scheduler
 
 
 def current_client() -> Any:

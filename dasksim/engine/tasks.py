@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array, Block
-from dasksim.grid import Rect
+from dasksim.core.block import Array, Block
+from dasksim.core.grid import Rect
 from dasksim.measures import Measure
 
 

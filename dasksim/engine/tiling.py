@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dasksim.block import Array, offsets_of
-from dasksim.config import Settings
-from dasksim.grid import Grid, Rect
+from dasksim.core.block import Array, offsets_of
+from dasksim.core.config import Settings
+from dasksim.core.grid import Grid, Rect
 
 # A short job is still cut into this many tasks, so that a workstation's cores all have some.
 _FEWEST_TASKS = 48

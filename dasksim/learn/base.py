@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dasksim import measures
-from dasksim.block import Array
 from dasksim.collection import Collection, align, as_collection
+from dasksim.core.block import Array
 from dasksim.learn import memory
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike, resolve_fitting

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_matrix
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.kernels.links import sort_rows
+from dasksim.learn.kernels.links import sort_rows
 
 
 def neighbors_graph(near: xr.Dataset, *, symmetric: bool = False) -> csr_matrix:

@@ -14,8 +14,8 @@ import pandas as pd
 
 from dasksim.api.matrix import pairwise_now
 from dasksim.api.search import nearest_now
-from dasksim.block import Array
 from dasksim.collection import Collection
+from dasksim.core.block import Array
 from dasksim.measures import Measure
 
 # Past any of these limits, what was used longest ago is dropped.

@@ -8,13 +8,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from dasksim.api.request import Request
-from dasksim.block import Array
-from dasksim.engine.shortlists import check_k, shortlist
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 from dasksim.learn import memory
 from dasksim.learn.base import SetEstimator
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
+from dasksim.neighbors.topk import check_k, shortlist
 
 # Up to this much work on one core and this size, the whole matrix is solved, for other folds too.
 _MATRIX_SECONDS, _MATRIX_CELLS = 5.0, 2**23

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.base import TransformerMixin
 
-from dasksim.block import Array
 from dasksim.collection import Collection
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 from dasksim.learn.base import SetEstimator
 from dasksim.measures import Comparator, Tolerance

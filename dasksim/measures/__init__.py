@@ -7,6 +7,7 @@ from typing import Any
 
 from dasksim import metrics
 from dasksim.errors import InputError
+from dasksim.intervals.policy import Tolerance, check_seed, check_tolerance
 from dasksim.measures.base import Measure
 from dasksim.measures.bhattacharyya import Bhattacharyya
 from dasksim.measures.comparator import Comparator
@@ -16,7 +17,6 @@ from dasksim.measures.procrustes import Procrustes
 from dasksim.measures.pyramid import PyramidMatch
 from dasksim.measures.similarity import VARIABLES, Similarity
 from dasksim.metrics.specs import read_spec
-from dasksim.reduce.policy import Tolerance, check_seed, check_tolerance
 from dasksim.solvers import check_solver
 
 __all__ = ["Comparator", "Measure", "Similarity", "Tolerance", "resolve"]

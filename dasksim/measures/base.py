@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
+from dasksim.core.source import Source
 from dasksim.metrics import Metric
-from dasksim.source import Source
 
 
 class Measure(ABC):

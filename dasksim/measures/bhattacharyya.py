@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import InputError
 from dasksim.measures.comparator import Comparator, batches, each_once, support
 

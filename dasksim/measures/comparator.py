@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from dasksim.block import Block, offsets_of
+from dasksim.core.block import Block, offsets_of
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of
-from dasksim.kernels.costs import PANEL, ROWS
-from dasksim.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
-from dasksim.kernels.memory import aligned, round_up
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.jit.memory import aligned, round_up
 from dasksim.measures.comparator import Comparator, batches, each_once, support
+from dasksim.measures.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels.costs import PANEL, ROWS
 
 # A kernel returns to Python, where it can be interrupted, within this many features of a pair.
 _FEATURES_AT_ONCE = 2**32

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from dasksim import solvers
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
+from dasksim.core.source import Source
 from dasksim.measures.comparator import Comparator
 from dasksim.measures.similarity import Similarity
 from dasksim.metrics import Metric
-from dasksim.source import Source
 
 
 @dataclass(eq=False)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dasksim.block import Array, Block, title
+from dasksim.core.block import Array, Block, title
+from dasksim.core.source import Source
 from dasksim.errors import InputError
 from dasksim.measures.comparator import Comparator, batches, each_once
-from dasksim.source import Source
 
 
 @dataclass(eq=False)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import InputError
-from dasksim.kernels.histograms import Histograms, fill_overlaps
 from dasksim.measures.comparator import Comparator
+from dasksim.measures.kernels.histograms import Histograms, fill_overlaps
 
 # All further levels together weigh less than float64 can add to 1.
 _LEVELS = 54

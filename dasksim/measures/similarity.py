@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksim import solvers
-from dasksim.block import Array, Block
-from dasksim.measures.base import Measure
-from dasksim.metrics import Metric
-from dasksim.reduce import summaries
-from dasksim.reduce.policy import (
+from dasksim.core.block import Array, Block
+from dasksim.core.source import Source
+from dasksim.hyperclusters import summaries
+from dasksim.intervals.policy import (
     FAILURE_PROBABILITY,
     Policy,
     Tolerance,
     ladder_bytes,
     ladder_seconds,
 )
-from dasksim.source import Source
+from dasksim.measures.base import Measure
+from dasksim.metrics import Metric
 
 __all__ = ["VARIABLES", "Similarity", "Tolerance"]
 

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from dasksim.block import Array, Block
-from dasksim.kernels.costs import HAVERSINE, SQEUCLIDEAN
-from dasksim.kernels.directions import write_directions, write_places
-from dasksim.kernels.matrices import plain
+from dasksim.core.block import Array, Block
 from dasksim.metrics.base import Coordinates, check_dims, refuse_points
 from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels.costs import HAVERSINE, SQEUCLIDEAN
+from dasksim.metrics.kernels.directions import write_directions, write_places
+from dasksim.metrics.kernels.matrices import plain
 from dasksim.metrics.parameters import as_number
 from dasksim.metrics.specs import write_spec
 

@@ -5,16 +5,16 @@ Of a pair's N coordinates, S11 are set in both, S00 in neither, and D differ.
 
 import numpy as np
 
-from dasksim.block import Array, Block
-from dasksim.kernels import binary
-from dasksim.kernels.matrices import write_matrix
+from dasksim.core.block import Array, Block
 from dasksim.metrics.base import CompiledMetric, refuse_points
+from dasksim.metrics.kernels import binary
+from dasksim.metrics.kernels.matrices import write_matrix
 from dasksim.metrics.parameters import as_number
 from dasksim.metrics.specs import write_spec
 
 
 class BinaryMetric(CompiledMetric):
-    """One of the formulas of `dasksim.kernels.binary`."""
+    """One of the formulas of `dasksim.metrics.kernels.binary`."""
 
     symmetric = True
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.metrics.formula import FormulaMetric
 
 # Features round to 1e-16 of their distance from the origin. Points may lie this many times

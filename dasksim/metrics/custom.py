@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numba.extending import is_jitted
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import InputError
-from dasksim.kernels.matrices import each_pair, flat, look_up, plain
 from dasksim.metrics.base import CompiledMetric, Coordinates, Metric, check_dims, refuse_points
+from dasksim.metrics.kernels.matrices import each_pair, flat, look_up, plain
 from dasksim.metrics.parameters import as_flag, as_values
 from dasksim.metrics.specs import digested, write_spec
 

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.kernels.matrices import formula_matrix, write_matrix
-from dasksim.kernels.thin import is_thin, write_thin
 from dasksim.metrics.base import CompiledMetric
+from dasksim.metrics.kernels.matrices import formula_matrix, write_matrix
+from dasksim.metrics.kernels.thin import is_thin, write_thin
 
 
 class FormulaMetric(CompiledMetric):
-    """A metric that is one of the formulas of `dasksim.kernels.costs`, applied to features.
+    """A metric that is one of the formulas of `dasksim.metrics.kernels.costs`, applied to features.
 
     Attributes
     ----------

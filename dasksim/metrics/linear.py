@@ -8,16 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
+from dasksim.core.pointset import Columns, as_columns, column_order
 from dasksim.errors import InputError
-from dasksim.kernels.costs import EUCLIDEAN
-from dasksim.kernels.matrices import products
 from dasksim.metrics.base import Coordinates, check_dims
 from dasksim.metrics.centered import CenteredMetric
+from dasksim.metrics.kernels.costs import EUCLIDEAN
+from dasksim.metrics.kernels.matrices import products
 from dasksim.metrics.moments import measure_spread
 from dasksim.metrics.parameters import as_values
 from dasksim.metrics.specs import write_spec
-from dasksim.pointset import Columns, as_columns, column_order
 
 # Below this eigenvalue of the correlation matrix, rounding in the fit would decide the distances.
 _SINGULAR = 1e-11

@@ -2,8 +2,8 @@
 
 import math
 
-from dasksim.kernels import costs
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels import costs
 from dasksim.metrics.parameters import as_number
 from dasksim.metrics.specs import write_spec
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.pointset import Columns, PointSet, as_pointset, joined_plainly
 from dasksim.errors import InputError
-from dasksim.kernels.scatter import scatter
-from dasksim.pointset import Columns, PointSet, as_pointset, joined_plainly
+from dasksim.metrics.kernels.scatter import scatter
 
 _PIECE_VALUES, _FEWEST_IN_PIECE = 2**20, 1024  # of the points that are measured together
 _HELD_VALUES, _FEWEST_HELD = 2**25, 4  # of the pieces' covariances, before they are merged
@@ -127,7 +127,7 @@ def _pieces(data: PointSet, full: bool) -> tuple[list[Any], Callable[..., Any]]:
     from dask.optimization import cull
     from dask.task_spec import Task, TaskRef
 
-    from dasksim.source import scheduler
+    from dasksim.core.source import scheduler
 
     step, name = _piece_rows(data.dims), f"fit-metric-{uuid.uuid4().hex}"
     arrays = [each for each in (data.points, data.raw_weights) if each is not None]

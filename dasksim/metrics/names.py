@@ -7,7 +7,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 from dasksim.metrics import binary
 from dasksim.metrics.angular import Correlation, Cosine, Haversine

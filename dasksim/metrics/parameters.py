@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 
 

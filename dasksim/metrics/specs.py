@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 
 # An array with more values is packed: as little-endian float64, in base64. Of a symmetric matrix

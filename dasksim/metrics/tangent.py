@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import InputError
-from dasksim.kernels.memory import round_up
-from dasksim.kernels.tangent import finish_features, write_tangent_matrix
+from dasksim.jit.memory import round_up
 from dasksim.metrics.base import CompiledMetric, Coordinates, check_dims, refuse_points
 from dasksim.metrics.custom import as_returned, identify
+from dasksim.metrics.kernels.tangent import finish_features, write_tangent_matrix
 from dasksim.metrics.parameters import as_number
 from dasksim.metrics.specs import write_spec
 

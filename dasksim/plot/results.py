@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.linalg import eigh
 from scipy.sparse.linalg import eigsh
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 from dasksim.plot.style import BLUE, add_legend, axes_or_new, plain
 from dasksim.plot.table import Table, loaded

@@ -9,12 +9,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from dasksim.api import pair, plan
-from dasksim.block import Array
 from dasksim.collection import Collection
+from dasksim.core.block import Array
+from dasksim.core.pointset import PointSet, as_pointset
 from dasksim.errors import InputError
 from dasksim.metrics import MetricLike
 from dasksim.plot.style import BLUE, GREY, ORANGE, add_legend, axes_or_new, plain
-from dasksim.pointset import PointSet, as_pointset
 
 _MOST_POINTS = 50_000  # of a set behind its hyperclusters
 

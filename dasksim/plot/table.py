@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dasksim.block import Array, title
+from dasksim.core.block import Array, title
 from dasksim.errors import InputError
 from dasksim.plot.style import plain
 

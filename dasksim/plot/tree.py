@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
 from dasksim.plot.table import Table
 

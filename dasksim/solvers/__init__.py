@@ -1,6 +1,6 @@
 """Exact solvers behind one interface."""
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import InputError
 from dasksim.metrics import Metric
 from dasksim.solvers.base import ONLY, Pairs, Plan

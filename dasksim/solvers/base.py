@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dasksim.block import Array, Block
+from dasksim.core.block import Array, Block
 from dasksim.errors import SolverError
 from dasksim.metrics import Metric
 from dasksim.solvers.basis import Report, ignore

@@ -5,12 +5,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels import sparse
-from dasksim.kernels.basis import TREE_ROWS, tree_room
-from dasksim.kernels.costs import PANEL
-from dasksim.kernels.memory import aligned, round_up
-from dasksim.kernels.shortlist import GRADES
+from dasksim.core.block import Array
+from dasksim.jit.memory import aligned, round_up
+from dasksim.metrics.kernels.costs import PANEL
+from dasksim.solvers.kernels import sparse
+from dasksim.solvers.kernels.basis import TREE_ROWS, tree_room
+from dasksim.solvers.kernels.shortlist import GRADES
 
 #: Told what a long solve is doing, about once a second.
 Report: TypeAlias = Callable[[str], object]
@@ -36,7 +36,7 @@ class Arcs(NamedTuple):
 
 
 class Basis:
-    """Views of the buffer that `dasksim.kernels.basis.tree_in` lays out."""
+    """Views of the buffer that `dasksim.solvers.kernels.basis.tree_in` lays out."""
 
     def __init__(self, n: int, m: int, ceiling: float, buffer: Array | None = None) -> None:
         room = tree_room(n, m)
@@ -108,7 +108,7 @@ class Optimum(NamedTuple):
 
 
 class Shortlist:
-    """Views of the buffer that `dasksim.kernels.shortlist.shortlist_in` lays out."""
+    """Views of the buffer that `dasksim.solvers.kernels.shortlist.shortlist_in` lays out."""
 
     def __init__(self, basis: Basis, capacity: int) -> None:
         self.basis, self.capacity, self.count = basis, round_up(capacity + 1, 16), 0

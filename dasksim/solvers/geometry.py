@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels import sweep
-from dasksim.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
-from dasksim.kernels.memory import aligned, round_up
-from dasksim.kernels.naive import NAIVE_ROOM
-from dasksim.kernels.ordering import order_in_space
-from dasksim.kernels.sets import Rule
+from dasksim.core.block import Array
+from dasksim.jit.memory import aligned, round_up
+from dasksim.metrics.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
+from dasksim.solvers.kernels import sweep
+from dasksim.solvers.kernels.naive import NAIVE_ROOM
+from dasksim.solvers.kernels.ordering import order_in_space
+from dasksim.solvers.kernels.sets import Rule
 
 NO_TABLE = np.zeros((1, 1))
 _STRIP = 1 << 18  # costs held at once by `Geometry.strips`

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.kernels.pairs import DENSE_ARCS
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.solvers.kernels.pairs import DENSE_ARCS
 
 EXACT_LIMIT = 4 * 10**10  # n x m, with no matrix held
 MATRIX_LIMIT = 4 * 10**8  # n x m, where the costs are held: 3.2 GB, and five times that for POT

@@ -5,15 +5,15 @@ from itertools import count
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels import sparse, sweep
-from dasksim.kernels.basis import NEVER, ceiling_of
-from dasksim.kernels.costs import PANEL, ROWS
-from dasksim.kernels.line import solve_line
-from dasksim.kernels.memory import aligned, round_up
-from dasksim.kernels.start import OPEN
+from dasksim.core.block import Array
+from dasksim.jit.memory import aligned, round_up
+from dasksim.metrics.kernels.costs import PANEL, ROWS
 from dasksim.solvers.basis import Basis, Optimum, Report, Shortlist
 from dasksim.solvers.geometry import Geometry
+from dasksim.solvers.kernels import sparse, sweep
+from dasksim.solvers.kernels.basis import NEVER, ceiling_of
+from dasksim.solvers.kernels.line import solve_line
+from dasksim.solvers.kernels.start import OPEN
 from dasksim.solvers.pricing import ANY, PADDING, Pricer, best_replies
 
 _MERGED = 4  # points in one of the next coarser level

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Array, Block, offsets_of
-from dasksim.kernels import pairs as small
-from dasksim.kernels.basis import TREE_ROWS, tree_room
-from dasksim.kernels.costs import TABLE
-from dasksim.kernels.memory import aligned
-from dasksim.kernels.sets import FACTS, Rule, Sets, prepare_sets
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.jit.memory import aligned
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels.costs import TABLE
 from dasksim.solvers.base import Pairs, Plan
 from dasksim.solvers.basis import Report, ignore
 from dasksim.solvers.geometry import NO_TABLE
+from dasksim.solvers.kernels import pairs as small
+from dasksim.solvers.kernels.basis import TREE_ROWS, tree_room
+from dasksim.solvers.kernels.sets import FACTS, Rule, Sets, prepare_sets
 from dasksim.solvers.single import Member, Single
 
 _ARENA = 12 << 20  # float64 values; only the pages that a pair touches take memory

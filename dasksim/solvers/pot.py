@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import SolverError
-from dasksim.kernels.proof import proven
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.solvers.base import Pairs, Plan
+from dasksim.solvers.kernels.proof import proven
 
 _EPSILON = 2.0**-52
 _ROUGHNESS = 1e-8  # well above the error of POT's potentials, for costs up to 1

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels import sweep
-from dasksim.kernels.basis import NEVER
-from dasksim.kernels.costs import PANEL
-from dasksim.kernels.memory import aligned, round_up
+from dasksim.core.block import Array
+from dasksim.jit.memory import aligned, round_up
+from dasksim.metrics.kernels.costs import PANEL
 from dasksim.solvers.basis import Report, Shortlist
 from dasksim.solvers.geometry import Geometry
+from dasksim.solvers.kernels import sweep
+from dasksim.solvers.kernels.basis import NEVER
 
 ANY = NEVER >> 2  # above the reduced cost of every real arc, and below that of padding
 PADDING = -(NEVER >> 1)  # the potential of a column that only fills a panel

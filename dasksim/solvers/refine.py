@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
 from dasksim.errors import SolverError
-from dasksim.kernels.basis import ceiling_of
-from dasksim.kernels.proof import error_bound
 from dasksim.solvers.basis import Basis, Flows, Optimum, Report, Shortlist
 from dasksim.solvers.geometry import Geometry
+from dasksim.solvers.kernels.basis import ceiling_of
+from dasksim.solvers.kernels.proof import error_bound
 from dasksim.solvers.multiscale import optimise
 
 _PRECISION = 1e-13  # relative: of each arc's cost, and of the total

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from dasksim.block import Array, Block
-from dasksim.kernels.costs import TABLE
-from dasksim.kernels.pairs import Workspace
-from dasksim.kernels.proof import error_bound, proven
-from dasksim.kernels.sets import COUNT, START, TOTAL, Rule, Sets, balance_pair
+from dasksim.core.block import Array, Block
+from dasksim.metrics.kernels.costs import TABLE
 from dasksim.solvers.basis import Basis, Flows, Optimum, Report
 from dasksim.solvers.geometry import NO_TABLE, Geometry
+from dasksim.solvers.kernels.pairs import Workspace
+from dasksim.solvers.kernels.proof import error_bound, proven
+from dasksim.solvers.kernels.sets import COUNT, START, TOTAL, Rule, Sets, balance_pair
 from dasksim.solvers.multiscale import optimise
 from dasksim.solvers.refine import solve_exactly
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dasksim.block import Block
+from dasksim.core.block import Block
 from dasksim.metrics import resolve
 from dasksim.solvers.native import NativePairs
 

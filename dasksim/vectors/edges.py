@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.block import Array
+from dasksim.core.block import Array
+from dasksim.core.grid import Rect
 from dasksim.engine.progress import Progress, Work
 from dasksim.engine.run import run
 from dasksim.errors import InputError
-from dasksim.grid import Rect
 from dasksim.metrics import MetricLike
 from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
 

@@ -11,10 +11,10 @@ import dask.threaded
 import numpy as np
 from dask.task_spec import Task
 
-from dasksim.block import Array
-from dasksim.grid import Rect
-from dasksim.kernels.matrices import mirror
+from dasksim.core.block import Array
+from dasksim.core.grid import Rect
 from dasksim.metrics import MetricLike
+from dasksim.metrics.kernels.matrices import mirror
 from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
 
 

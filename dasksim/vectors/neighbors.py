@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.task_spec import Task
 
+from dasksim.core.grid import Grid, Rect
 from dasksim.engine.graph import Node
-from dasksim.engine.shortlists import Shortlist, as_arrays, check_k, fold
 from dasksim.engine.tiling import task_seconds
-from dasksim.grid import Grid, Rect
-from dasksim.kernels.neighbors import Heaps
 from dasksim.metrics import MetricLike
+from dasksim.neighbors.kernels.heap import Heaps
+from dasksim.neighbors.topk import Shortlist, as_arrays, check_k, fold
 from dasksim.vectors.search import (
     Groups,
     Scan,

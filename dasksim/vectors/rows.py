@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.block import Block
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
+from dasksim.core.block import Block
+from dasksim.core.pointset import Columns, as_points, column_order, is_lazy, is_zarr
+from dasksim.core.source import Fields, Lazy, RaggedSource
 from dasksim.errors import InputError
-from dasksim.pointset import Columns, as_points, column_order, is_lazy, is_zarr
-from dasksim.source import Fields, Lazy, RaggedSource
 
 #: Rows of this size are still in the processor's cache after they have been checked.
 CACHED_BYTES = 2**23

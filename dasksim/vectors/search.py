@@ -10,15 +10,15 @@ from typing import TypeGuard
 
 import numpy as np
 
-from dasksim.block import Array
-from dasksim.kernels import costs as formulas
-from dasksim.kernels.boxes import LEAF, boxes_of, search_boxes
-from dasksim.kernels.matrices import largest_size, plain
-from dasksim.kernels.memory import round_up
-from dasksim.kernels.neighbors import Heaps, offer_all, offer_matrix, sort_heaps
-from dasksim.kernels.sieve import offer_candidates, products_of, write_keys
+from dasksim.core.block import Array
+from dasksim.jit.memory import round_up
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels import costs as formulas
+from dasksim.metrics.kernels.matrices import largest_size, plain
+from dasksim.neighbors.kernels.boxes import LEAF, boxes_of, search_boxes
+from dasksim.neighbors.kernels.heap import Heaps, offer_all, offer_matrix, sort_heaps
+from dasksim.neighbors.kernels.sieve import offer_candidates, products_of, write_keys
 from dasksim.vectors.tiles import Side, strips
 
 _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.task_spec import Task
 
-from dasksim.block import Array, Block
-from dasksim.config import Settings
+from dasksim.core.block import Array, Block
+from dasksim.core.config import Settings
+from dasksim.core.grid import Grid, Rect
 from dasksim.engine.graph import Node, TaskGraph
 from dasksim.engine.tiling import even_side, task_seconds
 from dasksim.errors import InputError
-from dasksim.grid import Grid, Rect
-from dasksim.kernels.costs import PANEL
 from dasksim.metrics import Metric, MetricLike, resolve
+from dasksim.metrics.kernels.costs import PANEL
 from dasksim.vectors.rows import CACHED_BYTES, Rows
 
 _MOST_TILES = 100_000

@@ -11,8 +11,8 @@ import pytest
 import zarr
 
 import dasksim
-from dasksim.block import Block
 from dasksim.collection import align, as_collection, from_block
+from dasksim.core.block import Block
 from dasksim.errors import InputError
 from tests.collection.helpers import assert_holds, refuse_to_compute
 

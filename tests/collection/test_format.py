@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 import dasksim
-from dasksim.store.sets import verify
+from dasksim.io.stores.sets import verify
 from tests.collection.helpers import assert_holds
 
 STORE = Path(__file__).parent / "format-1.zarr"

@@ -12,8 +12,8 @@ from numcodecs import Blosc
 
 import dasksim
 from dasksim.errors import StoreError
-from dasksim.store.location import locate
-from dasksim.store.sets import verify
+from dasksim.io.stores.location import locate
+from dasksim.io.stores.sets import verify
 
 POINTS, WEIGHTS = np.arange(48.0).reshape(16, 3), np.arange(1.0, 17)
 ODD = [None, True, -1, 0, 1, 2, 7, 1.5, 2**31, 2**40, 2**70, float("nan"), "", "x", "../x", "."]

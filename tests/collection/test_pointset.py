@@ -11,8 +11,8 @@ import xarray as xr
 import zarr
 
 from dasksim import PointSet
+from dasksim.core.pointset import as_pointset
 from dasksim.errors import InputError
-from dasksim.pointset import as_pointset
 from tests.collection.helpers import refuse_to_compute
 
 POINTS = np.array([[1, 2], [3, 4], [5, 6]])

@@ -10,9 +10,9 @@ import zarr
 
 import dasksim
 from dasksim.errors import StoreError
-from dasksim.store.location import MARK, locate
-from dasksim.store.locks import exclusive
-from dasksim.store.sets import verify
+from dasksim.io.stores.location import MARK, locate
+from dasksim.io.stores.locks import exclusive
+from dasksim.io.stores.sets import verify
 from tests.collection.helpers import assert_holds
 from tests.engine.test_remote import KEY, SECRET, options, s3fs  # noqa: F401
 
@@ -60,11 +60,11 @@ def test_a_store_object_that_remembers_listings(bucket, arrays):
 def test_one_writer_at_a_time_and_none_for_ever(bucket, monkeypatch):
     files, root, remote = bucket
     url, sets = f"{root}/sets.zarr", dasksim.from_arrays([[1]])
-    monkeypatch.setattr("dasksim.store.locks._BEAT", 0.1)
-    monkeypatch.setattr("dasksim.store.locks._MISSED", 1000)
+    monkeypatch.setattr("dasksim.io.stores.locks._BEAT", 0.1)
+    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 1000)
     with exclusive(locate(url, **remote)), pytest.raises(StoreError, match="another process"):
         sets.to_zarr(url, **remote)
-    monkeypatch.setattr("dasksim.store.locks._MISSED", 2)
+    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 2)
     files.pipe(f"{url}/{MARK}killed", b"new")
     assert_holds(sets.to_zarr(url, **remote), [[[1]]])
     assert not [key for key in files.find(url) if MARK in key]

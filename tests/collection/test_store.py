@@ -14,11 +14,11 @@ import xarray as xr
 import zarr
 
 import dasksim
+from dasksim.core.source import Lazy
 from dasksim.errors import InputError, StoreError
-from dasksim.source import Lazy
-from dasksim.store.location import Location, locate
-from dasksim.store.locks import exclusive
-from dasksim.store.sets import verify
+from dasksim.io.stores.location import Location, locate
+from dasksim.io.stores.locks import exclusive
+from dasksim.io.stores.sets import verify
 from tests.collection.helpers import assert_holds
 
 AWKWARD_NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë"]
@@ -211,7 +211,7 @@ def test_appending_in_steps_equals_writing_at_once(sets, arrays, weights, path):
 
 
 def test_an_append_rewrites_only_the_end_of_the_catalog(path, monkeypatch):
-    monkeypatch.setattr("dasksim.store.sets.writing._CATALOG_STEP", 4)
+    monkeypatch.setattr("dasksim.io.stores.sets.writing._CATALOG_STEP", 4)
     doses = [*range(12), 0.5]
     parts = [
         dasksim.from_arrays([[n] for n in doses[a:b]], labels={"dose": doses[a:b]})
@@ -281,7 +281,7 @@ def test_appends_that_do_not_fit(path, change, message):
 def test_stopping_after_any_write_leaves_the_old_or_the_new(small_chunks, monkeypatch, mode):
     old = dasksim.from_arrays([np.arange(45)], names=["a"], labels={"k": ["p"]})
     new = dasksim.from_arrays([np.arange(45, 99)], names=["b"], labels={"k": ["q"]})
-    monkeypatch.setattr("dasksim.store.locks._MISSED", 0)  # each state has a dead writer's mark
+    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 0)  # each state has a dead writer's mark
     memory, states = {}, []
     old.to_zarr(zarr.storage.MemoryStore(memory))
 
@@ -324,8 +324,8 @@ def test_a_second_writer_is_refused(path):
 
 
 def test_a_second_writer_is_refused_where_there_are_no_locks(monkeypatch):
-    monkeypatch.setattr("dasksim.store.locks._BEAT", 0.01)
-    monkeypatch.setattr("dasksim.store.locks._MISSED", 10**4)
+    monkeypatch.setattr("dasksim.io.stores.locks._BEAT", 0.01)
+    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 10**4)
     store, sets = zarr.storage.MemoryStore(memory := {}), dasksim.from_arrays([[1]])
     with exclusive(locate(store)), pytest.raises(StoreError, match="another process"):
         sets.to_zarr(store)
@@ -333,7 +333,7 @@ def test_a_second_writer_is_refused_where_there_are_no_locks(monkeypatch):
 
 
 def test_a_writer_that_was_taken_for_dead_leaves_the_store_alone(monkeypatch):
-    monkeypatch.setattr("dasksim.store.locks._MISSED", 0)
+    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 0)
     store = zarr.storage.MemoryStore()
 
     def stall(points):

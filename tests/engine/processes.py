@@ -10,8 +10,8 @@ import time
 import numpy as np
 
 import dasksim
-from dasksim.store.location import locate
-from dasksim.store.results import StoredResult
+from dasksim.io.stores.location import locate
+from dasksim.io.stores.results import StoredResult
 from tests.engine.helpers import ragged, tiles
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

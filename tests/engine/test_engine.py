@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dasksim
-from dasksim.config import Settings
+from dasksim.core.config import Settings
 from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
-from dasksim.engine.smallest import smallest
 from dasksim.engine.tasks import Patch
 from dasksim.engine.tiling import Planner
+from dasksim.neighbors.search import smallest
 from tests.engine.helpers import Gap, ragged, tiles
 
 

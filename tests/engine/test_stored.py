@@ -13,7 +13,7 @@ from zarr.storage import MemoryStore
 
 import dasksim
 from dasksim.errors import InputError, StoreError
-from dasksim.store.location import Location
+from dasksim.io.stores.location import Location
 from tests.engine.helpers import expected, ragged, tiles
 
 NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "", "g"]

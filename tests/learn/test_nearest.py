@@ -6,16 +6,16 @@ import pytest
 
 import dasksim
 from dasksim import measures, metrics
-from dasksim.engine import smallest
 from dasksim.errors import InputError
-from dasksim.measures.bounds import Bounds
+from dasksim.neighbors import search as smallest
+from dasksim.neighbors.bounds import Bounds
 from tests.learn.helpers import assert_exhaustive, blobs
 from tests.oracle import reference
 
 
 @pytest.fixture(params=[None, 4], ids=["planned", "small-tiles"])
 def tiles(request, monkeypatch):
-    monkeypatch.setattr("dasksim.engine.smallest._SHORTEST_PRUNED", 0)
+    monkeypatch.setattr("dasksim.neighbors.search._SHORTEST_PRUNED", 0)
     with dask.config.set({"dasksim.tile-side": request.param}):
         yield
 
@@ -158,7 +158,7 @@ def test_hyperclustered_sets_keep_their_intervals(rng, tiles):
 
 
 def test_approximate_pairs_among_exact_ones(rng, monkeypatch):
-    monkeypatch.setattr("dasksim.reduce.policy.ALWAYS_EXACT", 2000**2)
+    monkeypatch.setattr("dasksim.intervals.policy.ALWAYS_EXACT", 2000**2)
     sets = [rng.normal(size=(n, 2)) + i for i, n in enumerate([9, 6000, 6000, 12, 7])]
     near = assert_exhaustive(sets, k=2, tolerance=0.1)
     assert ((near.lower < near.upper) == (near["set"] * near["index"] == 2)).all()

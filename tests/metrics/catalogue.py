@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from dasksim import metrics
-from dasksim.pointset import as_pointset
+from dasksim.core.pointset import as_pointset
 
 
 class Case(NamedTuple):

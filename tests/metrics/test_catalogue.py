@@ -7,7 +7,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dasksim import metrics
-from dasksim.pointset import as_pointset
+from dasksim.core.pointset import as_pointset
 from tests.metrics.catalogue import costs, every_metric
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import dasksim
-from dasksim import source
+from dasksim.core import source
 from dasksim.errors import InputError
 from dasksim.metrics import Mahalanobis, Standardized, WeightedEuclidean, moments, resolve
 from tests.metrics.catalogue import costs

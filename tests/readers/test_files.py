@@ -14,8 +14,8 @@ import scipy.sparse
 from PIL import Image
 
 import dasksim
+from dasksim.collection.files import KNOWN
 from dasksim.errors import InputError, StoreError
-from dasksim.readers.files import KNOWN
 from tests.collection.helpers import assert_holds
 
 
@@ -87,11 +87,11 @@ def test_files_that_do_not_go_together(write, paths, message):
 @pytest.mark.parametrize("kept", ["one run", "loaded", "spooled"])
 def test_long_tables_in_any_order_and_over_several_files(long, kept, monkeypatch, tmp_path):
     if kept != "one run":
-        monkeypatch.setattr("dasksim.readers.files._RUN_BYTES", 1)
-        monkeypatch.setattr("dasksim.readers.delimited._BLOCK_BYTES", 1)
+        monkeypatch.setattr("dasksim.collection.files._RUN_BYTES", 1)
+        monkeypatch.setattr("dasksim.io.tables.delimited._BLOCK_BYTES", 1)
     if kept == "spooled":
-        monkeypatch.setattr("dasksim.readers.files._IN_MEMORY", 1)
-        monkeypatch.setattr("dasksim.source.fields.SPAN_BYTES", 64)
+        monkeypatch.setattr("dasksim.collection.files._IN_MEMORY", 1)
+        monkeypatch.setattr("dasksim.core.source.fields.SPAN_BYTES", 64)
     long[:20].to_csv("1.csv")
     long[20:2500].to_csv("2.csv.gz", sep=";", decimal=",")
     long[2500:].iloc[:, ::-1].to_parquet("3.parquet")
@@ -105,8 +105,8 @@ def test_long_tables_in_any_order_and_over_several_files(long, kept, monkeypatch
 
 
 def test_spooled_rows_outlive_a_collection_that_was_sent_away(long, monkeypatch, tmp_path):
-    monkeypatch.setattr("dasksim.readers.files._RUN_BYTES", 1)
-    monkeypatch.setattr("dasksim.readers.files._IN_MEMORY", 1)
+    monkeypatch.setattr("dasksim.collection.files._RUN_BYTES", 1)
+    monkeypatch.setattr("dasksim.collection.files._IN_MEMORY", 1)
     long.to_csv("long.csv")
     with dask.config.set({"temporary-directory": str(tmp_path)}):
         sent = pickle.loads(pickle.dumps(dasksim.read("long.csv", "s", ["x"])))
@@ -281,7 +281,7 @@ def test_a_las_file_of_several_batches(rng, monkeypatch):
     scan = pytest.importorskip("laspy").create()
     scan.x, scan.y, scan.z = rng.random((3, 50))
     scan.write("scan.las")
-    monkeypatch.setattr("dasksim.readers.formats._BATCH_VALUES", 200)
+    monkeypatch.setattr("dasksim.io.formats._BATCH_VALUES", 200)
     assert_holds(dasksim.read("scan.las"), [scan.xyz])
 
 

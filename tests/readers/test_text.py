@@ -192,7 +192,7 @@ def test_mistaken_options(read):
 
 
 def test_faults_far_into_a_file(read, monkeypatch):
-    monkeypatch.setattr("dasksim.readers.delimited._BLOCK_BYTES", 1)
+    monkeypatch.setattr("dasksim.io.tables.delimited._BLOCK_BYTES", 1)
     whole = "x;y\n" + "1;2\n\n" * 9000
     assert read(whole + "1,5;2\n")[0].points[-1].tolist() == [1.5, 2]
     with pytest.raises(InputError, match="line 18002, column 'y' is blank"):
@@ -238,7 +238,7 @@ def test_small_files_of_bare_numbers_read_as_large_ones_do(read, rng, separator,
     cells += ["", "-", "1e", "1.2.3", "1e999", f"1{separator}2", "\n"]
 
     def outcome(text, limit):
-        monkeypatch.setattr("dasksim.readers.delimited._BARE_BYTES", limit)
+        monkeypatch.setattr("dasksim.io.tables.delimited._BARE_BYTES", limit)
         try:
             found = read(text, columns=["y", "x"], weight="w")[0]
         except InputError as error:

@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist, pdist
 
 import dasksim
 from dasksim import PointSet, hypercluster, metrics
+from dasksim.cells import survey
+from dasksim.core.source import fields_of
 from dasksim.errors import InputError, ToleranceError
-from dasksim.reduce import codebook, survey
-from dasksim.source import fields_of
+from dasksim.hyperclusters import codebook
 from tests.oracle import reference
 
 

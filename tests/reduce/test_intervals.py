@@ -8,12 +8,13 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import dasksim
-from dasksim.reduce import ladder, levels, survey, transforms
-from dasksim.reduce.cloud import Cloud
-from dasksim.reduce.policy import Effort, Policy
-from dasksim.reduce.proof import Pair, Proof
-from dasksim.reduce.rungs import Draw, Step
-from dasksim.reduce.tree import Sapling
+from dasksim.cells import survey
+from dasksim.cells.cloud import Cloud
+from dasksim.cells.tree import Sapling
+from dasksim.intervals import ladder, levels, transforms
+from dasksim.intervals.policy import Effort, Policy
+from dasksim.intervals.proof import Pair, Proof
+from dasksim.intervals.rungs import Draw, Step
 from tests.oracle import reference
 from tests.reduce.trials import trial
 

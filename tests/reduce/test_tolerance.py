@@ -10,9 +10,10 @@ from scipy.spatial.distance import cdist, squareform
 import dasksim
 from dasksim import PointSet, metrics
 from dasksim.api import pair
+from dasksim.cells import survey
 from dasksim.errors import InputError, ToleranceError
+from dasksim.intervals import ladder, policy, rungs
 from dasksim.measures import Similarity
-from dasksim.reduce import ladder, policy, rungs, survey
 from tests.oracle import reference
 
 FIELDS = "distance", "kantorovich", "naive", "lower", "upper"

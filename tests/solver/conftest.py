@@ -1,7 +1,7 @@
 import pytest
 
-from dasksim.kernels import pairs
 from dasksim.solvers import multiscale, single
+from dasksim.solvers.kernels import pairs
 
 
 def _all_large(rule, sets, others, which, table, values, start, space):

@@ -93,7 +93,7 @@ def test_one_small_pair_imports_no_heavy_library():
 
 ONE_KERNEL = """
 import numpy as np
-from dasksim.kernels.ordering import order_in_space
+from dasksim.solvers.kernels.ordering import order_in_space
 order = np.arange(8)
 order_in_space(-np.arange(8.0)[:, None], order)
 print(sorted(order[:4].tolist()))

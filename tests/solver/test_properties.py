@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dasksim import PointSet, compare, solvers
-from dasksim.block import Block, offsets_of
+from dasksim.core.block import Block, offsets_of
 from dasksim.metrics import resolve
 from tests.oracle import reference
 from tests.solver.problems import certify, problem

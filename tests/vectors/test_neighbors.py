@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from dasksim import metrics, vectors
+from dasksim.core.pointset import as_pointset
 from dasksim.errors import InputError
-from dasksim.pointset import as_pointset
 from dasksim.vectors import search
 from dasksim.vectors.tiles import Side
 from tests.metrics.catalogue import CASES, costs, every_metric, places

@@ -1,0 +1,1 @@
+"""Cutting a large set into compact cells, for hyperclusters and for intervals."""

@@ -1,0 +1,1 @@
+"""The compiled loops that fit cells and fill them."""

@@ -1,0 +1,1 @@
+"""What everything else is written in: point sets, blocks, sources and settings."""

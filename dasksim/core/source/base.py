@@ -1,0 +1,213 @@
+"""The interface of a source, and what it derives from two ways of reading."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import dask.base
+import dask.threaded
+import numpy as np
+from dask.system import CPU_COUNT
+
+from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.pointset import MaybeLazy, PointSet
+from dasksim.core.source.digests import hash_spans, join_hashes
+from dasksim.core.source.fields import (
+    Fields,
+    checked_block,
+    checked_part,
+    fields_of,
+    pointset_of,
+    row_bytes,
+    span_rows,
+)
+from dasksim.core.source.lazy import Lazy, dask_array, scheduler, token_of
+from dasksim.core.source.rows import runs
+
+#: A piece is the unit of streaming.
+SPANS_IN_PIECE = 16
+#: A set with more points than this is handed to users as Dask arrays.
+LARGE_SET = 100_000
+
+
+class Piece(NamedTuple):
+    """Whole sets, or part of one large set: ``rows`` of the collection's flat points."""
+
+    sets: range
+    rows: range
+    read: Lazy
+
+
+class Source(ABC):
+    """The points of ``len(counts)`` sets.
+
+    Attributes
+    ----------
+    counts : (k,) int64 array
+    names : (k,) array
+    token : names this content in task keys
+    local : whether reading involves no Dask graph of the user's
+    in_memory : whether the points are in this process, and so travel in the graph
+    """
+
+    counts: Array
+    names: Array
+    token: str
+    local: bool = True
+    in_memory: bool = False
+
+    @property
+    @abstractmethod
+    def meta(self) -> Fields:
+        """An empty array of each field's dtype and trailing shape."""
+
+    @abstractmethod
+    def load_sets(self, indices: Array) -> Lazy:
+        """The sets at ``indices`` (not negative) as a checked block."""
+
+    @abstractmethod
+    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        """Part of one set as a block of one, checked except that it may have no weight."""
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def offsets(self) -> Array:
+        return offsets_of(self.counts)
+
+    @property
+    def dims(self) -> int:
+        return int(self.meta["points"].shape[1])
+
+    @property
+    def weighted(self) -> bool:
+        return "weights" in self.meta
+
+    @property
+    def row_bytes(self) -> int:
+        """The memory that one point takes, with its weight and extras."""
+        return sum(map(row_bytes, self.meta.values()))
+
+    @property
+    def piece_rows(self) -> int:
+        return SPANS_IN_PIECE * span_rows(self.meta)
+
+    @property
+    def large_rows(self) -> int:
+        return min(LARGE_SET, self.piece_rows)
+
+    def load(self, start: int, stop: int) -> Lazy:
+        """Sets ``start:stop`` as a checked block."""
+        return self.load_sets(np.arange(start, stop))
+
+    def block(self, indices: Sequence[int] | Array) -> Block:
+        """Read the sets at ``indices`` now."""
+        block: Block = self.compute(self.load_sets(np.asarray(indices, np.int64)))
+        return block
+
+    def compute(self, value: Lazy) -> Any:
+        """Evaluate one read, in this thread unless it needs the user's Dask graph."""
+        return value.evaluate(None if self.local else scheduler())
+
+    def key(self, prefix: str, *details: Any) -> str:
+        """A task key for something made from this source."""
+        return f"{prefix}-{token_of(self.token, *details)}"
+
+    def settle(self, read: Lazy, which: Any) -> Lazy:
+        """A read from a store goes into each task that needs it; any other is made once."""
+        return read.shared(self.key("sets", which)) if read.graph else read
+
+    def pieces(self, index: int | None = None) -> list[Piece]:
+        """Reads of bounded size that cover all the sets, or the one at ``index``, in order."""
+        offsets, step = self.offsets, self.piece_rows
+        first, last = (0, len(self)) if index is None else (index, index + 1)
+        pieces = []
+        for sets in runs(offsets, step, first, last):
+            rows = range(offsets[sets.start], offsets[sets.stop])
+            if len(rows) <= step:
+                pieces.append(Piece(sets, rows, self.load(sets.start, sets.stop)))
+                continue
+            for start in range(0, len(rows), step):
+                read = self.load_rows(sets.start, start, min(start + step, len(rows)))
+                pieces.append(Piece(sets, rows[start : start + step], read))
+        return pieces
+
+    def pointset(self, index: int) -> PointSet:
+        """One set: in memory, or as Dask arrays if it is large."""
+        if self.counts[index] > self.large_rows:
+            return pointset_of(self.arrays(index))
+        return pointset_of(fields_of(self.block([index])))
+
+    def arrays(self, index: int | None = None) -> Fields:
+        """Each field of all the sets, or of the one at ``index``, as a Dask array."""
+        pieces = self.pieces(index)
+        reads = [
+            piece.read.shared(self.key("sets", piece.rows.start, piece.rows.stop))
+            for piece in pieces
+        ]
+        sizes = tuple(len(piece.rows) for piece in pieces)
+        return {
+            field: dask_array(
+                self.key(field, index), [read.then(_field, field) for read in reads], sizes, meta
+            )
+            for field, meta in self.meta.items()
+        }
+
+    def digests(self) -> Array:
+        """A hash of each set's content, wherever it is kept and however it is chunked."""
+        digests = self.known_digests()
+        return self.hashed() if digests is None else digests
+
+    def hashed(self) -> Array:
+        """The digests, by reading all the points."""
+        pieces = self.pieces()
+        hashes = self.compute_all("hash-sets", [piece.read.then(hash_spans) for piece in pieces])
+        return join_hashes(self, pieces, hashes)
+
+    def known_digests(self) -> Array | None:
+        """The digests, if they can be had without reading the points."""
+        return None
+
+    def compute_all(self, prefix: str, values: Sequence[Lazy], *, here: bool = False) -> list[Any]:
+        """Evaluate a pass over the pieces in parallel, on the user's scheduler.
+
+        Threads of this process do it if ``here``, or if the points are here already.
+        """
+        here |= self.in_memory
+        if here and self.local and len(values) == 1:
+            return [values[0].evaluate()]
+        name = f"{prefix}-{uuid.uuid4().hex}"
+        keys = [(name, number) for number in range(len(values))]
+        graph = Lazy.all([value.shared(key) for key, value in zip(keys, values, strict=True)]).graph
+        get = dask.threaded.get if here else scheduler()
+        if get is not dask.threaded.get:
+            return list(get(graph, keys))
+        # Our own pool, so that after a failure no task is still writing when we clean up.
+        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+            return list(get(graph, keys, pool=pool))
+
+
+class RaggedSource(Source):
+    """A source of flat arrays, from which any rows can be gathered."""
+
+    @abstractmethod
+    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
+        """The fields' rows ``starts[i]:stops[i]``, which belong to the sets ``names[i]``."""
+
+    def load_sets(self, indices: Array) -> Lazy:
+        names = self.names[indices]
+        fields = self.gather(self.offsets[indices], self.offsets[indices + 1], names)
+        return self.settle(fields.then(checked_block, self.counts[indices], names), indices)
+
+    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        names, base = self.names[index : index + 1], self.offsets[index : index + 1]
+        fields = self.gather(base + start, base + stop, names)
+        return self.settle(fields.then(checked_part, names, start), (index, start, stop))
+
+
+def _field(block: Block, field: str) -> MaybeLazy:
+    return fields_of(block)[field]

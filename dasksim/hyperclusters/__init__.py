@@ -1,0 +1,1 @@
+"""The paper's reduction of each set to a few weighted centres."""

@@ -1,0 +1,1 @@
+"""Proven bounds for pairs that are too large to solve exactly."""

@@ -1,0 +1,1 @@
+"""Tables of rows and columns, and the choice of their coordinates."""

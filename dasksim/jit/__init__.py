@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached, and the vectors and buffers that they use."""

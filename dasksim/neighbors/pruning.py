@@ -1,0 +1,165 @@
+"""The pruned search of one rectangle: solving only the pairs that could be among the k nearest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from dasksim import solvers
+from dasksim.core.block import Array, Block
+from dasksim.measures.base import Measure
+from dasksim.measures.kantorovich import Kantorovich
+from dasksim.measures.similarity import Similarity
+from dasksim.neighbors.bounds import Bounds, norm_order
+from dasksim.neighbors.kernels.bounds import keep_smallest
+
+# Each wave reaches this many times further down each set's ranking of its candidates.
+_GROWTH = 3
+# Dual ascent is tried on every so-manyth pair of a wave, or on about this many if that is fewer...
+_TRIAL_STRIDE, _TRIAL_PAIRS = 12, 24
+# ...and goes on to the rest if it rules out this share of them.
+_WORTHWHILE = 0.35
+# More than the solver's rounding, so that a tie with a cutoff is never given up.
+_TIE = 1e-9
+
+
+def can_prune(measure: Measure) -> bool:
+    """Whether `Pruned` serves a measure."""
+    if isinstance(measure, Kantorovich):
+        return norm_order(measure.metric) is not None
+    return isinstance(measure, Similarity)
+
+
+@dataclass(eq=False)
+class Pruned(Measure):
+    """A measure as one rectangle of a search sees it: infinite where a pair cannot be a neighbour.
+
+    A set's *cutoff* is the k-th smallest distance found for it so far. A pair is dropped only when
+    it is proven to lie beyond the cutoff of each set that it could serve.
+
+    Attributes
+    ----------
+    measure : one that `can_prune`, with no variables but ``distance`` and its bounds
+    best : for the rows (0) or the columns (1) or both, if they are looking for neighbours
+        Each set's k smallest distances so far, in order, padded with infinity. It is updated.
+    """
+
+    measure: Measure
+    best: dict[int, Array]
+    zero_diagonal = True  # a set is not its own neighbour, so it is never solved against itself
+
+    def __post_init__(self) -> None:
+        self.variables, self.symmetric = self.measure.variables, self.measure.symmetric
+
+    @property
+    def attrs(self) -> dict[str, str | int | float]:
+        return self.measure.attrs
+
+    def seconds(self, n: Array, m: Array, dims: int) -> Array:
+        return self.measure.seconds(n, m, dims)
+
+    def staged(self, n: Array, m: Array, dims: int) -> Array:
+        return self.measure.staged(n, m, dims)
+
+    def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
+        return self.measure.pairs(a, b, rows, columns)
+
+    def diagonal(self, a: Block, indices: Array) -> Array:
+        return np.full((len(self.variables), len(indices)), np.inf)
+
+    def grid(self, a: Block, b: Block, wanted: Array | None) -> Array:
+        wanted = np.ones((len(a), len(b)), bool) if wanted is None else wanted
+        values = np.full((len(self.variables), *wanted.shape), np.inf)
+        if not wanted.any():
+            return values
+        cascade = _Cascade(self, a, b)
+        for rows, columns, distances in cascade.search(wanted):
+            values[:, rows, columns] = distances
+        if isinstance(self.measure, Similarity) and self.measure.reduced:
+            # Hyperclustered pairs have intervals, which only those still in the running need.
+            rows, columns = np.nonzero(np.isfinite(values[0]))
+            if (close := values[0, rows, columns] <= cascade.cutoffs(rows, columns)).any():
+                rows, columns = rows[close], columns[close]
+                values[:, rows, columns] = self.pairs(a, b, rows, columns)
+        return values
+
+
+class _Cascade:
+    """Projections, then dual ascent, then the solver with a cutoff: cheapest first."""
+
+    def __init__(self, pruned: Pruned, a: Block, b: Block) -> None:
+        measure = pruned.measure
+        assert isinstance(measure, Similarity | Kantorovich)
+        self._relative = isinstance(measure, Similarity)
+        self._best = pruned.best
+        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
+        bounded = norm_order(measure.metric) is not None
+        self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
+
+    def search(self, wanted: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """The rows, columns and distances of the pairs that reach the solver, a wave at a time."""
+        floors = np.zeros(wanted.shape) if self._bounds is None else self._bounds.by_projections()
+        for rows, columns in self._waves(floors, wanted):
+            close = floors[rows, columns] <= self.cutoffs(rows, columns)
+            rows, columns = self._sift(rows[close], columns[close])
+            if len(rows):
+                yield rows, columns, self._solve(rows, columns)
+
+    def cutoffs(self, rows: Array, columns: Array) -> Array:
+        """The distance beyond which each pair serves neither of its sets."""
+        each = (best[(rows, columns)[side], -1] for side, best in self._best.items())
+        cutoffs: Array = reduce(np.maximum, each)
+        return cutoffs
+
+    def _waves(self, floors: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
+        """The open pairs in growing batches, each set's most promising first."""
+        is_open = wanted & (floors <= self.cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
+        rows, columns = np.nonzero(is_open)
+        keys = np.where(is_open, floors, np.inf)
+        ranks = reduce(np.minimum, (_ranks(keys, side)[rows, columns] for side in self._best))
+        looking = list(self._best.values())
+        reach = looking[0].shape[1]
+        while len(rows):
+            before, now = [best.copy() for best in looking], ranks < reach
+            yield rows[now], columns[now]
+            rows, columns, ranks = rows[~now], columns[~now], ranks[~now]
+            # Once a wave finds nothing better, the rest are not worth ordering.
+            settled = all(map(np.array_equal, before, looking))
+            reach = max(floors.shape) if settled else reach * _GROWTH
+
+    def _sift(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """Drop pairs by dual ascent, unless a trial shows that it would not pay."""
+        if self._bounds is None or not self._bounds.can_ascend:
+            return rows, columns
+        cutoffs = self.cutoffs(rows, columns)
+        keep = np.ones(len(rows), bool)
+        candidates = np.flatnonzero(np.isfinite(cutoffs))
+        trial = np.s_[:: max(_TRIAL_STRIDE, len(candidates) // _TRIAL_PAIRS)]
+        for batch in candidates[trial], np.delete(candidates, trial):
+            if not len(batch):
+                break
+            floors = self._bounds.by_ascent(rows[batch], columns[batch], cutoffs[batch])
+            keep[batch] = floors <= cutoffs[batch]
+            if keep[batch].mean() > 1 - _WORTHWHILE:
+                break
+        return rows[keep], columns[keep]
+
+    def _solve(self, rows: Array, columns: Array) -> Array:
+        if self._relative:
+            distances = self._pairs.solve(rows, columns, self.cutoffs(rows, columns) + _TIE)[0]
+        else:
+            distances = self._pairs.solve(rows, columns)[1]
+        distances = np.array(distances)
+        for side, best in self._best.items():
+            keep_smallest(best, (rows, columns)[side], distances)
+        return distances
+
+
+def _ranks(keys: Array, side: int) -> Array:
+    """Each cell's place in the order of its row (side 0) or its column (side 1)."""
+    if side:
+        return _ranks(keys.T, 0).T
+    ranks = np.empty(keys.shape, np.int32)
+    np.put_along_axis(ranks, np.argsort(keys, axis=1), np.arange(keys.shape[1]), axis=1)
+    return ranks
