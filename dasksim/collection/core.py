@@ -367,5 +367,5 @@ def align(
 
 
 def _stored(source: StoredSource) -> Collection:
-    _, labels, columns, reduction = source.catalog
+    _, labels, columns, reduction, _preprocessing = source.catalog
     return Collection(source, labels, columns, reduction, source.location)

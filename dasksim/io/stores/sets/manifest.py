@@ -37,6 +37,7 @@ class Manifest:
     content: str
     reduction: Mapping[str, Any] | None
     unweighted: int = 0
+    preprocessing: Mapping[str, Any] | None = None
 
     @cached_property
     def text(self) -> str:

@@ -36,6 +36,7 @@ class Catalog(NamedTuple):
     labels: Mapping[str, Array]
     columns: Columns
     reduction: Mapping[str, Any] | None
+    preprocessing: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class StoredSource(RaggedSource):
         manifest = self.manifest
         columns = tuple(self.array("coordinate")) if "coordinate" in manifest.arrays else None
         labels = {label: self.array(label) for label in manifest.labels}
-        return Catalog(self.names, labels, columns, manifest.reduction)
+        return Catalog(self.names, labels, columns, manifest.reduction, manifest.preprocessing)
 
     @property
     def columns(self) -> Columns:

@@ -274,6 +274,7 @@ def _next_manifest(
         token_of(base and base.manifest.content, digests, catalog.names),
         catalog.reduction,
         unweighted,
+        catalog.preprocessing,
     )
 
 
