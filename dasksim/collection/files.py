@@ -22,9 +22,10 @@ from dasksim.core.source import Fields
 from dasksim.errors import DasksimError, InputError
 from dasksim.io import formats, paths
 from dasksim.io.h5ad import open_h5ad
+from dasksim.io.tables.coordinates import choose
 from dasksim.io.tables.grouping import Grouper, Run, RunsSource, common_meta, filled
 from dasksim.io.tables.sheets import read_sheet
-from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table, choose, listed
+from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table, listed
 
 KNOWN = (*paths.TEXT, *formats.OPENERS, ".h5ad")
 #: Rows are sorted this many bytes at a time; a collection up to ``_IN_MEMORY`` is loaded.

@@ -14,8 +14,9 @@ from dasksim.core.block import Array
 from dasksim.core.pointset import as_columns
 from dasksim.core.source import DaskChunks, Fields, Lazy, rows_of, scheduler, take_fields, token_of
 from dasksim.errors import InputError
+from dasksim.io.tables.coordinates import choose
 from dasksim.io.tables.grouping import Grouper, Run, RunsSource, common_meta, filled
-from dasksim.io.tables.table import Options, Table, choose
+from dasksim.io.tables.table import Options, Table
 from dasksim.io.tables.typed import columns_table
 
 

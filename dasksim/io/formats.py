@@ -1,7 +1,6 @@
 """Binary formats, each opened as a table by its own field's library."""
 
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,53 +9,10 @@ import numpy as np
 from dasksim.collection.images import pixels_of
 from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.io.tables.table import Options, Table, listed, markers
-from dasksim.io.tables.typed import columns_table, is_numeric, matrix_table, typed_table
-
-#: About how many values are read at a time.
-_BATCH_VALUES = 2**22
-
-
-def require(module: str, extra: str, path: Path) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"reading {path} needs {module.partition('.')[0]}: pip install 'dasksim[{extra}]'"
-        ) from error
-
-
-def batch_rows(columns: int) -> int:
-    return max(1, _BATCH_VALUES // columns)
-
-
-def _parquet(path: Path, _options: Options) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    schema = pq.read_schema(path)
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    numeric = [
-        column
-        for column, field in enumerate(schema)
-        if field.name not in index and any(is_kind(field.type) for is_kind in kinds)
-    ]
-
-    def chunks(columns: list[int]) -> Iterator[list[Array]]:
-        names = [schema.names[column] for column in columns]
-        with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches(batch_rows(len(names)), columns=sorted(set(names))):
-                yield [values(batch[name]) for name in names]
-
-    def values(column: Any) -> Any:
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            return column.dictionary_encode().to_pandas().array  # no Python object for each row
-        if column.null_count:  # as objects, or whole numbers would become floats
-            return np.array(column.to_pylist(), object)
-        return column.to_numpy(zero_copy_only=False)
-
-    return typed_table(str(path), schema.names, chunks, numeric)
+from dasksim.io.extras import require
+from dasksim.io.parquet import open_parquet
+from dasksim.io.tables.table import Options, Table, listed
+from dasksim.io.tables.typed import batch_rows, columns_table, is_numeric, matrix_table, typed_table
 
 
 def _array_table(path: Path, array: Array, weights: Array | None = None) -> Table:
@@ -160,9 +116,8 @@ def _fcs(path: Path, _options: Options) -> Table:
     with path.open("rb") as file:
         events = flowio.FlowData(file)
     channels = events.pnn_labels
-    usual = markers(channels, range(len(channels)))
     return matrix_table(
-        str(path), events.as_array(), channels, usual=usual, aliases=events.pns_labels
+        str(path), events.as_array(), channels, cytometry=True, aliases=events.pns_labels
     )
 
 
@@ -199,7 +154,7 @@ OPENERS: dict[str, Callable[[Path, Options], Table]] = {
     ".npz": _npz,
     ".ply": _ply,
     ".fcs": _fcs,
-    **dict.fromkeys((".parquet", ".pq"), _parquet),
+    **dict.fromkeys((".parquet", ".pq"), open_parquet),
     **dict.fromkeys((".las", ".laz"), _las),
     **dict.fromkeys((".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".pgm", ".gif"), _image),
 }

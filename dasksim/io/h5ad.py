@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from dasksim.errors import InputError
-from dasksim.io.formats import batch_rows, check_layer, require
+from dasksim.io.extras import require
+from dasksim.io.formats import check_layer
 from dasksim.io.tables.table import Options, Table, listed
-from dasksim.io.tables.typed import typed_table
+from dasksim.io.tables.typed import batch_rows, typed_table
 
 
 def open_h5ad(path: Path, options: Options) -> tuple[Table, Options]:

@@ -281,7 +281,7 @@ def test_a_las_file_of_several_batches(rng, monkeypatch):
     scan = pytest.importorskip("laspy").create()
     scan.x, scan.y, scan.z = rng.random((3, 50))
     scan.write("scan.las")
-    monkeypatch.setattr("dasksim.io.formats._BATCH_VALUES", 200)
+    monkeypatch.setattr("dasksim.io.tables.typed._BATCH_VALUES", 200)
     assert_holds(dasksim.read("scan.las"), [scan.xyz])
 
 

@@ -13,6 +13,12 @@ from dasksim.io.tables.table import Batch, Keys, Table
 #: Given some columns, their values: for each batch of rows, one array or Series a column,
 #: or a single (columns, rows) array of numbers.
 Chunks = Callable[[list[int]], Iterable[Sequence[Any] | Array]]
+#: About how many values are read at a time.
+_BATCH_VALUES = 2**22
+
+
+def batch_rows(columns: int) -> int:
+    return max(1, _BATCH_VALUES // columns)
 
 
 def typed_table(
