@@ -1,19 +1,12 @@
-"""What must hold before a collection is stored, or added to a store."""
+"""What must hold before a collection is stored."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dasksim.collection.naming import distinct
-from dasksim.collection.views import Pointwise, reordered
-from dasksim.core.block import Array, Block
-from dasksim.core.pointset import column_order, equal_weights
-from dasksim.core.source import Fields, Source, block_of, fields_of
+from dasksim.collection.appending import catalog_of, fitted
 from dasksim.errors import InputError, StoreError
 from dasksim.io.stores.location import Location
 from dasksim.io.stores.locks import exclusive
-from dasksim.io.stores.sets import Catalog, StoredSource, open_sets, write_sets
+from dasksim.io.stores.sets import StoredSource, open_sets, write_sets
 from dasksim.io.stores.sets.manifest import KIND, is_finished
 
 if TYPE_CHECKING:
@@ -30,10 +23,10 @@ def save(sets: "Collection", location: Location, *, overwrite: bool, append: boo
     with exclusive(location) as target:
         base = None
         if holds_sets(location, replacing=overwrite or append) and append:
-            source, catalog = _fitted(sets, base := open_sets(location))
+            source, catalog = fitted(sets, base := open_sets(location))
         else:
             source = sets.source
-            catalog = Catalog(distinct(sets.names), sets.labels, sets.columns, sets.reduction)
+            catalog = catalog_of(sets)
         write_sets(target, source, catalog, base)
         return open_sets(location)
 
@@ -48,49 +41,3 @@ def holds_sets(location: Location, *, replacing: bool) -> bool:
             "replace it, or append=True (--append) to add to it"
         )
     return found
-
-
-def _fitted(sets: "Collection", base: StoredSource) -> tuple[Source, Catalog]:
-    """Sets to append, in the form of those that are stored."""
-    old, location = base.catalog, base.location
-    order = column_order(sets, base, "the appended collection", str(location))
-    if sets.reduction != old.reduction:
-        raise InputError(f"the appended sets were not hyperclustered as those in {location}")
-    if set(sets.labels) != set(old.labels):
-        raise InputError(
-            f"the appended sets have the labels {list(sets.labels)} but those in "
-            f"{location} have {list(old.labels)}"
-        )
-    names = sets.names if sets.named else sets.names + len(base)
-    _check_kind(old.names, names, "names")
-    distinct(np.concatenate([old.names, names]))
-    for key, values in old.labels.items():
-        _check_kind(values, sets.labels[key], f"{key!r} labels")
-    source = sets.source if order is None else reordered(sets.source, order)
-    meta = base.meta | ({"weights": np.empty(0)} if source.weighted else {})
-    catalog = old._replace(names=names, labels={key: sets.labels[key] for key in old.labels})
-    return Pointwise(source, partial(_conformed, meta), meta), catalog
-
-
-def _check_kind(old: Array, new: Array, what: str) -> None:
-    if (old.dtype == object) != (new.dtype == object):
-        raise InputError(
-            f"the stored {what} are like {old[:1].tolist()[0]!r} but the appended ones are like "
-            f"{new[:1].tolist()[0]!r}; numbers and text cannot be mixed"
-        )
-
-
-def _conformed(meta: Fields, block: Block) -> Block:
-    """A block in the store's dtypes, which must hold its values exactly."""
-    given = {"weights": equal_weights(block.points)} | fields_of(block)
-    fields = {}
-    for field, like in meta.items():
-        with np.errstate(invalid="ignore", over="ignore"):
-            fields[field] = given[field].astype(like.dtype, copy=False)
-        if fields[field] is not given[field] and (lost := fields[field] != given[field]).any():
-            where = tuple(np.argwhere(lost)[0])
-            raise InputError(
-                f"{block.locate(where[0])}: the store keeps its {field} as {like.dtype}, which "
-                f"cannot hold {given[field][where]}; convert the new sets, or write a new store"
-            )
-    return block_of(fields, block.counts, block.names)
