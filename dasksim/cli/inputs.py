@@ -90,7 +90,7 @@ def _is_store(argument: str) -> bool:
 def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection":
     """``columns`` may be meant for another input, but must not ask this store for other values."""
     from dasksim.collection import open_zarr
-    from dasksim.core.pointset import folded
+    from dasksim.core.names import folded
 
     if len(arguments) > 1:
         raise InputError("a store must be the only input, not one among several")

@@ -8,7 +8,8 @@ import numpy as np
 from dasksim.collection.naming import distinct
 from dasksim.collection.views import Pointwise, reordered
 from dasksim.core.block import Array, Block
-from dasksim.core.pointset import column_order, equal_weights
+from dasksim.core.names import column_order
+from dasksim.core.pointset import equal_weights
 from dasksim.core.source import Fields, Source, block_of, fields_of
 from dasksim.errors import InputError
 from dasksim.io.stores.sets import Catalog, StoredSource

@@ -10,9 +10,9 @@ from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
 from dasksim.core.block import Array, Block, counted, title
+from dasksim.core.names import as_columns
 from dasksim.core.pointset import (
     PointSet,
-    as_columns,
     as_numbers,
     as_points,
     as_pointset,

@@ -16,14 +16,8 @@ from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
 from dasksim.core.block import Array, counted
-from dasksim.core.pointset import (
-    Columns,
-    MaybeLazy,
-    PointSet,
-    as_columns,
-    column_order,
-    equal_weights,
-)
+from dasksim.core.names import Columns, as_columns, column_order
+from dasksim.core.pointset import MaybeLazy, PointSet, equal_weights
 from dasksim.core.source import Fields, Source, field_dims, runs
 from dasksim.errors import InputError
 from dasksim.io.stores.location import Location, locate

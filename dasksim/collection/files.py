@@ -17,7 +17,7 @@ from dasksim.collection import Collection, from_ragged
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.spool import Spool
 from dasksim.core.block import counted
-from dasksim.core.pointset import Columns, as_columns, column_order, folded
+from dasksim.core.names import Columns, as_columns, column_order, folded
 from dasksim.core.source import Fields
 from dasksim.errors import DasksimError, InputError
 from dasksim.io import formats, paths

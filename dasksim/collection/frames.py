@@ -11,7 +11,7 @@ from dasksim.collection import Collection, from_ragged
 from dasksim.collection.files import warn_of_dropped
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.core.block import Array
-from dasksim.core.pointset import as_columns
+from dasksim.core.names import as_columns
 from dasksim.core.source import DaskChunks, Fields, Lazy, rows_of, scheduler, take_fields, token_of
 from dasksim.errors import InputError
 from dasksim.io.tables.coordinates import choose

@@ -6,17 +6,15 @@ arrays imports none of those libraries.
 
 import numbers
 import os
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from dasksim.core.block import Array, Block, counted, title
+from dasksim.core.names import Columns, as_columns, column_order
 from dasksim.errors import InputError
 
-Columns: TypeAlias = tuple[str, ...] | None
 #: A NumPy array, or a Dask array of known shape.
 MaybeLazy: TypeAlias = Any
 
@@ -253,49 +251,6 @@ def as_numbers(value: Any, name: Any, what: str) -> MaybeLazy:
     raise InputError(f"{title(name)}: the {what} must be real numbers, not {found}")
 
 
-def as_columns(names: Iterable[Any], dims: int) -> tuple[str, ...]:
-    """Distinct names for ``dims`` coordinates."""
-    columns = (names,) if isinstance(names, str) else tuple(str(name) for name in names)
-    if len(columns) != dims:
-        given = f"{counted(len(columns), 'column name')} {list(columns)}"
-        raise InputError(f"{given} for {counted(dims, 'coordinate')}")
-    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
-        raise InputError(f"duplicate column names: {repeated}")
-    return columns
-
-
-def column_order(these: Any, those: Any, these_title: str, those_title: str) -> list[int] | None:
-    """Which of ``these`` coordinates is each of ``those``; None if they already line up.
-
-    Both have ``dims`` and ``columns``. Names decide where both sides have them: exactly if
-    they can, or else `folded`.
-    """
-    mine, theirs = these.columns or (), those.columns or ()
-    if mine and theirs and set(mine) != set(theirs):
-        loose = [tuple(map(folded, names)) for names in (mine, theirs)]
-        if sorted(loose[0]) != sorted(set(loose[1])) or len(mine) != len(theirs):
-            raise InputError(
-                f"{these_title} has the columns {_some(mine)} but {those_title} has "
-                f"{_some(theirs)}; they are matched by name, and these are on one side only: "
-                f"{_some(sorted(set(mine) ^ set(theirs)))}"
-            )
-        mine, theirs = loose
-    if these.dims != those.dims:
-        raise InputError(
-            f"{these_title} has {counted(these.dims, 'coordinate')} but {those_title} has "
-            f"{those.dims}; sets must have the same dimension"
-        )
-    if not (mine and theirs) or mine == theirs:
-        return None
-    position = {column: index for index, column in enumerate(mine)}
-    return [position[column] for column in theirs]
-
-
-def folded(column: str) -> str:
-    """A column's name without what people vary freely: letter case and outer spaces."""
-    return unicodedata.normalize("NFKC", column).strip().casefold()
-
-
 def equal_weights(points: MaybeLazy) -> MaybeLazy:
     """A weight of 1 for each point, lazy if the points are."""
     if not is_lazy(points):
@@ -312,10 +267,6 @@ def is_lazy(array: MaybeLazy | None) -> bool:
 
 def is_zarr(value: Any) -> bool:
     return hasattr(value, "store_path") and hasattr(value, "shape")
-
-
-def _some(names: Sequence[str], limit: int = 8) -> str:
-    return f"{list(names[:limit])}" + f" and {len(names) - limit} more" * (len(names) > limit)
 
 
 def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:

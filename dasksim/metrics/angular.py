@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
-from dasksim.metrics.base import Coordinates, check_dims, refuse_points
+from dasksim.core.names import Coordinates
+from dasksim.metrics.base import check_dims, refuse_points
 from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels.costs import HAVERSINE, SQEUCLIDEAN

@@ -2,22 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
 from dasksim.core.block import Array, Block
+from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
-
-
-class Coordinates(Protocol):
-    """A set or a collection, as far as a metric needs to know it before any point is read."""
-
-    @property
-    def dims(self) -> int: ...
-
-    @property
-    def columns(self) -> tuple[str, ...] | None: ...
 
 
 class Metric(ABC):

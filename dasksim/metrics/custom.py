@@ -9,8 +9,9 @@ import numpy as np
 from numba.extending import is_jitted
 
 from dasksim.core.block import Array, Block
+from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
-from dasksim.metrics.base import CompiledMetric, Coordinates, Metric, check_dims, refuse_points
+from dasksim.metrics.base import CompiledMetric, Metric, check_dims, refuse_points
 from dasksim.metrics.kernels.matrices import each_pair, flat, look_up, plain
 from dasksim.metrics.parameters import as_flag, as_values
 from dasksim.metrics.specs import digested, write_spec

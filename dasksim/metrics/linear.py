@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
-from dasksim.core.pointset import Columns, as_columns, column_order
+from dasksim.core.names import Columns, Coordinates, as_columns, column_order
 from dasksim.errors import InputError
-from dasksim.metrics.base import Coordinates, check_dims
+from dasksim.metrics.base import check_dims
 from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.kernels.costs import EUCLIDEAN
 from dasksim.metrics.kernels.matrices import products

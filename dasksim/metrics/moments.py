@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.pointset import Columns, PointSet, as_pointset, joined_plainly
+from dasksim.core.names import Columns
+from dasksim.core.pointset import PointSet, as_pointset, joined_plainly
 from dasksim.errors import InputError
 from dasksim.metrics.kernels.scatter import scatter
 

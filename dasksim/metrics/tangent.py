@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
+from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
 from dasksim.jit.memory import round_up
-from dasksim.metrics.base import CompiledMetric, Coordinates, check_dims, refuse_points
+from dasksim.metrics.base import CompiledMetric, check_dims, refuse_points
 from dasksim.metrics.custom import as_returned, identify
 from dasksim.metrics.kernels.tangent import finish_features, write_tangent_matrix
 from dasksim.metrics.parameters import as_number

@@ -7,7 +7,8 @@ import numpy as np
 
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
 from dasksim.core.block import Block
-from dasksim.core.pointset import Columns, as_points, column_order, is_lazy, is_zarr
+from dasksim.core.names import Columns, column_order
+from dasksim.core.pointset import as_points, is_lazy, is_zarr
 from dasksim.core.source import Fields, Lazy, RaggedSource
 from dasksim.errors import InputError
 

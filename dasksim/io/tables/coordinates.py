@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from dasksim.core.pointset import folded
+from dasksim.core.names import folded
 from dasksim.errors import InputError
 from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table, listed
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dasksim.core.block import counted
-from dasksim.core.pointset import folded
+from dasksim.core.names import folded
 from dasksim.errors import InputError
 from dasksim.io.paths import suffix
 from dasksim.io.tables.table import Options

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from dasksim.core.block import Array
-from dasksim.core.pointset import folded
+from dasksim.core.names import folded
 from dasksim.errors import InputError
 
 IF_A_SHEET = (

@@ -11,7 +11,7 @@ import numpy as np
 from dask.task_spec import Task
 
 from dasksim.core.block import Array, title
-from dasksim.core.pointset import Columns
+from dasksim.core.names import Columns
 from dasksim.core.source import (
     SPAN_BYTES,
     SPANS_IN_PIECE,
