@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from dask.task_spec import Task
+from dask.task_spec import Task, TaskRef
 
 from dasksim import measures, metrics, solvers
 from dasksim.collection import Collection, align
 from dasksim.core.block import Block
+from dasksim.core.graph import TaskGraph
+from dasksim.core.run import run
 from dasksim.engine.execute import find_faults
-from dasksim.engine.run import run
 from dasksim.errors import InputError, SolverError, StoreError
 from dasksim.io.stores.results import StoredResult
 
@@ -71,7 +72,9 @@ def solve_again(
         else:
             sample.agreed += 1
 
-    run(tasks, [(name, i, j) for i, j in pairs], judge)
+    graph = TaskGraph()
+    graph.tasks = tasks
+    run(graph, {(name, i, j): TaskRef((name, i, j)) for i, j in pairs}, judge)
     return sample
 
 

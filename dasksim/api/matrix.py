@@ -10,9 +10,9 @@ from dask.utils import format_bytes, format_time
 
 from dasksim import measures
 from dasksim.api.request import Request
+from dasksim.core.run import cores
 from dasksim.engine.execute import collect
 from dasksim.engine.graph import TileGraph
-from dasksim.engine.run import cores
 from dasksim.errors import InputError
 from dasksim.measures import Measure, Tolerance
 from dasksim.metrics import MetricLike

@@ -120,6 +120,16 @@ def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.
         return climb_now(policy, a.block("a"), b.block("b"), report=report)
 
     from dasksim.collection import from_arrays
-    from dasksim.engine.ladder import prove
+    from dasksim.core.graph import TaskGraph
+    from dasksim.core.run import run
+    from dasksim.intervals.tasks import add_proof
 
-    return prove(policy, from_arrays({"a": a}).source, from_arrays({"b": b}).source, report)
+    graph, refs, found = TaskGraph(), list[Any](), []
+    first, second = from_arrays({"a": a}).source, from_arrays({"b": b}).source
+    proof = add_proof(graph, policy, (first, 0), (second, 0), False, refs.append)
+
+    def receive(line: int | None, result: Any) -> None:
+        found.append(result.values()) if line is None else report(result)
+
+    run(graph, {**dict(enumerate(refs)), None: proof}, receive)
+    return found[0]  # type: ignore[no-any-return]

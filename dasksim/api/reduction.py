@@ -7,10 +7,15 @@ from typing import Any
 
 from dasksim import metrics
 from dasksim.collection import Collection, as_collection, from_arrays, from_block
+from dasksim.core.block import Block
+from dasksim.core.graph import TaskGraph
 from dasksim.core.pointset import PointSet
-from dasksim.engine.clusters import reduce_all
+from dasksim.core.source import Source, join_blocks
+from dasksim.engine.execute import run_with_progress
+from dasksim.engine.progress import Work
 from dasksim.errors import InputError
 from dasksim.hyperclusters.codebook import Recipe
+from dasksim.hyperclusters.tasks import add_reduction
 from dasksim.intervals.policy import check_seed
 
 
@@ -68,9 +73,18 @@ def hypercluster(
     recipe = Recipe(
         ground, *_check_rule(clusters, diameter, ground), check_seed(seed), bool(shared)
     )
-    block = replace(reduce_all(recipe, given.source, progress=progress), names=given.names)
+    block = replace(_reduce(recipe, given.source, progress), names=given.names)
     small = from_block(block, labels=given.labels, columns=given.columns, reduction=recipe.record)
     return replace(small, named=given.named)
+
+
+def _reduce(recipe: Recipe, source: Source, progress: bool) -> Block:
+    """The hyperclusters of every set, in order and with no names."""
+    graph, ends = TaskGraph(), source.offsets
+    refs = add_reduction(graph, recipe, source)
+    work = {sets: Work(len(sets), float(ends[sets.stop] - ends[sets.start])) for sets in refs}
+    blocks = run_with_progress(graph, refs, work, show=progress, unit="sets")
+    return join_blocks(list(blocks.values()))
 
 
 def _as_sets(sets: Any) -> Collection:

@@ -9,7 +9,6 @@ import xarray as xr
 from dasksim.collection import Collection, align, as_collection
 from dasksim.core.grid import DIMS, Grid
 from dasksim.engine.job import Job
-from dasksim.engine.ladder import Ladder
 from dasksim.errors import InputError
 from dasksim.hyperclusters.summaries import is_reduced
 from dasksim.measures import Measure, Similarity
@@ -34,10 +33,7 @@ class Request:
         other_source = None if columns is None else columns.source
         measure = _fitted(measure, rows, rows if columns is None else columns)
         measure.check(rows.source, other_source)
-        ladder = None
-        if isinstance(measure, Similarity):
-            ladder = Ladder(measure, rows.source, (rows if columns is None else columns).source)
-        return cls(rows, columns, Job(rows.source, other_source, measure, ladder))
+        return cls(rows, columns, Job(rows.source, other_source, measure))
 
     def grid(self, limit: int, advice: str, *, coarse: bool = False) -> Grid:
         """Choose the tiles, and refuse more of them than a scheduler can be asked to hold."""

@@ -13,9 +13,9 @@ from dasksim import measures
 from dasksim.api.request import Request
 from dasksim.core.block import Array
 from dasksim.core.grid import Grid, Index
+from dasksim.core.run import current_client, in_this_process
 from dasksim.engine import execute
 from dasksim.engine.plugin import check_cluster
-from dasksim.engine.run import current_client, in_this_process
 from dasksim.errors import InputError, StoreError
 from dasksim.io.stores import results
 from dasksim.io.stores.location import Location, locate

@@ -54,7 +54,7 @@ def demo(count: int, workers: int | None, progress: bool) -> None:
 def _solve(sets: "Collection", store: str, progress: bool) -> "xr.Dataset":
     """All pairs, timed once everything is imported and compiled."""
     from dasksim import pairwise_to_zarr, prepare_cluster
-    from dasksim.engine.run import cores, current_client
+    from dasksim.core.run import cores, current_client
 
     prepare_cluster(current_client())
     pairs = math.comb(len(sets), 2)

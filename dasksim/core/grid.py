@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from dasksim.core.block import Array
+
 #: The dimensions of a matrix of sets.
 DIMS = ("set", "other")
 #: A tile's row and column in its grid.
@@ -46,6 +48,14 @@ class Rect(NamedTuple):
             slice(self.rows.start - top, self.rows.stop - top),
             slice(self.columns.start - left, self.columns.stop - left),
         )
+
+
+class Patch(NamedTuple):
+    """The (variables, pairs) values of some pairs, by their places in the whole matrix."""
+
+    rows: Array
+    columns: Array
+    values: Array
 
 
 @dataclass(frozen=True)

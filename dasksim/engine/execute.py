@@ -1,18 +1,19 @@
 """Running a job now, with progress: into memory, or into the tiles of a store."""
 
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from dasksim.core.block import Array
-from dasksim.core.grid import Grid, Index, Rect
+from dasksim.core.graph import TaskGraph
+from dasksim.core.grid import Grid, Index
+from dasksim.core.run import run
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.progress import Progress, Work
-from dasksim.engine.run import run
 
 if TYPE_CHECKING:
     from dasksim.io.stores.tiles import Extent, Tiles
@@ -68,62 +69,58 @@ def find_faults(
     """Read tiles back on the workers, and say what is wrong with each damaged one."""
     tile_bytes = 8 * len(tiles.variables) * tiles.grid.side[0] * tiles.grid.side[1]
     step = min(max(_CHECK_BYTES // tile_bytes, 1), _CHECK_TILES)
-    name, listed = f"dasksim-check-{uuid.uuid4().hex}", sorted(extents.items())
-    tasks = {
-        (name, start): Task((name, start), tiles.faults, listed[start : start + step])
-        for start in range(0, len(listed), step)
-    }
-    faults: dict[Index, str] = {}
-    with Progress(Work(len(listed), len(listed)), show=progress, unit="tiles checked") as bar:
+    graph, listed = TaskGraph(), sorted(extents.items())
+    batches = {start: listed[start : start + step] for start in range(0, len(listed), step)}
+    refs = {start: graph.call(tiles.faults, batch) for start, batch in batches.items()}
+    work = {start: Work(len(batch), len(batch)) for start, batch in batches.items()}
+    found = run_with_progress(graph, refs, work, show=progress, unit="tiles checked")
+    return {index: fault for faults in found.values() for index, fault in faults.items()}
 
-        def receive(key: Any, found: dict[Index, str]) -> None:
-            faults.update(found)
-            count = min(step, len(listed) - key[1])
-            bar.advance(Work(count, count))
 
-        run(tasks, list(tasks), receive)
-    return faults
+def run_with_progress(
+    graph: TaskGraph,
+    refs: Mapping[Any, TaskRef],
+    work: Mapping[Any, Work],
+    receive: Callable[[Any, Any], None] | None = None,
+    urgency: Mapping[Any, float] | None = None,
+    **display: Any,
+) -> dict[Any, Any]:
+    """`run`, counting each finished task's ``work`` in a `Progress` with these options."""
+    results = dict.fromkeys(() if receive else refs)
+    with Progress(Work.total(work.values()), **display) as progress:
+
+        def finished(label: Any, result: Any) -> None:
+            (receive or results.__setitem__)(label, result)
+            if label in work:
+                progress.advance(work[label])
+
+        run(graph, refs, finished, urgency)
+    return results
 
 
 def run_tiles(
     graph: TileGraph,
-    refs: Mapping[Index, TaskRef],
+    refs: Mapping[Any, TaskRef],
     work: Mapping[Index, Work],
-    receive: Callable[[Index, Any], None],
+    receive: Callable[[Index, Any], None] | None,
     show: bool,
-    also: Sequence[TaskRef] = (),
 ) -> dict[Any, Any]:
-    """Run a task for each tile, passing its result to ``receive`` and counting its ``work``.
-
-    Returns, by key, the results of the further tasks ``also``. No task may depend on any of these.
-    """
-    indices, results = {ref.key: index for index, ref in refs.items()}, {}
-    todo = Work(sum(w.pairs for w in work.values()), sum(w.seconds for w in work.values()))
-    total = graph.job.work(Rect(*map(range, graph.grid.shape)))
-    urgency = {refs[index].key: size for index, size in urgent_tiles(graph, refs).items()}
-    with Progress(todo, earlier=total.pairs - todo.pairs, show=show) as progress:
-
-        def finished(key: Any, result: Any) -> None:
-            if key in indices:
-                receive(indices[key], result)
-                progress.advance(work[indices[key]])
-            else:
-                results[key] = result
-
-        run(graph.tasks, [*indices, *(ref.key for ref in also)], finished, urgency)
-    return results
+    """`run_with_progress` for tiles, the heaviest first. The job's other pairs count as done."""
+    earlier = graph.job.work(graph.job.planner.whole).pairs - Work.total(work.values()).pairs
+    urgency = urgent_tiles(graph, work)
+    return run_with_progress(graph, refs, work, receive, urgency, earlier=earlier, show=show)
 
 
 def urgent_tiles(graph: TileGraph, indices: Iterable[Index]) -> dict[Index, float]:
     """The tiles to start first, with the n x m of their largest pairs.
 
     A pair that is more than a task's work would otherwise keep the job waiting at its end, and a
-    staged pair may be refused, which should not take hours to learn.
+    deferred pair may be refused, which should not take hours to learn.
     """
     job, (height, width) = graph.job, graph.grid.side
     tiles = np.array(list(indices), np.int64).reshape(-1, 2)
     n = np.maximum.reduceat(job.rows.counts, range(0, len(job.rows), height))[tiles[:, 0]]
     m = np.maximum.reduceat(job.columns.counts, range(0, len(job.columns), width))[tiles[:, 1]]
     slow = job.measure.seconds(n, m, job.rows.dims) > job.planner.task_seconds
-    chosen = np.flatnonzero(slow | job.measure.staged(n, m, job.rows.dims))
+    chosen = np.flatnonzero(slow | job.measure.deferred(n, m, job.rows.dims))
     return {(int(tiles[k, 0]), int(tiles[k, 1])): float(n[k]) * float(m[k]) for k in chosen}

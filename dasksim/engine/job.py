@@ -1,28 +1,17 @@
 """A job: which sets are compared with which, and by what measure."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
 
-from dask.task_spec import TaskRef
 from dask.tokenize import tokenize
 
-from dasksim.core.block import Array
 from dasksim.core.config import Settings
 from dasksim.core.grid import Grid, Rect
 from dasksim.core.source import Source
 from dasksim.engine.progress import Work
 from dasksim.engine.tiling import Planner
 from dasksim.measures import Measure
-
-if TYPE_CHECKING:
-    from dasksim.engine.graph import TileGraph
-
-#: Given the rows and columns of a tile's staged pairs, adds the tasks that work them out, and
-#: returns references to `Patch`es that together cover them.
-Ladder: TypeAlias = Callable[["TileGraph", Array, Array], list[TaskRef]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +24,6 @@ class Job:
     rows: Source
     others: Source | None
     measure: Measure
-    ladder: Ladder | None = None
     settings: Settings = field(default_factory=Settings.current)
     solved_share: float = 1.0
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
 from tqdm import tqdm
@@ -61,6 +62,10 @@ class Work(NamedTuple):
 
     pairs: int
     seconds: float
+
+    @classmethod
+    def total(cls, parts: Collection["Work"]) -> "Work":
+        return cls(sum(part.pairs for part in parts), sum(part.seconds for part in parts))
 
     def __sub__(self, other: "Work") -> "Work":
         return Work(self.pairs - other.pairs, self.seconds - other.seconds)

@@ -1,29 +1,19 @@
 """What workers run. A tile's values are one (variables, rows, columns) float64 array."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dasksim.core.block import Array, Block
-from dasksim.core.grid import Rect
+from dasksim.core.grid import Patch, Rect
 from dasksim.measures import Measure
 
 
-class Patch(NamedTuple):
-    """The (variables, pairs) values of some pairs, by their places in the whole matrix."""
-
-    rows: Array
-    columns: Array
-    values: Array
-
-
 def solve_part(measure: Measure, a: Block, b: Block | None, part: Rect, is_self: bool) -> Array:
-    """A rectangle's values, except mirror images and staged pairs. None for ``b`` means ``a``."""
+    """A rectangle's values, except mirror images and deferred pairs. None for ``b`` means ``a``."""
     b = a if b is None else b
     dims = a.points.shape[1]
     wanted = None
-    if measure.staged(a.counts.max(), b.counts.max(), dims):
-        wanted = ~measure.staged(a.counts[:, None], b.counts, dims)
+    if measure.deferred(a.counts.max(), b.counts.max(), dims):
+        wanted = ~measure.deferred(a.counts[:, None], b.counts, dims)
     if not is_self or not part.diagonal:
         return measure.grid(a, b, wanted)
 
@@ -44,7 +34,7 @@ def solve_part(measure: Measure, a: Block, b: Block | None, part: Rect, is_self:
 def merge(
     tile: Rect, depth: int, places: list[Rect], parts: list[Array], patches: list[Patch]
 ) -> Array:
-    """One tile from the parts that it was split into, and the patches of its staged pairs."""
+    """One tile from the parts that it was split into, and the patches of its deferred pairs."""
     values = np.full((depth, *tile.shape), np.nan)
     for place, part in zip(places, parts, strict=True):
         values[:, *place.within(tile)] = part

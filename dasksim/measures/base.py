@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from dask.task_spec import TaskRef
 
 from dasksim.core.block import Array, Block
+from dasksim.core.graph import TaskGraph
 from dasksim.core.source import Source
 from dasksim.metrics import Metric
 
@@ -44,9 +46,25 @@ class Measure(ABC):
     def check(self, rows: Source, columns: Source | None) -> None:  # noqa: B027
         """Refuse a hopeless job from its counts. ``columns`` is None in a self-comparison."""
 
-    def staged(self, n: Array, m: Array, dims: int) -> Array:
-        """Which pairs the tiles leave to the job's ladder; it never turns off as sets grow."""
+    def deferred(self, n: Array, m: Array, dims: int) -> Array:
+        """Which pairs the tiles leave to `deferred_tasks`. It never turns off as sets grow."""
         return np.zeros(np.broadcast_shapes(np.shape(n), np.shape(m)), bool)
+
+    def deferred_tasks(
+        self,
+        graph: TaskGraph,
+        rows: Source,
+        columns: Source | None,
+        i: Array,
+        j: Array,
+        task_seconds: float,
+    ) -> list[TaskRef]:
+        """Add tasks for one tile's deferred pairs, and return `Patch`es that together cover them.
+
+        The pairs are set ``i[k]`` of ``rows`` against set ``j[k]`` of ``columns``, which is None
+        in a self-comparison. ``task_seconds`` is the work to aim for in a task.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from dask.task_spec import TaskRef
 
 from dasksim import solvers
 from dasksim.core.block import Array, Block
+from dasksim.core.graph import TaskGraph
 from dasksim.core.source import Source
 from dasksim.hyperclusters import summaries
 from dasksim.intervals.policy import (
@@ -15,6 +17,7 @@ from dasksim.intervals.policy import (
     ladder_bytes,
     ladder_seconds,
 )
+from dasksim.intervals.tasks import Ladder
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 
@@ -56,10 +59,23 @@ class Similarity(Measure):
 
     def seconds(self, n: Array, m: Array, dims: int) -> Array:
         exact = solvers.pair_seconds(n, m, dims, self.metric, self.solver) * (1 + self.reduced)
-        return np.where(self.staged(n, m, dims), ladder_seconds(n, m, dims), exact)
+        return np.where(self.deferred(n, m, dims), ladder_seconds(n, m, dims), exact)
 
-    def staged(self, n: Array, m: Array, dims: int) -> Array:
+    def deferred(self, n: Array, m: Array, dims: int) -> Array:
         return np.multiply(n, m, dtype=float) > self.policy.threshold(dims)
+
+    def deferred_tasks(
+        self,
+        graph: TaskGraph,
+        rows: Source,
+        columns: Source | None,
+        i: Array,
+        j: Array,
+        task_seconds: float,
+    ) -> list[TaskRef]:
+        job = graph, self.policy, self.variables, rows, columns, task_seconds
+        ladder: Ladder = graph.once("ladder", lambda: Ladder(*job))
+        return ladder.patches(i, j)
 
     def workspace(self, n: int, m: int, dims: int) -> int:
         if n * m > self.policy.threshold(dims):

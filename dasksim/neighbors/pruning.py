@@ -59,8 +59,8 @@ class Pruned(Measure):
     def seconds(self, n: Array, m: Array, dims: int) -> Array:
         return self.measure.seconds(n, m, dims)
 
-    def staged(self, n: Array, m: Array, dims: int) -> Array:
-        return self.measure.staged(n, m, dims)
+    def deferred(self, n: Array, m: Array, dims: int) -> Array:
+        return self.measure.deferred(n, m, dims)
 
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
         return self.measure.pairs(a, b, rows, columns)

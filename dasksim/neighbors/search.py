@@ -13,9 +13,10 @@ from dask.task_spec import DataNode, Task, TaskRef
 from dask.tokenize import tokenize
 
 from dasksim.core.block import Array, Block
+from dasksim.core.graph import Node
 from dasksim.core.grid import Grid, Index, Rect
 from dasksim.engine.execute import run_tiles
-from dasksim.engine.graph import Node, TileGraph
+from dasksim.engine.graph import TileGraph
 from dasksim.engine.tasks import solve_part
 from dasksim.measures import Measure
 from dasksim.neighbors.pruning import Pruned, can_prune
@@ -60,9 +61,9 @@ def smallest_now(
     tiles, found = _add_search(graph, k)
     done = {index: graph.add("done", index, len, tile) for index, tile in tiles.items()}
     work = {index: graph.job.work(graph.grid.rect(*index)) for index in done}
-    finals = [rounds[-1] for rounds in found]
-    results = run_tiles(graph, done, work, lambda *_: None, progress, finals)
-    indices, values = zip(*(results[final.key] for final in finals), strict=True)
+    finals = {i: rounds[-1] for i, rounds in enumerate(found)}
+    results = run_tiles(graph, {**done, **finals}, work, None, progress)  # type: ignore[dict-item]
+    indices, values = zip(*(results[i] for i in finals), strict=True)
     variables = zip(graph.job.measure.variables, np.concatenate(values, axis=1), strict=True)
     index = np.concatenate(indices)
     return {"index": index, **dict(variables), **{name: labels[name][index] for name in labels}}

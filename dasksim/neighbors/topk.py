@@ -10,7 +10,7 @@ import numpy as np
 from dask.task_spec import List
 
 from dasksim.core.block import Array
-from dasksim.engine.graph import Node, TaskGraph
+from dasksim.core.graph import Node, TaskGraph
 from dasksim.errors import InputError
 
 _FAN_IN = 16

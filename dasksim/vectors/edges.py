@@ -6,8 +6,8 @@ import numpy as np
 
 from dasksim.core.block import Array
 from dasksim.core.grid import Rect
-from dasksim.engine.progress import Progress, Work
-from dasksim.engine.run import run
+from dasksim.engine.execute import run_with_progress
+from dasksim.engine.progress import Work
 from dasksim.errors import InputError
 from dasksim.metrics import MetricLike
 from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
@@ -64,19 +64,13 @@ def tri_edge(x: Any, *, metric: MetricLike = "euclidean", progress: bool = True)
 
 
 def _over_tiles(graph: RowGraph, show: bool) -> tuple[float, float]:
-    grid, work, found = graph.grid, {}, []
+    grid, refs, work = graph.grid, {}, {}
     for i, j in grid:
-        task = graph.add("edges", (i, j), _extremes, *graph.sides(i, j), grid.mirrored and i == j)
+        inputs = *graph.sides(i, j), grid.mirrored and i == j
+        refs[i, j] = graph.add("edges", (i, j), _extremes, *inputs)
         pairs = grid.rect(i, j).pairs(upper=grid.mirrored)
-        work[task.key] = Work(pairs, pairs)
-    pairs = sum(each.pairs for each in work.values())
-    with Progress(Work(pairs, pairs), show=show) as progress:
-
-        def receive(key: Any, extremes: tuple[float, float]) -> None:
-            found.append(extremes)
-            progress.advance(work[key])
-
-        run(graph.tasks, list(work), receive)
+        work[i, j] = Work(pairs, pairs)
+    found = run_with_progress(graph, refs, work, show=show).values()
     return min(low for low, _ in found), max(high for _, high in found)
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.task_spec import Task
 
+from dasksim.core.graph import Node
 from dasksim.core.grid import Grid, Rect
-from dasksim.engine.graph import Node
 from dasksim.engine.tiling import task_seconds
 from dasksim.metrics import MetricLike
 from dasksim.neighbors.kernels.heap import Heaps

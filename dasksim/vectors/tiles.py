@@ -10,8 +10,8 @@ from dask.task_spec import Task
 
 from dasksim.core.block import Array, Block
 from dasksim.core.config import Settings
+from dasksim.core.graph import Node, TaskGraph
 from dasksim.core.grid import Grid, Rect
-from dasksim.engine.graph import Node, TaskGraph
 from dasksim.engine.tiling import even_side, task_seconds
 from dasksim.errors import InputError
 from dasksim.metrics import Metric, MetricLike, resolve

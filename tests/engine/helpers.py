@@ -1,6 +1,7 @@
 import dask
 import numpy as np
 
+from dasksim.core.grid import Patch
 from dasksim.measures import Measure
 from tests.oracle import reference
 
@@ -24,20 +25,23 @@ def tiles(side=None, time="0.5s", size="32MiB"):
 class Gap(Measure):
     """A cheap measure with any properties, which notes the pairs that it is asked for."""
 
-    def __init__(self, symmetric=True, zero_diagonal=True, staged_from=np.inf):
+    def __init__(self, symmetric=True, zero_diagonal=True, deferred_from=np.inf):
         self.symmetric, self.zero_diagonal = symmetric, zero_diagonal
-        self.staged_from = staged_from
+        self.deferred_from = deferred_from
         self.asked = []
 
     @property
     def attrs(self):
-        return {"measure": f"gap {self.symmetric} {self.zero_diagonal} {self.staged_from}"}
+        return {"measure": f"gap {self.symmetric} {self.zero_diagonal} {self.deferred_from}"}
 
     def seconds(self, n, m, dims):
         return 1e-4 * n * m
 
-    def staged(self, n, m, dims):
-        return n * m >= self.staged_from
+    def deferred(self, n, m, dims):
+        return n * m >= self.deferred_from
+
+    def deferred_tasks(self, graph, rows, columns, i, j, task_seconds):
+        return [graph.call(Patch, i, j, np.full((1, len(i)), -1.0))]
 
     def value(self, x, y):
         return (np.abs(x - y) if self.symmetric else np.abs(x - y) + (x > y)) + (

@@ -12,17 +12,16 @@ from dasksim.core.config import Settings
 from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
-from dasksim.engine.tasks import Patch
 from dasksim.engine.tiling import Planner
 from dasksim.neighbors.search import smallest
 from tests.engine.helpers import Gap, ragged, tiles
 
 
-def graph_of(sets, others, measure, ladder=None, salt=None):
+def graph_of(sets, others, measure, salt=None):
     sources = (
         None if side is None else dasksim.from_arrays(side).source for side in (sets, others)
     )
-    job = Job(*sources, measure, ladder)
+    job = Job(*sources, measure)
     return TileGraph(job, job.planner.grid(), salt)
 
 
@@ -58,19 +57,15 @@ def test_shortcuts_follow_the_declared_properties(rng, symmetric, zero_diagonal,
     ]
 
 
-def test_staged_pairs_come_from_the_ladder(rng):
-    sets, measure = ragged(rng, 11), Gap(staged_from=50)
-
-    def ladder(graph, rows, columns):
-        values = np.full((1, len(rows)), -1.0)
-        return [graph.add("stage", (int(rows[0]), int(columns[0])), Patch, rows, columns, values)]
+def test_deferred_pairs_come_from_the_measures_own_tasks(rng):
+    sets, measure = ragged(rng, 11), Gap(deferred_from=50)
 
     with tiles(4, "10ms"):
-        matrix = graph_of(sets, None, measure, ladder).matrices()["distance"].compute()
+        matrix = graph_of(sets, None, measure).matrices()["distance"].compute()
     counts = np.array([len(points) for points in sets])
-    staged = np.outer(counts, counts) >= 50
-    np.testing.assert_array_equal(matrix, np.where(staged, -1, measure.matrix(sets)))
-    assert not any(staged[pair] for pair in measure.asked)
+    deferred = np.outer(counts, counts) >= 50
+    np.testing.assert_array_equal(matrix, np.where(deferred, -1, measure.matrix(sets)))
+    assert not any(deferred[pair] for pair in measure.asked)
 
 
 @pytest.mark.parametrize("symmetric", [True, False])

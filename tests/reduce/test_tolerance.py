@@ -229,7 +229,7 @@ def test_a_hopeless_pair_is_refused_before_the_other_tiles_are_solved(
 def test_a_late_refusal_hands_over_the_finished_pairs(
     many, rng, small_ladder, no_exact, monkeypatch
 ):
-    monkeypatch.setattr("dasksim.engine.ladder._MANY_PAIRS", many)
+    monkeypatch.setattr("dasksim.intervals.tasks._MANY_PAIRS", many)
     x, y = rng.normal(size=(2, 1200, 10))
     others = dasksim.from_arrays({"far": y + 1e4, "near": y})
     with dask.config.set({"dasksim.tile-side": 1}):

@@ -1,0 +1,53 @@
+"""Graphs for passes over large sets, a part at a time."""
+
+from functools import partial
+from typing import Any
+
+import dask.local
+from dask.core import get_dependencies, istask
+from dask.sizeof import sizeof
+from dask.task_spec import DataNode, Task, TaskRef
+
+from dasksim.cells.survey import Part, part_rows
+from dasksim.core.block import Block
+from dasksim.core.graph import Graph, TaskGraph
+from dasksim.core.source import Lazy, Source
+
+# A read is repeated in each pass only if its graph holds no more data than this...
+_LITERAL_BYTES = 2**20
+# ...and a task of it is needed by no more parts than this, on average.
+_MOST_SHARING = 4
+
+
+def part_nodes(graph: TaskGraph, source: Source, index: int, *, resident: bool) -> list[Any]:
+    """The `Part`s of one set, as arguments for tasks. Whatever they need is added to ``graph``.
+
+    A part that reads itself costs nothing in a pass that skips it, and no worker holds it between
+    passes. A ``resident`` set is small enough that workers may.
+    """
+    count, dims = int(source.counts[index]), source.dims
+    reads = [source.load_rows(index, rows.start, rows.stop) for rows in part_rows(count, dims)]
+    needed = Lazy.all(reads).graph
+    if not needed:
+        return [Part(number, read.node) for number, read in enumerate(reads)]
+    if not resident and _is_repeatable(reads, needed):
+        return [Part(number, partial(_evaluate, read)) for number, read in enumerate(reads)]
+    graph.tasks.update(needed)
+    return [Task(None, Part.holding, number, read.node) for number, read in enumerate(reads)]
+
+
+def _is_repeatable(reads: list[Lazy], needed: Graph) -> bool:
+    """Whether a user's Dask graph can be run inside our tasks, as one that reads files can."""
+    if sum(len(read.graph) for read in reads) > _MOST_SHARING * len(needed):
+        return False
+    if any(isinstance(node, TaskRef) for node in needed.values()):  # a future
+        return False
+    values = (node.value if isinstance(node, DataNode) else node for node in needed.values())
+    literals = sum(sizeof(value) for value in values if not istask(value))
+    closed = all(get_dependencies(needed, key) <= needed.keys() for key in needed)
+    return closed and literals <= _LITERAL_BYTES
+
+
+def _evaluate(read: Lazy) -> Block:
+    block: Block = dask.local.get_sync(read.graph, read.node.key, callbacks=[])
+    return block

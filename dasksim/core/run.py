@@ -1,0 +1,219 @@
+"""The runner: computing tasks now, on the current scheduler, and seeing each result as it comes."""
+
+import math
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from contextvars import copy_context
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import dask
+import dask.threaded
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+from dask.core import get_dependencies
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.system import CPU_COUNT
+from dask.task_spec import TaskRef
+
+from dasksim.core.cancel import cancellable, checkpoint, current_worker
+from dasksim.core.graph import Graph, TaskGraph
+
+Label = TypeVar("Label")
+Receive = Callable[[Any, Any], None]
+
+_POLL_SECONDS = 0.2
+
+
+def run(
+    graph: TaskGraph,
+    refs: Mapping[Label, TaskRef],
+    receive: Callable[[Label, Any], None] | None = None,
+    urgency: Mapping[Label, float] | None = None,
+    *,
+    get: Any = None,
+) -> dict[Label, Any]:
+    """Compute some tasks of a graph, and return their results under the labels that ``refs`` has.
+
+    If it fails or is interrupted, its other tasks stop at their next `checkpoint`.
+
+    Parameters
+    ----------
+    graph, refs
+    receive : is given each label and result as it comes, one at a time, and then none is kept
+    urgency : these tasks, and those that they need, start first; the highest foremost
+    get : a scheduler to use in place of the current one, such as `on_threads`
+    """
+    results: dict[Label, Any] = {}
+    if refs:
+        get, receive, urgency = get or scheduler(), receive or results.__setitem__, urgency or {}
+        if (client := _client_of(get)) is not None:
+            _on_cluster(client, graph.tasks, refs, receive, urgency)
+        elif get in (on_threads, dask.get):
+            _in_this_process(get, graph.tasks, refs, receive, urgency)
+        else:
+            _elsewhere(get, graph.tasks, refs, receive)
+    return {label: results[label] for label in refs} if results else {}
+
+
+def scheduler() -> Any:
+    """The ``get`` function of the user's scheduler; threads by default."""
+    get = get_scheduler()
+    return on_threads if get in (None, dask.threaded.get) else get
+
+
+def current_client() -> Any:
+    """The `distributed.Client` that computations go to, or None under a local scheduler."""
+    return _client_of(scheduler())
+
+
+def in_this_process() -> bool:
+    """Whether tasks run here, on the objects themselves and not on pickled copies."""
+    return scheduler() in (on_threads, dask.get)
+
+
+def cores() -> int:
+    """How many tasks the current scheduler runs at once."""
+    if (client := current_client()) is not None:
+        return max(sum(client.nthreads().values()), 1)
+    return 1 if scheduler() is dask.get else _threads()
+
+
+def on_threads(tasks: Any, keys: Any, num_workers: int | None = None, **options: Any) -> Any:
+    """Dask's threaded scheduler on a pool of its own, so that no task outlives the call."""
+    with _Pool(num_workers or _threads()) as pool, cancellable():
+        options.setdefault("pool", dask.config.get("pool", None) or pool)
+        return dask.threaded.get(tasks, keys, **options)
+
+
+def _leave_parents_scheduler() -> None:
+    """A forked child has none of the threads of Dask's pool, or of a client: it would hang."""
+    chosen = dask.config.get("scheduler", None)
+    if chosen in (None, "threads", "threading", "distributed", "dask.distributed") or hasattr(
+        chosen, "scheduler_info"
+    ):
+        dask.config.set(scheduler=on_threads)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_parents_scheduler)
+
+
+class _Pool(ThreadPoolExecutor):
+    """Threads that work in their caller's context, where `checkpoint` looks."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return super().submit(copy_context().run, fn, *args, **kwargs)
+
+
+def _threads() -> int:
+    return int(dask.config.get("num_workers", None) or CPU_COUNT)
+
+
+def _client_of(get: Any) -> Any:
+    owner = getattr(get, "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+def _in_this_process(
+    get: Any,
+    tasks: Graph,
+    refs: Mapping[Any, TaskRef],
+    receive: Receive,
+    urgency: Mapping[Any, float],
+) -> None:
+    """A last task hands each result over, since Dask would hold all that it is asked for."""
+    labels, lock, graph = list(refs), threading.Lock(), TaskGraph()
+
+    def hand_over(number: int, result: Any) -> None:
+        with lock:
+            receive(labels[number], result)
+
+    levels = defaultdict[float, list[TaskRef]](list)
+    for number, (label, ref) in enumerate(refs.items()):
+        level = math.frexp(urgency[label])[1] if label in urgency else -math.inf
+        levels[level].append(graph.add("receive", (number,), hand_over, number, ref))
+    # Local schedulers have no priorities, but work along a chain from its start.
+    ends = levels.pop(-math.inf, [])
+    if levels:
+        link = None
+        for level in sorted(levels, reverse=True):
+            link = graph.call(len, [link, *levels[level]])
+        ends = [graph.call(len, [link, *ends])]
+    get({**tasks, **graph.tasks}, [end.key for end in ends])
+
+
+def _elsewhere(get: Any, tasks: Graph, refs: Mapping[Any, TaskRef], receive: Receive) -> None:
+    """On processes, or a scheduler of the user's, which may call no callbacks."""
+    waiting, keys = _labels_by_key(refs), [ref.key for ref in refs.values()]
+
+    def finished(key: Any, result: Any, *_: Any) -> None:
+        for label in waiting.pop(key, ()):
+            receive(label, result)
+
+    with Callback(posttask=finished):
+        results = get(tasks, keys, optimize_graph=False)  # fusion would rename the tasks
+    for key, result in zip(keys, results, strict=True):
+        finished(key, result)
+
+
+def _on_cluster(
+    client: Any,
+    tasks: Graph,
+    refs: Mapping[Any, TaskRef],
+    receive: Receive,
+    urgency: Mapping[Any, float],
+) -> None:
+    from distributed import worker_client
+
+    priorities = _inherited(tasks, {refs[label].key: urgency[label] for label in urgency})
+    layer = MaterializedLayer(tasks, {"priority": priorities.__getitem__} if priorities else None)
+    graph = HighLevelGraph({"dasksim": layer}, {"dasksim": set()})
+    waiting, done = _labels_by_key(refs), SimpleQueue[Any]()
+    # A task that waits for others must give up its worker's thread, or they may never start.
+    with worker_client() if current_worker() else nullcontext():
+        futures = client.get(graph, list(waiting), sync=False)
+        try:
+            for future in futures:
+                future.add_done_callback(done.put)
+            while waiting:
+                batch = _next_batch(done)
+                for future, result in zip(batch, client.gather(batch), strict=True):
+                    for label in waiting.pop(future.key):
+                        receive(label, result)
+                    future.release()
+        finally:
+            # Dropping the futures stops the work, unless another client wants the same tasks.
+            for future in futures:
+                future.release()
+
+
+def _next_batch(done: SimpleQueue[Any]) -> list[Any]:
+    """All that is in a queue, once anything is. Meanwhile this run may itself be cancelled."""
+    while True:
+        checkpoint()
+        with suppress(Empty):
+            return [done.get(timeout=_POLL_SECONDS), *(done.get() for _ in range(done.qsize()))]
+
+
+def _labels_by_key(refs: Mapping[Any, TaskRef]) -> dict[Any, list[Any]]:
+    labels = defaultdict(list)
+    for label, ref in refs.items():
+        labels[ref.key].append(label)
+    return labels
+
+
+def _inherited(tasks: Graph, urgency: Mapping[Any, float]) -> dict[Any, float]:
+    """For each task, the highest urgency of the keys that need it; 0 for the rest."""
+    priorities: dict[Any, float] = defaultdict(float)
+    for key in sorted(urgency, key=urgency.__getitem__, reverse=True):
+        stack = [key]
+        while stack:
+            if (needed := stack.pop()) not in priorities:
+                priorities[needed] = urgency[key]
+                stack.extend(get_dependencies(tasks, needed))
+    return priorities
