@@ -111,6 +111,9 @@ class TaskGraph:
 
         (label,), (base,) = self.key(name), self.key("job")
         like = da.empty(tuple(map(sum, chunks)), dtype=dtype, chunks=chunks, name=label)
+        if like.name != label:  # under query planning, all empty arrays of a shape share keys
+            meta = np.empty((0,) * len(chunks), dtype)
+            like = like.map_blocks(np.empty_like, label, name=label, dtype=dtype, meta=meta)
         top = next(flatten(like.__dask_keys__()))[0]
         layer = {(top, *index): Task((top, *index), *call) for index, call in calls}
         graph = _Layers({base: self.tasks, top: layer}, {base: set(), top: {base}})
