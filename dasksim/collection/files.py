@@ -15,17 +15,17 @@ import numpy as np
 
 from dasksim.collection import Collection, from_ragged
 from dasksim.collection.naming import as_labels, as_names
+from dasksim.collection.runs import Run, RunsSource
 from dasksim.collection.spool import Spool
 from dasksim.core.block import counted
-from dasksim.core.names import Columns, as_columns, column_order, folded
-from dasksim.core.source import Fields
+from dasksim.core.names import Columns, as_columns, column_order, folded, listed
 from dasksim.errors import DasksimError, InputError
 from dasksim.io import formats, paths
 from dasksim.io.h5ad import open_h5ad
-from dasksim.io.tables.coordinates import choose
-from dasksim.io.tables.grouping import Grouper, Run, RunsSource, common_meta, filled
+from dasksim.io.tables.coordinates import Chooser
+from dasksim.io.tables.grouping import Grouper, filled
 from dasksim.io.tables.sheets import read_sheet
-from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table, listed
+from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table
 
 KNOWN = (*paths.TEXT, *formats.OPENERS, ".h5ad")
 #: Rows are sorted this many bytes at a time; a collection up to ``_IN_MEMORY`` is loaded.
@@ -175,7 +175,7 @@ class _Reading:
         self.first: _Coordinates | None = None
         self.known: tuple[Any, Choice] | None = None
         self.runs: list[Run] = []
-        self.metas: list[Fields] = []
+        self.chooser = Chooser()
 
     @cached_property
     def spool(self) -> Spool:
@@ -189,9 +189,9 @@ class _Reading:
 
     def add(self, path: Path, name: str) -> None:
         table, options = self._open(path)
-        traits = table.header, table.numeric, table.usual, table.aliases, table.doubt
-        if self.known is None or self.known[0] != traits:
-            self.known = traits, self._aligned(table, choose(table, options), options)
+        chosen = self.chooser(table, options)
+        if self.known is None or self.known[0] is not chosen:
+            self.known = chosen, self._aligned(table, chosen, options)
         choice, count = self.known[1], 0
         for batch in table.batches(choice.numbers, choice.keys):
             count += self.grouper.add(table, choice, batch, map(str, options.labels), name)
@@ -212,7 +212,7 @@ class _Reading:
         if self.runs:
             if grouper.held_bytes:
                 self._spill()
-            names, meta = as_names(known, len(known)), common_meta(self.metas)
+            names, meta = as_names(known, len(known)), grouper.precision.meta()
             source = RunsSource(self.runs, grouper.ranks(), names, meta, uuid.uuid4().hex)
             source.in_memory = True  # on this machine, at least
             if source.offsets[-1] * source.row_bytes > _IN_MEMORY:
@@ -237,9 +237,9 @@ class _Reading:
     def _aligned(self, table: Table, choice: Choice, options: Options) -> Choice:
         """The choice with its coordinates in the first file's order."""
         aliases = [table.aliases[column] for column in choice.coordinates if table.aliases]
-        names = [table.header[column] for column in choice.coordinates]
+        names = choice.names
         if options.columns is not None:
-            names, aliases = list(map(str, options.columns)), []
+            aliases = []
         if table.named and len(set(names)) < len(names):
             table.find(names)  # says which name the file repeats
         columns = as_columns(names, len(names)) if table.named else None
@@ -259,7 +259,6 @@ class _Reading:
 
     def _spill(self) -> None:
         sets, counts, fields = self.grouper.take_run()
-        self.metas.append(common_meta([fields]))
         self.runs.append(self.spool.add(sets, counts, fields))
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from dasksim.collection import Collection, from_ragged
 from dasksim.collection.files import warn_of_dropped
 from dasksim.collection.naming import as_labels, as_names
+from dasksim.collection.runs import Run, RunsSource
 from dasksim.core.block import Array
 from dasksim.core.names import as_columns
 from dasksim.core.source import DaskChunks, Fields, Lazy, rows_of, scheduler, take_fields, token_of
 from dasksim.errors import InputError
 from dasksim.io.tables.coordinates import choose
-from dasksim.io.tables.grouping import Grouper, Run, RunsSource, common_meta, filled
+from dasksim.io.tables.grouping import Grouper, filled
+from dasksim.io.tables.rows import Precision
 from dasksim.io.tables.table import Options, Table
 from dasksim.io.tables.typed import columns_table
 
@@ -28,6 +30,7 @@ class _Grouped(NamedTuple):
     labels: dict[str, list[Any]]
     dropped: int
     fields: Fields
+    precision: Precision
 
 
 def from_dataframe(
@@ -77,7 +80,7 @@ def from_dataframe(
         used = [c for c in sorted({*choice.numbers, *choice.keys}) if c < len(frame.columns)]
         sets, dropped = _from_dask(frame[list(frame.columns[used])], options, header)
     else:
-        names, counts, found, dropped, fields = _group(frame, options)
+        names, counts, found, dropped, fields, _ = _group(frame, options)
         _refuse_none(names)
         points, weights = fields["points"], fields.get("weights")
         sets = from_ragged(points, counts, weights, names, filled(found), columns=header)
@@ -99,7 +102,7 @@ def _group(frame: Any, options: Options, rows: bool = True) -> _Grouped:
         grouper.add(table, choice, batch, map(str, options.labels))
     _, counts, fields = grouper.take_run(rows=rows) if grouper.numbers else (None, np.empty(0), {})
     names, labels = grouper.catalog()
-    return _Grouped(names, counts, labels, grouper.dropped, fields)
+    return _Grouped(names, counts, labels, grouper.dropped, fields, grouper.precision)
 
 
 def _refuse_none(names: Sized) -> None:
@@ -119,12 +122,13 @@ def _from_dask(frame: Any, options: Options, header: list[str]) -> tuple[Collect
         for label, values in part.labels.items():
             grouper.label(label, zip(part.names, values, strict=True))
         if part.names:
+            grouper.precision.merge(part.precision)
             grouped = read.then(_group, options).shared((f"group-rows-{token}", number))
             slices = partial(_slices, grouped, _signature(part))
             runs.append(Run(grouper.number(part.names), part.counts, slices))
     _refuse_none(runs)
     known, labels = grouper.catalog()
-    names, meta = as_names(known, len(known)), common_meta([p.fields for p in parts if p.names])
+    names, meta = as_names(known, len(known)), grouper.precision.meta()
     source = RunsSource(runs, grouper.ranks(), names, meta, token)
     source.local = False
     sets = Collection(

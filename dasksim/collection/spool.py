@@ -12,10 +12,10 @@ import dask.config
 import numpy as np
 from dask.task_spec import Task
 
+from dasksim.collection.runs import Run
 from dasksim.core.block import Array
 from dasksim.core.source import Fields, Lazy, join_fields, row_bytes
 from dasksim.errors import StoreError
-from dasksim.io.tables.grouping import Run
 
 
 class Spool:

@@ -8,10 +8,11 @@ import numpy as np
 
 from dasksim.collection.images import pixels_of
 from dasksim.core.block import Array
+from dasksim.core.names import listed
 from dasksim.errors import InputError
 from dasksim.io.extras import require
 from dasksim.io.parquet import open_parquet
-from dasksim.io.tables.table import Options, Table, listed
+from dasksim.io.tables.table import Options, Table
 from dasksim.io.tables.typed import batch_rows, columns_table, is_numeric, matrix_table, typed_table
 
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dasksim.core.names import listed
 from dasksim.errors import InputError
 from dasksim.io.extras import require
 from dasksim.io.formats import check_layer
-from dasksim.io.tables.table import Options, Table, listed
+from dasksim.io.tables.table import Options, Table
 from dasksim.io.tables.typed import batch_rows, typed_table
 
 

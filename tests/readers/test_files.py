@@ -169,7 +169,7 @@ def test_types_and_gaps_in_frames():
 
 def test_parquet_leaves_out_a_saved_index(long):
     long.set_index(long.index[::-1].to_numpy() ** 2).rename_axis("n").to_parquet("a.parquet")
-    assert dasksim.read("a.parquet").columns == ("x", "y", "w")
+    assert dasksim.read("a.parquet", weight="w").columns == ("x", "y")
 
 
 def test_numpy_files(rng):

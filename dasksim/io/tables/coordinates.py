@@ -1,31 +1,39 @@
-"""Which columns of a table are its coordinates."""
+"""Which columns of a table are its coordinates.
 
-import re
-from collections.abc import Iterable, Sequence
+What the user or the format says is followed. Otherwise a column of numbers is taken, or left out
+as surely no coordinate, or is doubtful, and then the table is refused. The evidence is what a
+column does in the first rows; its name only tips the balance where those are too few to tell.
+"""
 
-from dasksim.core.names import folded
+import csv
+import io
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+from dasksim.core.names import listed
 from dasksim.errors import InputError
-from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table, listed
+from dasksim.io.tables.judging import Verdict, judge
+from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table
 
-#: Columns that only identify a row.
-_INDEX = re.compile(
-    r"""
-    | unnamed:\ \d+ | (__index_)?level_\d+(__)? | index | idx | \# | no\. | (.*[ _.])?id
-    | (row|cell|event|point|file)[ _.]?(id|index|names?|no|num|number|\#)
-    """,
-    re.VERBOSE,
-)
-#: The clocks and pulse shapes that cytometers record beside the markers.
-_INSTRUMENT = re.compile(
-    r"time(stamp|\W.*)?|hdr-.*|(event|cell)_length|center|offset|width|residual|beaddist"
-)
-#: What a scan holds beside its x and y. Each group counts only if three of it are there.
-_NORMALS_AND_COLOURS = (
-    {"nx", "ny", "nz"},
-    {"normal_x", "normal_y", "normal_z"},
-    {"r", "g", "b", "a"},
-    {"red", "green", "blue", "alpha"},
-)
+#: A run of files with one header is judged by two of them, and by this many if they are tiny.
+_MOST_JUDGED = 8
+
+
+class Chooser:
+    """`choose` for files in turn: the same `Choice` again, once enough alike have been judged."""
+
+    def __init__(self) -> None:
+        self.traits: Any = None
+        self.judged: list[Choice] = []
+
+    def __call__(self, table: Table, options: Options) -> Choice:
+        traits = table.header, table.numeric, table.usual, table.aliases, table.doubt
+        if traits != self.traits:
+            self.traits, self.judged = traits, []
+        if len(self.judged) < (2 if any(c.settled for c in self.judged) else _MOST_JUDGED):
+            self.judged.append(choose(table, options))
+        return self.judged[-1]
 
 
 def choose(table: Table, options: Options) -> Choice:
@@ -34,41 +42,48 @@ def choose(table: Table, options: Options) -> Choice:
     weight = table.weight if options.weight is None else table.find([options.weight])[0]
     labels = table.find(options.labels)
     if options.columns is not None:
-        return Choice(table.find(options.columns), weight, by, labels)
+        names = table.expanded(options.columns)
+        return Choice(table.find(names), weight, by, labels, names)
     taken = {by, weight, *labels}
     candidates = [column for column in table.numeric if column not in taken]
-    usual = _plausible(table, candidates) if table.usual is None else table.usual
-    coordinates = [column for column in usual if column not in taken]
     if not candidates:
         raise InputError(
             f"{table.title} has no column of numbers among {listed(table.header)}{IF_A_SHEET}"
         )
-    if (by is not None and not table.explicit) or table.doubt or not coordinates:
-        raise InputError(
-            f"{table.title}: {table.doubt and f'{table.doubt}; '}say which columns are the "
-            f"coordinates, with columns= (--columns). The candidates are "
-            f"{listed([table.header[column] for column in candidates])}"
-        )
-    return Choice(coordinates, weight, by, labels)
+    if table.usual is None:
+        verdict = judge(table, candidates)
+    else:
+        verdict = Verdict([column for column in table.usual if column not in taken], {})
+    unasked = by is not None and not table.explicit
+    if unasked or table.doubt or verdict.doubts or not verdict.coordinates:
+        raise InputError(_refusal(table, verdict, candidates))
+    names = [table.header[column] for column in verdict.coordinates]
+    return Choice(verdict.coordinates, weight, by, labels, names, verdict.settled)
 
 
-def _markers(header: Sequence[str], columns: Iterable[int]) -> list[int]:
-    """Those of a cytometer's ``columns`` that measure the cell."""
-    names = {column: folded(header[column]) for column in columns}
-    return [
-        column
-        for column, name in names.items()
-        if not _INSTRUMENT.fullmatch(name) and not _INDEX.fullmatch(name)
+def _refusal(table: Table, verdict: Verdict, candidates: list[int]) -> str:
+    doubtful: dict[str, list[str]] = {}
+    for column, reason in verdict.doubts.items():
+        doubtful.setdefault(reason, []).append(table.header[column])
+    reasons = [table.doubt] if table.doubt else []
+    reasons += [
+        f"{'each of ' if len(names) > 1 else 'column '}{listed(names, 8)} {reason}"
+        for reason, names in doubtful.items()
     ]
+    likely = verdict.coordinates or candidates
+    names = [table.header[column] for column in likely if table.header[column]]
+    return (
+        f"{table.title}: {''.join(f'{reason}; ' for reason in reasons)}say which columns are the "
+        "coordinates (columns= in Python). The candidates are "
+        f"{listed([table.header[column] for column in candidates], 30)}. For "
+        f"{'the likely ones' if len(likely) < len(candidates) else 'all'}, pass "
+        f"{columns_option(names)}"
+    )
 
 
-def _plausible(table: Table, candidates: list[int]) -> list[int]:
-    names = {column: folded(table.header[column]) for column in candidates}
-    if table.cytometry or any(n.startswith(("fsc", "event_length")) for n in names.values()):
-        return _markers(table.header, candidates)  # a table exported from cytometry software
-    present, spare = set(names.values()), set()
-    if {"x", "y"} <= present:
-        spare = {
-            name for group in _NORMALS_AND_COLOURS if len(group & present) > 2 for name in group
-        }
-    return [c for c, name in names.items() if name not in spare and not _INDEX.fullmatch(name)]
+def columns_option(names: Iterable[str]) -> str:
+    """The option that names these columns, ready for a shell."""
+    row = io.StringIO()
+    csv.writer(row).writerow(names)
+    value = row.getvalue().removesuffix("\r\n")
+    return f"--columns{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

@@ -55,10 +55,10 @@ class TextReader:
         return Table(
             str(path),
             layout.header,
-            _Rows(path, content, layout, self.options).batches,
+            lambda *wanted: _Rows(path, content, layout, self.options).batches(*wanted),
             layout.numeric,
             layout.named,
-            usual=layout.numeric[:3] if not layout.named and is_xyz(path) else None,
+            scan=is_xyz(path),
             doubt=layout.doubt,
         )
 

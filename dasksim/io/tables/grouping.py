@@ -5,26 +5,17 @@ order, a stretch of sets is one stretch of each run, and nothing more needs to b
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.core.block import Array, offsets_of, title
-from dasksim.core.source import Fields, Lazy, RaggedSource, join_fields, rows_of, take_fields
+from dasksim.core.block import Array, title
+from dasksim.core.source import Fields
 from dasksim.errors import InputError
-from dasksim.io.tables.rows import Rows, meta_of, placed, usable_rows
+from dasksim.io.tables.rows import Precision, Rows, placed, usable_rows
 from dasksim.io.tables.table import Batch, Choice, Keys, Table
-
-
-class Run(NamedTuple):
-    """``counts[i]`` rows of the set numbered ``sets[i]``, for each ``i`` in turn."""
-
-    sets: Array
-    counts: Array
-    #: Given ``starts`` and ``stops``, those rows of the run.
-    read: Callable[[Array, Array], Lazy]
 
 
 class _Held(NamedTuple):
@@ -40,7 +31,9 @@ class Grouper:
 
     def __init__(self, *, sort: bool, drop_invalid: bool) -> None:
         self.sort, self.drop_invalid = sort, drop_invalid
-        self.numbers: dict[Any, int] = {}
+        self.numbers: dict[str, int] = {}
+        self.names: list[Any] = []
+        self.precision = Precision()
         self.labels: dict[str, dict[Any, Any]] = {}
         self.dropped = self.held_bytes = 0
         self._held: list[_Held] = []
@@ -54,6 +47,7 @@ class Grouper:
         self.dropped += batch.malformed + len(batch.numbers[0]) - rows.size
         if not rows.size:
             return 0
+        self.precision.note(rows, table, choice)
         if choice.by is None:
             sets, counts = Keys(np.zeros(1, np.uint8), [name]), [rows.size]
         else:
@@ -75,10 +69,11 @@ class Grouper:
     def label(self, label: str, pairs: Iterable[tuple[Any, Any]]) -> None:
         known = self.labels.setdefault(label, {})
         for name, value in pairs:
-            if known.setdefault(name, value) != value:
+            first = known.setdefault(_as_text(name), value)
+            if first != value and _as_text(first) != _as_text(value):
                 raise InputError(
                     f"column {label!r} cannot be a label, as it varies within {title(name)}: "
-                    f"it holds both {known[name]!r} and {value!r}"
+                    f"it holds both {first!r} and {value!r}"
                 )
 
     def ranks(self) -> Array:
@@ -97,17 +92,21 @@ class Grouper:
         sizes = np.fromiter(chain.from_iterable(each.counts for each in held), np.int64)
         counts = np.bincount(ranks[numbers], sizes).astype(np.int64)
         present, parts = np.flatnonzero(counts), [each.rows for each in held]
-        fields = placed(parts, self._places(held)) if rows else meta_of(parts)
+        meta = self.precision.meta()
+        fields = placed(parts, meta, self._places(held)) if rows else meta
         return np.argsort(ranks)[present], counts[present], fields
 
     def catalog(self) -> tuple[list[Any], dict[str, list[Any]]]:
         """The sets' names and labels, in their final order."""
-        met = list(self.numbers)
-        names = [met[number] for number in np.argsort(self.ranks()).tolist()]
-        return names, {key: [known[n] for n in names] for key, known in self.labels.items()}
+        order, keys = np.argsort(self.ranks()).tolist(), list(self.numbers)
+        labels = {key: [known[keys[n]] for n in order] for key, known in self.labels.items()}
+        return [self.names[number] for number in order], labels
 
     def _number(self, name: Any) -> int:
-        return self.numbers.setdefault(name, len(self.numbers))
+        number = self.numbers.setdefault(_as_text(name), len(self.numbers))
+        if number == len(self.names):
+            self.names.append(name)
+        return number
 
     def _places(self, held: list[_Held]) -> Array | None:
         """Where each row goes; None if they are in order."""
@@ -122,67 +121,20 @@ class Grouper:
         return places
 
 
-class RunsSource(RaggedSource):
-    """Sets whose rows lie in several runs, and are put together when they are read."""
-
-    def __init__(
-        self, runs: Sequence[Run], ranks: Array, names: Array, meta: Fields, token: str
-    ) -> None:
-        self.names, self.token, self._meta = names, token, meta
-        self.counts = np.zeros(len(names), np.int64)
-        before = []
-        for run in runs:
-            positions = ranks[run.sets]
-            before.append(self.counts[positions])
-            self.counts[positions] += run.counts
-        # For each run, where each of its parts begins in the collection, and where in the run.
-        self._runs = [
-            (self.offsets[ranks[run.sets]] + earlier, offsets_of(run.counts), run.read)
-            for run, earlier in zip(runs, before, strict=True)
-        ]
-
-    @property
-    def meta(self) -> Fields:
-        return self._meta
-
-    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        reads, owners, sizes = [], [], []
-        for homes, bounds, read in self._runs:
-            low, high = (_rows_before(rows, homes, bounds) for rows in (starts, stops))
-            if len(found := np.flatnonzero(high > low)):
-                reads.append(read(low[found], high[found]))
-                owners.append(found)
-                sizes.append((high - low)[found])
-        ends = offsets_of(np.concatenate(sizes))
-        order = np.argsort(np.concatenate(owners), kind="stable")
-        return Lazy.all(reads).then(_interleaved, ends[order], ends[order + 1], self.meta)
+def _as_text(name: Any) -> str:
+    """One spelling for a value that one file holds as text, and another as a number or a day."""
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    return str(name).removesuffix(" 00:00:00")
 
 
-def common_meta(metas: Sequence[Fields]) -> Fields:
-    """Empty fields that can hold those of every run."""
-    return join_fields(
-        [{field: values[:0].copy() for field, values in meta.items()} for meta in metas]
-    )
-
-
-def _rows_before(rows: Array, homes: Array, bounds: Array) -> Array:
-    """How many of a run's rows precede each of the collection's ``rows``."""
-    part = (np.searchsorted(homes, rows, side="right") - 1).clip(min=0)
-    counts: Array = np.minimum(bounds[part] + (rows - homes[part]).clip(min=0), bounds[part + 1])
-    return counts
-
-
-def _interleaved(parts: list[Fields], starts: Array, stops: Array, meta: Fields) -> Fields:
-    return take_fields(join_fields([meta, *parts]), rows_of(starts, stops))
-
-
-def _sort_key(name: Any) -> tuple[float, str]:
+def _sort_key(name: str) -> tuple[float, str, str]:
     """Numbers by value, even as text, and then words."""
     try:
         value = float(name)
-    except (ValueError, OverflowError):
+    except ValueError:
         value = math.nan
-    return (math.inf, str(name)) if math.isnan(value) else (value, str(name).zfill(20))
+    return (math.inf, name, "") if math.isnan(value) else (value, name.zfill(20), name)
 
 
 def filled(labels: dict[str, list[Any]]) -> dict[str, list[Any]]:

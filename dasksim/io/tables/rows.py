@@ -1,5 +1,6 @@
 """The rows of a batch: finding those that can be used, and putting them in their places."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from dasksim.io.tables.table import Batch, Choice, Keys, Table
 
 #: Columns are put side by side this many rows at a time, which stay in the cache.
 _ROWS_AT_ONCE = 2**12
+#: float64 holds every integer up to this.
+EXACT = 2**53
 
 
 class Rows(NamedTuple):
@@ -40,20 +43,72 @@ class Rows(NamedTuple):
 
 def usable_rows(table: Table, choice: Choice, batch: Batch, *, drop_invalid: bool) -> Rows:
     """Rows with a bad cell are left out if that is asked, and otherwise refused."""
-    if isinstance(batch.numbers, list):
-        batch = batch._replace(numbers=list(map(np.ascontiguousarray, batch.numbers)))
     numbers, keys = batch.numbers, batch.keys
     if not _is_clean(choice, batch):
         kept = _usable(table, choice, batch, drop_invalid)
         numbers = [values[kept] for values in numbers]
         keys = [Keys(codes[kept], values) for codes, values in keys]
+    if isinstance(numbers, list):
+        numbers = list(map(np.ascontiguousarray, numbers))
     weights = None if choice.weight is None else numbers[-1].astype(np.float64)
     return Rows(numbers[: len(choice.coordinates)], weights, keys)
 
 
-def placed(parts: Sequence[Rows], places: Array | None) -> Fields:
+class Precision:
+    """Finds the one type that holds every coordinate met, exactly."""
+
+    def __init__(self) -> None:
+        self.dtypes: set[Any] = set()
+        self.shape = 0, False
+        #: A column with integers that float64 would round, and one that int64 cannot hold.
+        self.large = self.fractional = ""
+
+    def note(self, rows: Rows, table: Table, choice: Choice) -> None:
+        self.shape = len(rows.coordinates), rows.weights is not None
+        is_matrix = isinstance(rows.coordinates, np.ndarray)
+        self.dtypes |= {rows.dtype} if is_matrix else {each.dtype for each in rows.coordinates}
+        if self.fractional and all(dtype.kind == "f" for dtype in self.dtypes):
+            return
+        for values, column in zip(rows.coordinates, choice.coordinates, strict=True):
+            if not self.large and _is_large(values):
+                self.large = f"{table.title}, column {table.header[column]!r}"
+            if not self.fractional and not _fits_int64(values):
+                self.fractional = f"{table.title}, column {table.header[column]!r}"
+
+    def merge(self, other: "Precision") -> None:
+        self.dtypes |= other.dtypes
+        self.shape = max(self.shape, other.shape)
+        self.large, self.fractional = self.large or other.large, self.fractional or other.fractional
+
+    def meta(self) -> Fields:
+        """Empty fields that can hold all the rows."""
+        dtype, (dims, weighted) = np.result_type(*self.dtypes), self.shape
+        if self.large and dtype.kind == "f":
+            if self.fractional:
+                raise InputError(
+                    f"{self.large} has integers beyond 2^53, which would be rounded to stand "
+                    f"beside the values of {self.fractional}; subtract a common offset from "
+                    "them, or leave one out with columns= (--columns)"
+                )
+            dtype = np.dtype(np.int64)
+        points = np.empty((0, dims), dtype if dtype in PLAIN_DTYPES else float)
+        return {"points": points} | ({"weights": np.empty(0)} if weighted else {})
+
+
+def _is_large(values: Array) -> bool:
+    is_wide = values.dtype.kind in "iu" and values.dtype.itemsize == 8
+    return bool(is_wide and (values.max() > EXACT or values.min() < -EXACT))
+
+
+def _fits_int64(values: Array) -> bool:
+    if values.dtype.kind != "f":
+        return values.dtype != np.uint64 or int(values.max()) < 2**63
+    return bool((values == values.round()).all()) and float(abs(values).max()) < 2**63
+
+
+def placed(parts: Sequence[Rows], meta: Fields, places: Array | None) -> Fields:
     """All the rows, with the one numbered ``i`` at ``places[i]``; or in turn."""
-    meta, total, first = meta_of(parts), sum(part.size for part in parts), 0
+    total, first = sum(part.size for part in parts), 0
     fields = {key: np.empty((total, *like.shape[1:]), like.dtype) for key, like in meta.items()}
     points = fields["points"]
     for part in parts:
@@ -66,17 +121,10 @@ def placed(parts: Sequence[Rows], places: Array | None) -> Fields:
         else:
             for start in range(0, size, _ROWS_AT_ONCE):
                 rows = slice(start, start + _ROWS_AT_ONCE)
-                columns = [column[rows] for column in part.coordinates]
+                columns = [c[rows].astype(points.dtype, copy=False) for c in part.coordinates]
                 put_rows(points, where[rows], np.column_stack(columns))
         first += size
     return fields
-
-
-def meta_of(parts: Sequence[Rows]) -> Fields:
-    """Empty fields that can hold these rows."""
-    dtype = np.result_type(*{part.dtype for part in parts})
-    points = np.empty((0, len(parts[0].coordinates)), dtype if dtype in PLAIN_DTYPES else float)
-    return {"points": points} | ({} if parts[0].weights is None else {"weights": np.empty(0)})
 
 
 def _stack(columns: list[Array] | Array, points: Array) -> None:
@@ -93,14 +141,23 @@ def _is_clean(choice: Choice, batch: Batch) -> bool:
     """Whether every row is sure to be usable."""
     arrays = [batch.numbers] if isinstance(batch.numbers, np.ndarray) else batch.numbers
     return (
-        all(values.dtype.kind != "f" or np.isfinite(values).all() for values in arrays)
+        all(_finite(values).all() for values in arrays if _may_lack(values))
         and (choice.weight is None or batch.numbers[-1].min(initial=0) >= 0)
         and (choice.by is None or None not in batch.keys[-1].values)
     )
 
 
+def _may_lack(values: Array) -> bool:
+    return values.dtype.kind == "f" or isinstance(values, np.ma.MaskedArray)
+
+
+def _finite(values: Array) -> Array:
+    finite = np.isfinite(values)
+    return finite.filled(False) if isinstance(finite, np.ma.MaskedArray) else finite
+
+
 def _usable(table: Table, choice: Choice, batch: Batch, drop_invalid: bool) -> Array:
-    sound = dict(zip(choice.numbers, map(np.isfinite, batch.numbers), strict=True))
+    sound = dict(zip(choice.numbers, map(_finite, batch.numbers), strict=True))
     if choice.by is not None:
         codes, names = batch.keys[-1]
         named = np.array([name is not None for name in names], bool)[codes]
@@ -115,10 +172,21 @@ def _usable(table: Table, choice: Choice, batch: Batch, drop_invalid: bool) -> A
     column = next(column for column, mask in sound.items() if not mask[row])
     place, cell = _place(table, batch, row, column)
     blank = cell is None or str(cell) in ("", "<NA>") or column not in choice.numbers
-    raise InputError(
-        f"{place}{' is blank' if blank else f': {cell!r:.60} is not a finite number'}; pass "
-        "drop_invalid=True (--drop-invalid) to leave out such rows"
-    )
+    fault = " is blank" if blank else f": {cell!r:.60} is not a finite number"
+    advice = _advice(cell, sound[column], is_coordinate=column in choice.coordinates)
+    raise InputError(f"{place}{fault}; {advice}")
+
+
+def _advice(cell: Any, sound: Array, *, is_coordinate: bool) -> str:
+    """Dropping rows is advised only where they hold no value that could be saved."""
+    if isinstance(cell, str) and re.search(r"^[^#]*\d", cell):
+        advice = "write it as a plain number, without units or brackets and with the same marks "
+        advice += "as the rest"
+    elif not sound.any() or (len(sound) >= 10 and sound.mean() < 0.5):
+        advice = "most of that column is like it, so fill it in"
+    else:
+        advice = "pass drop_invalid=True (--drop-invalid) to leave out such rows"
+    return advice + ", or choose other columns with columns= (--columns)" * is_coordinate
 
 
 def _place(table: Table, batch: Batch, row: int, column: int) -> tuple[str, Any]:

@@ -2,14 +2,12 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dasksim.core.block import Array
-from dasksim.core.names import folded
+from dasksim.core.names import folded, match
 from dasksim.errors import InputError
 
 IF_A_SHEET = (
@@ -71,7 +69,8 @@ class Keys(NamedTuple):
 class Batch(NamedTuple):
     """Some rows of the columns that were asked for.
 
-    ``numbers`` may be one (columns, rows) array, and a cell that is not a number is NaN.
+    ``numbers`` may be one (columns, rows) array, and a cell that is not a number is NaN, or
+    masked among integers.
     ``describe(row, column)`` gives a cell's place and content, for an error. ``malformed`` rows
     were left out already, under ``drop_invalid``.
     """
@@ -97,6 +96,8 @@ class Table:
     aliases : a second name for each column, or ""
     doubt : why no coordinates can be chosen for the user, if so
     cytometry : whether the format says that the rows are a cytometer's events
+    scan : whether the format says that a row begins with a position, whatever its names
+    groups : names that stand for several columns, such as that of a column of lists
     """
 
     title: str
@@ -110,46 +111,33 @@ class Table:
     aliases: Sequence[str] = ()
     doubt: str = ""
     cytometry: bool = False
+    scan: bool = False
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def expanded(self, names: Iterable[Any]) -> list[str]:
+        """The names, with each of ``groups`` replaced by those of its columns."""
+        groups = {folded(name): members for name, members in self.groups.items()}
+        return [each for name in map(str, names) for each in groups.get(folded(name), [name])]
 
     def find(self, names: Iterable[Any]) -> list[int]:
         """The column of each name; letter case and outer spaces matter only to break a tie."""
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        for spellings in (self.header, self.aliases):
-            known = set(exact)
-            for column, spelling in enumerate(spellings):
-                if spelling not in known:
-                    exact.setdefault(spelling, []).append(column)
-                    loose.setdefault(folded(spelling), []).append(column)
-        columns = []
-        for name in map(str, names):
-            found = exact.get(name) or loose.get(folded(name), [])
-            if len(found) != 1:
-                raise InputError(self._not_found(name, len(found)))
-            columns.append(found[0])
-        return columns
-
-    def _not_found(self, name: str, matches: int) -> str:
-        if matches:
-            return f"{self.title} has {matches} columns called {name!r}; rename all but one"
-        near = get_close_matches(name, [*self.header, *self.aliases], 1)
-        shown = [
-            f"{column} ({alias})" if alias and alias != column else column
-            for column, alias in zip_longest(self.header, self.aliases)
-        ]
-        return (
-            f"{self.title} has no column {name!r}{f' (is it {near[0]!r}?)' if near else ''}; "
-            f"{'' if self.named else 'it has no header, so '}its columns are {listed(shown)}"
-        )
+        advice = "" if self.named else "; it has no header"
+        wanted = list(map(str, names))
+        return match(wanted, self.header, self.title, aliases=self.aliases, advice=advice)
 
 
 class Choice(NamedTuple):
-    """The part that each column of one table plays."""
+    """The part that each column of one table plays.
+
+    ``names`` are those of the coordinates. ``settled`` is False if they were judged by few rows.
+    """
 
     coordinates: list[int]
     weight: int | None
     by: int | None
     labels: list[int]
+    names: list[str]
+    settled: bool = True
 
     @property
     def numbers(self) -> list[int]:
@@ -158,8 +146,3 @@ class Choice(NamedTuple):
     @property
     def keys(self) -> list[int]:
         return self.labels + ([] if self.by is None else [self.by])
-
-
-def listed(names: Sequence[Any], limit: int = 60) -> str:
-    more = f" and {len(names) - limit:,} more" * (len(names) > limit)
-    return ", ".join(map(repr, names[:limit])) + more

@@ -1,5 +1,6 @@
 """Tables whose columns already have types: data frames, and the arrays of binary formats."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -31,6 +32,8 @@ def typed_table(
     """A table of typed columns, all numeric by default; ``traits`` are attributes of `Table`."""
     names = [str(name) for name in header]
     numeric = range(len(names)) if numeric is None else numeric
+    if not traits.get("named", True) or "weight" in traits:  # an array, or an image
+        traits.setdefault("usual", numeric)
     return Table(title, names, partial(_batches, title, names, chunks), numeric, **traits)
 
 
@@ -90,21 +93,35 @@ def _as_numbers(values: Any, title: str, name: str) -> Array:
         raise InputError(f"{title}: column {name!r} holds {values.dtype}, not real numbers")
     import pandas as pd
 
-    numbers = pd.to_numeric(pd.Series(values), errors="coerce")
+    cells = pd.Series(values).astype(object) if kind == "O" else pd.Series(values)
+    if isinstance(held := next(iter(cells.dropna()), None), list | tuple | np.ndarray):
+        raise InputError(
+            f"{title}: column {name!r} holds lists, such as {held!r:.40}; give each of their "
+            "elements a column of its own"
+        )
+    numbers = pd.to_numeric(cells, errors="coerce", dtype_backend="numpy_nullable")
+    if numbers.dtype.kind in "iu":  # floats would round large ones
+        whole = numbers.to_numpy(numbers.dtype.numpy_dtype, na_value=0)
+        return np.ma.masked_array(whole, numbers.isna()) if numbers.hasnans else np.asarray(whole)
     return np.asarray(numbers.to_numpy(np.float64, na_value=np.nan))
 
 
 def _as_keys(values: Any) -> Keys:
     import pandas as pd
 
-    codes, distinct = pd.factorize(values)
-    names = [_as_name(value) for value in distinct.tolist()]
+    # As an index, times of any unit give the same objects; NumPy gives nanoseconds as integers.
+    codes, distinct = pd.factorize(
+        pd.Index(values) if getattr(values.dtype, "kind", "O") in "mM" else values
+    )
+    names = [as_name(value) for value in distinct.tolist()]
     if codes.min(initial=0) < 0:
         return Keys(np.where(codes < 0, len(names), codes), [*names, None])
     return Keys(codes, names)
 
 
-def _as_name(value: Any) -> Any:
+def as_name(value: Any) -> Any:
+    """A number, or text without padding and in one Unicode form; None if it is blank."""
     if isinstance(value, int | float):
         return value
-    return (value.decode() if isinstance(value, bytes) else str(value)) or None
+    text = (value.decode() if isinstance(value, bytes) else str(value)).strip().strip("\0").strip()
+    return (text if text.isascii() else unicodedata.normalize("NFC", text)) or None

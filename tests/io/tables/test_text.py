@@ -210,7 +210,7 @@ def random_file(rng):
     digits = pick(0, 1, 3)
     points = (rng.normal(pick(0, 5), size=shape) * pick(1, 100)).round(digits)
     rows = [[f"{value:.{digits}f}".replace(".", mark) for value in point] for point in points]
-    header = pick([], [list("xyzuv")[: shape[1]]], [list("abcde")[: shape[1]]])
+    header = pick([], [list("pqrst")[: shape[1]]], [list("abcde")[: shape[1]]])
     lines = [separator.join(row) + pick("", "", "", "\n") for row in header + rows]
     title = pick([], [], ["# a remark"], ["Results of the second run", ""], ["Run 7", ""])
     return points, "\n".join([*title, *lines, ""]).replace("\n", pick("\n", "\r\n"))

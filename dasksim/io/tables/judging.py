@@ -1,0 +1,275 @@
+"""The verdict on each column of numbers, where neither the user nor the format gives one."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim.core.names import folded
+from dasksim.io.tables.behaviour import FEW, MANY, Column, grid_axes, patterned
+from dasksim.io.tables.table import Table
+
+_ROWS = 2**16
+#: What pandas and R call the row names that they save.
+SAVED_INDEX = re.compile(r"|unnamed: \d+|(__index_)?level_\d+(__)?|\.\.\.1")
+_IDENTIFIER = re.compile(
+    r"index|idx|#|no\.|(.*[ _.])?id|(row|cell|event|point|file)[ _.]?(id|index|names?|#)"
+)
+#: This may as well be how many there are.
+_NUMBER_OF = re.compile(r"(row|cell|event|point|file)[ _.]?(no|num|number)")
+_ORDER_WORDS = {"time", "timestamp", "clock", "frame", "event", "label", "number", "id", "index"}
+#: What cytometers record beside the markers, and nothing in its values gives away.
+_INSTRUMENT = re.compile(r"hdr-.*|(event|cell)_length|center|offset|width|residual|beaddist")
+#: A detector's area, height or width, a mass channel, or a marker.
+_DETECTOR = re.compile(r".*-[ahw]|(fsc?|ssc?|fl ?\d+)\b.*|.*\d\)?d[id]|cd\d.*")
+_GEOGRAPHIC = re.compile(r".*(latitude|longitude)|lat|lon|long|lng|easting|northing")
+#: What a scan holds beside its x and y, each group if its first three are there.
+_NORMALS_AND_COLOURS = (
+    ("nx", "ny", "nz"),
+    ("normal_x", "normal_y", "normal_z"),
+    ("r", "g", "b", "a"),
+    ("red", "green", "blue", "alpha"),
+)
+_COUNTS, _CLOCK = "counts the rows, so it may be an index", "runs like a clock"
+_CONSTANT = "is the same in every row, so it may identify the file"
+
+
+class Verdict(NamedTuple):
+    """``doubts`` says what each doubtful column does. ``settled`` if more rows would not matter."""
+
+    coordinates: list[int]
+    doubts: dict[int, str]
+    settled: bool = True
+
+
+class _Sample:
+    """The names and first rows of some columns."""
+
+    def __init__(self, table: Table, columns: list[int]) -> None:
+        self.names = {column: folded(table.header[column]) for column in columns}
+        self.words = {column: _words(table.header[column]) for column in columns}
+        batch = next(table.batches(columns, []), None)
+        numbers = np.empty((len(columns), 0)) if batch is None else batch.numbers
+        rows = {column: values[:_ROWS] for column, values in zip(columns, numbers, strict=True)}
+        self.size = len(rows[columns[0]])
+        self.column = cache(lambda column: Column(rows[column]))
+        marked = patterned(np.array(list(rows.values()))) if self.size > 1 else []
+        self.patterned = {columns[position] for position in np.flatnonzero(marked)}
+
+
+def judge(table: Table, candidates: list[int]) -> Verdict:
+    """Sort ``candidates`` into coordinates, doubtful columns, and those left out."""
+    names = [folded(table.header[column]) for column in candidates]
+    if sorted(names) in (["x", "y"], ["x", "y", "z"]):
+        return Verdict(candidates, {})
+    sample = _Sample(table, candidates)
+    columns = [column for column in candidates if not _is_index(sample, column)]
+    doubts: dict[int, str] = {}
+    if table.cytometry or looks_like_cytometry(names):
+        columns, doubts = _channels(table, sample, columns)
+    elif position := _position(sample, columns):
+        beside = set(columns) - set(position) - _normals_and_colours(sample)
+        columns, beside = position, set() if table.scan else beside
+        doubts = dict.fromkeys(sorted(beside), "stands beside x and y as something else")
+    elif len(columns) > 1:
+        if table.scan and len(columns) > 3 and not _counts(sample, columns[0], columns, False):
+            columns = columns[:3]
+        elif not table.scan or len(columns) > 3:
+            doubts = _doubts(table, sample, columns)
+    return Verdict([c for c in columns if c not in doubts], doubts, sample.size >= MANY)
+
+
+def looks_like_cytometry(names: Iterable[str]) -> bool:
+    """Whether these are the channels of a table exported from cytometry software."""
+    return any(
+        re.match(r"(fsc|ssc)([^a-z\d]|$)|(event|cell)_length", folded(name)) for name in names
+    )
+
+
+def _words(name: str) -> list[str]:
+    """Split at capitals, too: ImageNumber is an image's number."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
+
+
+def _is_index(sample: _Sample, column: int) -> bool:
+    """Named as an index, and with the values of one: a current may be called Id, too."""
+    name = sample.names[column]
+    if _NUMBER_OF.fullmatch(name):
+        values = sample.column(column)
+        return values.is_whole and (not values.falls or values.numbers_rows)
+    if _IDENTIFIER.fullmatch(name):
+        return sample.column(column).is_whole
+    return bool(SAVED_INDEX.fullmatch(name))
+
+
+def _position(sample: _Sample, columns: list[int]) -> list[int]:
+    """The columns x, y and z; or the only ones whose names differ in just that, as pos_x, pos_y."""
+    groups: dict[tuple[str, ...], dict[str, list[int]]] = {}
+    for column in columns:
+        words = sample.words[column]
+        for axis in {"x", "y", "z"}.intersection(words):
+            rest = tuple("" if word == axis else word for word in words)
+            groups.setdefault(rest, {}).setdefault(axis, []).append(column)
+    found = {rest: axes for rest, axes in groups.items() if {"x", "y"} <= set(axes)}
+    axes = next(iter(found.values())) if len(found) == 1 else found.get(("",), {})
+    return sorted(column for same in axes.values() for column in same)
+
+
+def _normals_and_colours(sample: _Sample) -> set[int]:
+    present = set(sample.names.values())
+    spare = {name for group in _NORMALS_AND_COLOURS if set(group[:3]) <= present for name in group}
+    return {column for column, name in sample.names.items() if name in spare}
+
+
+def _doubts(table: Table, sample: _Sample, columns: list[int]) -> dict[int, str]:
+    """For a plain table. Without names, up to three columns are as likely a position as not."""
+    judged = [column for column in columns if not _GEOGRAPHIC.fullmatch(sample.names[column])]
+    doubts = {c: reason for c in judged if (reason := _named_doubt(sample, c, columns))}
+    hinted = set(doubts)
+    for column in sorted(sample.patterned.intersection(judged) - hinted):
+        values = sample.column(column)
+        worded = table.named and len(sample.names[column]) > 1
+        is_position = not table.named and len(columns) <= 3
+        if _counts(sample, column, columns, worded):
+            doubts[column] = _COUNTS
+        elif not values.span:
+            if not is_position and _is_constant(sample, column, columns, worded):
+                doubts[column] = _CONSTANT
+        elif _ticks(sample, column, columns) and (
+            not is_position or _dominates(sample, column, columns)
+        ):
+            doubts[column] = _CLOCK
+    if doubts and len(columns) <= 5:
+        for column in grid_axes({column: sample.column(column) for column in columns}) - hinted:
+            doubts.pop(column, None)
+    if not table.named and not doubts and _is_scan(sample, columns):
+        return dict.fromkeys(columns[3:], "follows three coordinates as a scan's other fields do")
+    return doubts
+
+
+def _named_doubt(sample: _Sample, column: int, columns: list[int]) -> str:
+    """A name that speaks of time or order needs little from the values to be believed."""
+    name, words = sample.names[column], _ORDER_WORDS.intersection(sample.words[column])
+    if _IDENTIFIER.fullmatch(name) or _NUMBER_OF.fullmatch(name):
+        return "is named like an index but does not behave as one"
+    if not words or sample.size < 2:
+        return ""
+    values, is_time = sample.column(column), bool(words & {"time", "timestamp", "clock"})
+    if not values.span:
+        return _CONSTANT
+    if values.is_sorted and (values.size < MANY or values.is_even):
+        return _CLOCK if is_time else _COUNTS * values.is_whole
+    if name in words and is_time and _dominates(sample, column, columns) and values.is_even:
+        return _CLOCK  # in a table that was shuffled
+    return ""
+
+
+def _others(sample: _Sample, column: int, columns: list[int]) -> list[Column]:
+    """A few dozen are enough to compare with."""
+    return [sample.column(other) for other in columns[:40] if other != column]
+
+
+def _stands_out(sample: _Sample, column: int, columns: list[int]) -> bool:
+    """Whole numbers among fractions."""
+    others = _others(sample, column, columns)
+    return sample.column(column).is_whole and not all(other.is_whole for other in others)
+
+
+def _dominates(sample: _Sample, column: int, columns: list[int]) -> bool:
+    spans = [other.span for other in _others(sample, column, columns)]
+    return sample.column(column).span > 10 * max(spans, default=0)
+
+
+def _counts(sample: _Sample, column: int, columns: list[int], worded: bool) -> bool:
+    """The fewer the rows, the more must speak for it; short names are those of coordinates."""
+    values = sample.column(column)
+    if values.numbers_rows or not values.counts_up:
+        return values.numbers_rows
+    if _stands_out(sample, column, columns):
+        return values.size >= (4 if not worded else 2 if column == columns[0] else 3)
+    alone = not any((other.steps == 1).all() for other in _others(sample, column, columns))
+    return worded and alone and values.size >= 3
+
+
+def _is_constant(sample: _Sample, column: int, columns: list[int], worded: bool) -> bool:
+    enough = 3 if worded and _stands_out(sample, column, columns) else FEW
+    return sample.column(column).size >= enough and sample.column(column).low != 0
+
+
+def _ticks(sample: _Sample, column: int, columns: list[int]) -> bool:
+    """Whether it runs like a clock, and not like a measurement that the rows were sorted by."""
+    values, others = sample.column(column), _others(sample, column, columns)
+    if values.is_sorted and 4 <= values.size < FEW:
+        return values.is_regular and _dominates(sample, column, columns)
+    if not values.trends or not values.is_even:
+        return False
+    if values.is_regular or _dominates(sample, column, columns):
+        return not all(other.trends and values.resembles(other) for other in others)
+    alike = [other for other in others if values.resembles(other) and not other.trends]
+    if any(other.is_whole == values.is_whole and other.is_even for other in alike):
+        return False
+    return values.size >= 2 * MANY or (not alike and (values.size >= MANY or values.is_whole))
+
+
+def _is_scan(sample: _Sample, columns: list[int]) -> bool:
+    """Three fractional columns, and then only whole numbers, or a unit normal."""
+    if not 3 < len(columns) <= 16 or sample.size < 2:
+        return False
+    position, rest = ([sample.column(c) for c in part] for part in (columns[:3], columns[3:]))
+    if all(values.is_whole for values in position):
+        return False
+    for normal in (rest[:3], rest[-3:]):
+        is_complete = [values.size for values in normal] == [sample.size] * 3
+        if is_complete and np.allclose(sum(each.values**2 for each in normal), 1, atol=0.01):
+            return True
+    return any(values.is_whole and values.span for values in rest) and not any(
+        values.is_whole for values in position[:2]
+    )
+
+
+def _channels(
+    table: Table, sample: _Sample, columns: list[int]
+) -> tuple[list[int], dict[int, str]]:
+    """A cytometer's measured channels: not its clocks, counters and pulse shapes."""
+    names, doubts = sample.names, {}
+    clocks = {c for c in columns if {"time", "timestamp"}.intersection(sample.words[c])}
+    clocks |= {
+        c for c in columns if sample.words[c][:1] == ["event"] and not sample.column(c).falls
+    }
+    unknown = [
+        column
+        for column in columns
+        if column not in clocks
+        and not _INSTRUMENT.fullmatch(names[column])
+        and not _DETECTOR.fullmatch(names[column])
+    ]
+    moving = sample.patterned.issuperset(columns) and all(sample.column(c).trends for c in columns)
+    for column in () if moving else sample.patterned.intersection(unknown):
+        values = sample.column(column)
+        if not values.span:
+            if values.size >= MANY and values.is_whole and values.low != 1:  # 1 is a log's zero
+                doubts[column] = _CONSTANT
+        elif values.numbers_rows or values.trends:
+            if values.numbers_rows or values.is_even:
+                clocks.add(column)
+            elif len(values.levels) >= FEW:
+                doubts[column] = _CLOCK
+        elif (values.is_sorted and values.size >= 3) and (
+            _dominates(sample, column, columns) or _counts(sample, column, columns, True)
+        ):
+            clocks.add(column)
+    clocks |= {c for c in unknown for k in clocks & {c - 1, c + 1} if _is_word_of(sample, c, k)}
+    measured = [c for c in columns if c not in clocks and not _INSTRUMENT.fullmatch(names[c])]
+    return measured, {column: doubts[column] for column in measured if column in doubts}
+
+
+def _is_word_of(sample: _Sample, column: int, clock: int) -> bool:
+    """Whether it holds the other half of the clock beside it: one may stand, one wrap fast."""
+    values, other = sample.column(column), sample.column(clock)
+    if values.wraps_with(other) or other.wraps_with(values):
+        return True
+    name, its = (re.sub(r"\d", "", sample.names[each]) for each in (column, clock))
+    return name != its and SequenceMatcher(None, name, its).ratio() >= 0.6
