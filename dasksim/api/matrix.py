@@ -75,7 +75,7 @@ def pairwise(
     request = Request.of(sets, others, chosen)
     advice = "use pairwise_to_zarr, or nearest for the closest sets"
     grid = request.grid(LAZY_TILE_LIMIT, advice, coarse=True)
-    return request.label(TileGraph(request.job, grid).matrices())
+    return request.label(TileGraph(request.job, grid, lazy=True).matrices())
 
 
 def pairwise_now(sets: Any, others: Any, measure: Measure, *, progress: bool) -> xr.Dataset:

@@ -72,7 +72,7 @@ def nearest(
     """
     chosen = measures.resolve(measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed)
     request, k = _validate(sets, others, k, chosen)
-    found = smallest(_plan(request, k), k, _neighbor_labels(request))
+    found = smallest(_plan(request, k, lazy=True), k, _neighbor_labels(request))
     return _label(request, found)
 
 
@@ -90,12 +90,12 @@ def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request
     return request, check_k(k, len(request.job.columns) - (others is None))
 
 
-def _plan(request: Request, k: int) -> TileGraph:
+def _plan(request: Request, k: int, *, lazy: bool = False) -> TileGraph:
     job = request.job
     if can_prune(job.measure):
         job = replace(job, solved_share=_SOLVED_SHARE)
     grid = replace(request, job=job).grid(LAZY_TILE_LIMIT, "search for fewer sets at a time")
-    return TileGraph(job, grid, salt=("nearest", k))
+    return TileGraph(job, grid, salt=("nearest", k), lazy=lazy)
 
 
 def _neighbor_labels(request: Request) -> dict[str, Array]:

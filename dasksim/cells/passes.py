@@ -1,15 +1,12 @@
 """Graphs for passes over large sets, a part at a time."""
 
-from functools import partial
 from typing import Any
 
-import dask.local
 from dask.core import get_dependencies, istask
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 
 from dasksim.cells.survey import Part, part_rows
-from dasksim.core.block import Block
 from dasksim.core.graph import Graph, TaskGraph
 from dasksim.core.source import Lazy, Source
 
@@ -31,7 +28,7 @@ def part_nodes(graph: TaskGraph, source: Source, index: int, *, resident: bool) 
     if not needed:
         return [Part(number, read.node) for number, read in enumerate(reads)]
     if not resident and _is_repeatable(reads, needed):
-        return [Part(number, partial(_evaluate, read)) for number, read in enumerate(reads)]
+        return [Part(number, read.evaluate) for number, read in enumerate(reads)]
     graph.tasks.update(needed)
     return [Task(None, Part.holding, number, read.node) for number, read in enumerate(reads)]
 
@@ -46,8 +43,3 @@ def _is_repeatable(reads: list[Lazy], needed: Graph) -> bool:
     literals = sum(sizeof(value) for value in values if not istask(value))
     closed = all(get_dependencies(needed, key) <= needed.keys() for key in needed)
     return closed and literals <= _LITERAL_BYTES
-
-
-def _evaluate(read: Lazy) -> Block:
-    block: Block = dask.local.get_sync(read.graph, read.node.key, callbacks=[])
-    return block

@@ -13,7 +13,7 @@ from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.runs import Run, RunsSource
 from dasksim.core.block import Array
 from dasksim.core.names import as_columns
-from dasksim.core.source import DaskChunks, Fields, Lazy, rows_of, scheduler, take_fields, token_of
+from dasksim.core.source import DaskChunks, Fields, Lazy, compute, rows_of, take_fields, token_of
 from dasksim.errors import InputError
 from dasksim.io.tables.coordinates import choose
 from dasksim.io.tables.grouping import Grouper, filled
@@ -114,9 +114,7 @@ def _from_dask(frame: Any, options: Options, header: list[str]) -> tuple[Collect
     """Each partition is a run: a set is put together from slices, with no shuffle."""
     token, partitions = uuid.uuid4().hex, DaskChunks(frame.optimize())
     reads = list(map(partitions.one, range(len(partitions.keys))))
-    keys = [(f"count-rows-{token}", number) for number in range(len(reads))]
-    surveys = [r.then(_group, options, False).shared(k) for r, k in zip(reads, keys, strict=True)]
-    parts = scheduler()(Lazy.all(surveys).graph, keys)
+    parts = compute([read.then(_group, options, False) for read in reads], name="count-rows")
     grouper, runs = Grouper(sort=True, drop_invalid=options.drop_invalid), []
     for number, (read, part) in enumerate(zip(reads, parts, strict=True)):
         for label, values in part.labels.items():

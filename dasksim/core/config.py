@@ -13,7 +13,7 @@ from dask.utils import parse_bytes, parse_timedelta
 
 from dasksim.errors import InputError
 
-DEFAULTS = {"tile-time": "2s", "tile-size": "32MiB", "tile-side": None}
+DEFAULTS = {"tile-time": "2s", "tile-size": "32MiB", "tile-side": None, "progress": True}
 dask.config.update_defaults({"dasksim": DEFAULTS})
 
 

@@ -53,7 +53,7 @@ def run(
         get, receive, urgency = get or scheduler(), receive or results.__setitem__, urgency or {}
         if (client := _client_of(get)) is not None:
             _on_cluster(client, graph.tasks, refs, receive, urgency)
-        elif get in (on_threads, dask.get):
+        elif get in (on_threads, in_this_thread, dask.get):
             _in_this_process(get, graph.tasks, refs, receive, urgency)
         else:
             _elsewhere(get, graph.tasks, refs, receive)
@@ -88,6 +88,11 @@ def on_threads(tasks: Any, keys: Any, num_workers: int | None = None, **options:
     with _Pool(num_workers or _threads()) as pool, cancellable():
         options.setdefault("pool", dask.config.get("pool", None) or pool)
         return dask.threaded.get(tasks, keys, **options)
+
+
+def in_this_thread(tasks: Any, keys: Any) -> Any:
+    """Dask's synchronous scheduler, for a step of other work: so no callback hears of it."""
+    return dask.get(tasks, keys, callbacks=())
 
 
 def _leave_parents_scheduler() -> None:

@@ -12,6 +12,7 @@ from dasksim.core.graph import Node, TaskGraph, nested
 from dasksim.core.grid import Grid, Rect
 from dasksim.engine import tasks
 from dasksim.engine.job import Job
+from dasksim.engine.watch import watched
 
 
 class TileGraph(TaskGraph):
@@ -24,10 +25,12 @@ class TileGraph(TaskGraph):
     ----------
     job, grid
     salt : whatever else the tasks' results depend on, such as the k of a search
+    lazy : whether it is the user who will compute them
     """
 
-    def __init__(self, job: Job, grid: Grid, salt: object = None) -> None:
-        super().__init__(tokenize(job.token, grid.side, vars(job.settings), salt))
+    def __init__(self, job: Job, grid: Grid, salt: object = None, *, lazy: bool = False) -> None:
+        token = tokenize(job.token, grid.side, vars(job.settings), salt)
+        super().__init__(watched(token) if lazy else token)
         self.job, self.grid = job, grid
         self.measure = self.share("measure", job.measure)
 

@@ -128,7 +128,7 @@ def _pieces(data: PointSet, full: bool) -> tuple[list[Any], Callable[..., Any]]:
     from dask.optimization import cull
     from dask.task_spec import Task, TaskRef
 
-    from dasksim.core.source import scheduler
+    from dasksim.core.run import scheduler
 
     step, name = _piece_rows(data.dims), f"fit-metric-{uuid.uuid4().hex}"
     arrays = [each for each in (data.points, data.raw_weights) if each is not None]

@@ -20,7 +20,7 @@ from dasksim.core.source.fields import (
     span_rows,
     take_fields,
 )
-from dasksim.core.source.lazy import DaskChunks, Graph, Lazy, scheduler, token_of
+from dasksim.core.source.lazy import DaskChunks, Lazy, compute, token_of
 from dasksim.core.source.rows import chunks_holding, overlaps, put_rows, rows_of, runs, take_rows
 
 __all__ = [
@@ -28,7 +28,6 @@ __all__ = [
     "SPAN_BYTES",
     "DaskChunks",
     "Fields",
-    "Graph",
     "Lazy",
     "Piece",
     "RaggedSource",
@@ -36,6 +35,7 @@ __all__ = [
     "block_of",
     "checked_block",
     "chunks_holding",
+    "compute",
     "field_dims",
     "fields_of",
     "hash_spans",
@@ -48,7 +48,6 @@ __all__ = [
     "row_bytes",
     "rows_of",
     "runs",
-    "scheduler",
     "span_rows",
     "take_fields",
     "take_rows",

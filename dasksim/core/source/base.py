@@ -1,19 +1,16 @@
 """The interface of a source, and what it derives from two ways of reading."""
 
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import dask.base
-import dask.threaded
 import numpy as np
-from dask.system import CPU_COUNT
 
 from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.graph import TaskGraph
 from dasksim.core.pointset import MaybeLazy, PointSet
+from dasksim.core.run import in_this_thread, on_threads
 from dasksim.core.source.digests import hash_spans, join_hashes
 from dasksim.core.source.fields import (
     Fields,
@@ -24,7 +21,7 @@ from dasksim.core.source.fields import (
     row_bytes,
     span_rows,
 )
-from dasksim.core.source.lazy import Lazy, dask_array, scheduler, token_of
+from dasksim.core.source.lazy import Lazy, compute, token_of
 from dasksim.core.source.rows import runs
 
 #: A piece is the unit of streaming.
@@ -106,12 +103,9 @@ class Source(ABC):
 
     def block(self, indices: Sequence[int] | Array) -> Block:
         """Read the sets at ``indices`` now."""
-        block: Block = self.compute(self.load_sets(np.asarray(indices, np.int64)))
+        read = self.load_sets(np.asarray(indices, np.int64))
+        block: Block = read.evaluate(in_this_thread if self.local else None)
         return block
-
-    def compute(self, value: Lazy) -> Any:
-        """Evaluate one read, in this thread unless it needs the user's Dask graph."""
-        return value.evaluate(None if self.local else scheduler())
 
     def key(self, prefix: str, *details: Any) -> str:
         """A task key for something made from this source."""
@@ -144,18 +138,21 @@ class Source(ABC):
 
     def arrays(self, index: int | None = None) -> Fields:
         """Each field of all the sets, or of the one at ``index``, as a Dask array."""
-        pieces = self.pieces(index)
+        pieces, graph = self.pieces(index), TaskGraph(token_of(self.token, index))
+        if not pieces:
+            import dask.array as da
+
+            return {field: da.from_array(meta) for field, meta in self.meta.items()}
         reads = [
-            piece.read.shared(self.key("sets", piece.rows.start, piece.rows.stop))
+            graph.include(piece.read.shared(self.key("sets", piece.rows.start, piece.rows.stop)))
             for piece in pieces
         ]
-        sizes = tuple(len(piece.rows) for piece in pieces)
-        return {
-            field: dask_array(
-                self.key(field, index), [read.then(_field, field) for read in reads], sizes, meta
-            )
-            for field, meta in self.meta.items()
-        }
+        sizes, arrays = tuple(len(piece.rows) for piece in pieces), {}
+        for field, meta in self.meta.items():
+            tail = [(length,) for length in meta.shape[1:]]
+            calls = (((i, *[0] * len(tail)), (_field, read, field)) for i, read in enumerate(reads))
+            arrays[field] = graph.array(field, calls, (sizes, *tail), meta.dtype)
+        return arrays
 
     def digests(self) -> Array:
         """A hash of each set's content, wherever it is kept and however it is chunked."""
@@ -180,15 +177,7 @@ class Source(ABC):
         here |= self.in_memory
         if here and self.local and len(values) == 1:
             return [values[0].evaluate()]
-        name = f"{prefix}-{uuid.uuid4().hex}"
-        keys = [(name, number) for number in range(len(values))]
-        graph = Lazy.all([value.shared(key) for key, value in zip(keys, values, strict=True)]).graph
-        get = dask.threaded.get if here else scheduler()
-        if get is not dask.threaded.get:
-            return list(get(graph, keys))
-        # Our own pool, so that after a failure no task is still writing when we clean up.
-        with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
-            return list(get(graph, keys, pool=pool))
+        return compute(values, on_threads if here else None, prefix)
 
 
 class RaggedSource(Source):

@@ -1,21 +1,17 @@
 """Values that are yet to be computed, as nodes to nest in Dask tasks."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import dask.base
-import dask.local
-import dask.threaded
 import numpy as np
 from dask.core import flatten
 from dask.optimization import cull
 from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
 from dasksim.core.block import Array
-
-Graph: TypeAlias = dict[Any, Any]
+from dasksim.core.graph import Graph, TaskGraph
+from dasksim.core.run import in_this_thread, run
 
 
 class Lazy(NamedTuple):
@@ -37,15 +33,12 @@ class Lazy(NamedTuple):
             TaskRef(key), {**self.graph, key: Task(key, node.func, *node.args, **node.kwargs)}
         )
 
-    def evaluate(self, get: Any = None) -> Any:
-        """The value, by a scheduler's ``get`` or else in this thread."""
-        if not self.graph:
-            return self.node()
-        node, graph = self.shared(f"read-sets-{uuid.uuid4().hex}")
-        if get is None and all(isinstance(each, DataNode) for each in self.graph.values()):
-            values = {key: data.value for key, data in self.graph.items()}
-            return values[node.key] if node is self.node else self.node(values)
-        return (get or dask.local.get_sync)(graph, [node.key])[0]
+    def evaluate(self, get: Any = in_this_thread) -> Any:
+        """The value: in this thread, or by a scheduler's ``get`` if it needs other tasks."""
+        if not all(isinstance(each, DataNode) for each in self.graph.values()):
+            return compute([self], get)[0]
+        values = {key: data.value for key, data in self.graph.items()}
+        return values[self.node.key] if isinstance(self.node, TaskRef) else self.node(values)
 
     @staticmethod
     def all(parts: Sequence["Lazy"]) -> "Lazy":
@@ -73,9 +66,14 @@ class DaskChunks:
         return Lazy(List(*map(TaskRef, keys)), cull(self.graph, keys)[0])
 
 
-def scheduler() -> Any:
-    """The ``get`` function of the user's scheduler; threads by default."""
-    return dask.base.get_scheduler() or dask.threaded.get
+def compute(values: Sequence[Lazy], get: Any = None, name: str = "read") -> list[Any]:
+    """Several values, by a scheduler's ``get`` or else on the current one."""
+    graph = TaskGraph()
+    refs = {
+        number: graph.include(value.shared(graph.key(name, number)))
+        for number, value in enumerate(values)
+    }
+    return list(run(graph, refs, get=get).values())
 
 
 def token_of(*parts: Any) -> str:
@@ -87,18 +85,3 @@ def token_of(*parts: Any) -> str:
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
         digest.update(b"|")
     return digest.hexdigest()[:32]
-
-
-def dask_array(name: str, chunks: Sequence[Lazy], sizes: tuple[int, ...], meta: Array) -> Any:
-    """Chunks of ``sizes`` rows, each otherwise like ``meta``, as one array."""
-    import dask.array as da
-
-    if not chunks:
-        return da.from_array(meta)
-    tail = meta.shape[1:]
-    like = da.empty((sum(sizes), *tail), dtype=meta.dtype, chunks=(sizes, *tail), name=name)
-    keys = flatten(like.__dask_keys__())
-    graph = Lazy.all([chunk.shared(key) for key, chunk in zip(keys, chunks, strict=True)]).graph
-    # Unlike Array(graph, ...), this protocol works with array.query-planning both on and off.
-    rebuild, args = like.__dask_postpersist__()
-    return rebuild(graph, *args)
