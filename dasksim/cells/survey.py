@@ -10,6 +10,7 @@ import numpy as np
 from dasksim.cells.kernels.cells import cityblock_from
 from dasksim.cells.space import rows_of_block
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.core.source import join_blocks
 from dasksim.errors import InputError
 from dasksim.metrics import Metric
@@ -26,6 +27,7 @@ _FAN_IN = 3
 
 def now(function: Callable[..., Any], *args: Any) -> Any:
     """The `Call` that needs no scheduler."""
+    checkpoint()
     return function(*args)
 
 

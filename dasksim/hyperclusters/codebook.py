@@ -11,6 +11,7 @@ from dasksim.cells.space import Space, one_set, rows_of_block
 from dasksim.cells.survey import Sample
 from dasksim.cells.tree import Sapling, Tree
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.core.source import rows_of
 from dasksim.metrics import Metric
 
@@ -118,6 +119,7 @@ def _too_wide(space: Space, sapling: Sapling, diameter: float, cells: Array) -> 
     wide: Array = radii > diameter
     # A diameter is between one and two radii. In between, only outlying points can tell.
     for k in np.flatnonzero(~wide & (2 * radii > diameter)):
+        checkpoint()
         rows = nodes.rows[nodes.start[cells[k]] : nodes.stop[cells[k]]]
         reach = costs[firsts[k] : firsts[k] + len(rows)]
         outlying = np.flatnonzero(reach > diameter - radii[k])

@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from dasksim.core.block import Block, offsets_of
+from dasksim.core.cancel import checkpoint
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 
@@ -51,7 +52,9 @@ def each_once(
 def batches(pairs: int, values_per_pair: int) -> Iterator[slice]:
     """Runs of pairs whose temporaries stay small."""
     step = max(_BATCH_VALUES // values_per_pair, 1)
-    return (slice(start, start + step) for start in range(0, pairs, step))
+    for start in range(0, pairs, step):
+        checkpoint()
+        yield slice(start, start + step)
 
 
 def support(block: Block) -> Block:

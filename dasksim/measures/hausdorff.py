@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
 from dasksim.measures.comparator import Comparator, batches, each_once, support
 from dasksim.measures.kernels.farthest import STRETCH, Packed, pack_scattered, raise_farthest
@@ -68,6 +69,7 @@ class Hausdorff(Comparator):
             height, width = (int(np.diff(side.offsets).max()) for side in (x, y))
             step = round_up(_FEATURES_AT_ONCE // (width * a.rows.shape[1]) + 1, ROWS)
             for start in range(0, height, step):
+                checkpoint()
                 raise_farthest(formula, parameter, x, y, i, j, start, start + step, costs, farthest)
         return farthest
 

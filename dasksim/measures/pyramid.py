@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.errors import InputError
 from dasksim.measures.comparator import Comparator
 from dasksim.measures.kernels.histograms import Histograms, fill_overlaps
@@ -54,6 +55,7 @@ class PyramidMatch(Comparator):
         masses = sparse.csr_array((shares, (owners, np.arange(len(shares)))))
         cells, levels = np.concatenate([self._finest_cells(block) for block in blocks]), []
         for level in range(_LEVELS):
+            checkpoint()
             cells, places = _distinct_rows(cells)
             entries = masses.tocoo()
             masses = sparse.csr_array((entries.data, (entries.row, places[entries.col])))

@@ -9,6 +9,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
 from dasksim.metrics.base import CompiledMetric, Metric, check_dims, refuse_points
@@ -131,9 +132,10 @@ class Custom(Metric):
         elif is_jitted(self.function):
             returned = each_pair(self.function, x, y)
         else:
-            others = list(y)
-            rows = ([self.function(point, other) for other in others] for point in x)
-            returned = [_one_each(row) for row in rows]
+            others, returned = list(y), []
+            for point in x:
+                checkpoint()
+                returned.append(_one_each([self.function(point, other) for other in others]))
         costs = as_returned(returned, (len(x), len(y)), "the metric's function")
         if not (usable := np.isfinite(costs) & (costs >= 0)).all():
             i, j = np.argwhere(~usable)[0]

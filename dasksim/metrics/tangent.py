@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
 from dasksim.jit.memory import round_up
@@ -127,6 +128,7 @@ class Tangent(CompiledMetric):
         run = len(points) if self.function else max(_RUN_VALUES // size, 1)
         dims, features = round_up(size, 8), np.empty((0, 0))
         for start in range(0, len(points), run):
+            checkpoint()
             tangents = self.tangents(points[start : start + run])
             count, rank, _ = tangents.shape
             if not start:

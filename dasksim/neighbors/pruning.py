@@ -8,6 +8,7 @@ import numpy as np
 
 from dasksim import solvers
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.measures.base import Measure
 from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.similarity import Similarity
@@ -121,6 +122,7 @@ class _Cascade:
         looking = list(self._best.values())
         reach = looking[0].shape[1]
         while len(rows):
+            checkpoint()
             before, now = [best.copy() for best in looking], ranks < reach
             yield rows[now], columns[now]
             rows, columns, ranks = rows[~now], columns[~now], ranks[~now]

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import PANEL
 from dasksim.solvers.kernels import sparse
@@ -133,5 +134,6 @@ class Shortlist:
         budget = 100 + int(_NODES_A_CALL / (self.basis.n + self.basis.m + 10_000))
         pivots = 0
         while sparse.pivot_listed(self.listed, slack, budget) == budget:
+            checkpoint()
             pivots += budget
             report(f"{pivots:,} pivots")

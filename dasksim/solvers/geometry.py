@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
 from dasksim.solvers.kernels import sweep
@@ -102,7 +103,9 @@ class Geometry:
         """Runs of rows that a kernel gets through in well under a second."""
         n, m = self.shape
         height = round_up(max(1, int(arcs / (round_up(m, PANEL) * self.effort))), multiple)
-        return ((top, min(top + height, n)) for top in range(0, n, height))
+        for top in range(0, n, height):
+            checkpoint()
+            yield top, min(top + height, n)
 
     def strips(self) -> Iterator[tuple[slice, Array]]:
         """The cost matrix, a run of rows at a time."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
@@ -53,6 +54,7 @@ class NativePairs(Pairs):
     def _run(self, pairs: Array, table: Array, values: Array) -> Array:
         space, done = self._workspace(), 0
         while done < values.shape[1]:
+            checkpoint()
             done = small.solve_small(
                 self.rule, self.sets, self.others, pairs, table, values, done, space
             )

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.errors import SolverError
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.solvers.base import Pairs, Plan
@@ -21,6 +22,7 @@ class PotPairs(Pairs):
         only_naive = values[0] < 0
         values[:] = np.inf
         for k, (i, j) in enumerate(zip(rows, columns, strict=True)):
+            checkpoint()
             costs, p, q, shift = self._problem(i, j)
             values[2, k] = p @ costs @ q
             if not only_naive[k]:

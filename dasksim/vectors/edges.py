@@ -57,7 +57,9 @@ def tri_edge(x: Any, *, metric: MetricLike = "euclidean", progress: bool = True)
     (True, False)
     """
     comparison = Comparison(x, None, metric)
-    smallest, largest = _over_tiles(RowGraph(comparison, comparison.matrix_grid()), progress)
+    smallest, largest = _over_tiles(
+        RowGraph(comparison, comparison.matrix_grid(), lazy=False), progress
+    )
     if smallest == np.inf:
         raise InputError("the tri-edge test needs two rows that differ")
     return TriEdge(2 * smallest >= largest * (1 - _ROUNDING), smallest, largest)

@@ -9,10 +9,12 @@ import numpy as np
 from dask.task_spec import Task
 
 from dasksim.core.block import Array, Block
+from dasksim.core.cancel import checkpoint
 from dasksim.core.config import Settings
 from dasksim.core.graph import Node, TaskGraph
 from dasksim.core.grid import Grid, Rect
 from dasksim.engine.tiling import even_side, task_seconds
+from dasksim.engine.watch import watched
 from dasksim.errors import InputError
 from dasksim.metrics import Metric, MetricLike, resolve
 from dasksim.metrics.kernels.costs import PANEL
@@ -102,8 +104,9 @@ class Comparison:
 class RowGraph(TaskGraph):
     """The tasks of a comparison on a grid."""
 
-    def __init__(self, comparison: Comparison, grid: Grid) -> None:
-        super().__init__(uuid.uuid4().hex)  # arrays can change unseen, so no name is reused
+    def __init__(self, comparison: Comparison, grid: Grid, *, lazy: bool = True) -> None:
+        token = uuid.uuid4().hex  # arrays can change unseen, so no name is reused
+        super().__init__(watched(token) if lazy else token)
         self.comparison, self.grid = comparison, grid
         self._metric = self.share("metric", comparison.metric)
         self._sides: dict[tuple[str, range], Node] = {}
@@ -145,4 +148,5 @@ def strips(x: Side, y: Side, *, upper: bool, longest: int = _STRIP) -> Iterator[
         height = height if height < PANEL else height & -PANEL
     for top in rows[::height]:
         for left in columns[top if upper else 0 :: longest]:
+            checkpoint()
             yield Rect(rows[top : top + height], columns[left : left + longest])

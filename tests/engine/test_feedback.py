@@ -1,10 +1,13 @@
 """Progress, and the checks of a cluster's installations."""
 
 import io
+import re
 import sys
 from types import SimpleNamespace
 
 import cloudpickle
+import dask
+import dask.array as da
 import pytest
 
 import dasksim
@@ -12,6 +15,7 @@ from dasksim.engine import plugin, progress
 from dasksim.engine.progress import Progress, Work
 from dasksim.errors import InputError
 from tests.engine.helpers import ragged, tiles
+from tests.engine.processes import wait_until
 
 
 def test_a_log_gets_few_whole_lines_and_time_left_goes_by_work(monkeypatch, capsys):
@@ -41,6 +45,33 @@ def test_a_terminal_gets_a_bar_of_pairs(rng, tmp_path, monkeypatch, request, on_
         dasksim.pairwise_to_zarr(ragged(rng, 10), store=tmp_path / "out.zarr")
     assert "\r100%" in terminal.getvalue()
     assert "45 of 45 pairs" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("call", [dasksim.pairwise, dasksim.nearest])
+def test_a_lazy_result_shows_the_progress_of_what_is_computed(
+    call, on_cluster, rng, monkeypatch, request, capsys
+):
+    if on_cluster:
+        request.getfixturevalue("client")
+
+    def totals(lazy):
+        lazy.compute()
+        said = []
+        wait_until(lambda: said.append(capsys.readouterr().err) or "took" in "".join(said), 20)
+        return [int(count) for count in re.findall(r"(\d+) of (\d+) tasks", "".join(said))[-1]]
+
+    with tiles(3):
+        lazy = call(ragged(rng, 12))
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 600)
+    lazy.compute()
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    with dask.config.set({"dasksim.progress": False}):
+        lazy.compute()
+    da.ones(5, chunks=1).sum().compute()
+    assert "tasks" not in capsys.readouterr().err
+    whole, row = totals(lazy), totals(lazy.distance[0])
+    assert whole[0] == whole[1] > row[0] == row[1] > 0
 
 
 def test_the_plugin_warms_every_worker(client):

@@ -1,7 +1,6 @@
 """Calls from inside a Dask task, and from a forked child, finish."""
 
 import multiprocessing
-import subprocess
 import sys
 
 import numpy as np
@@ -55,7 +54,7 @@ def test_estimators_under_joblibs_dask_backend(rng, client):
     sets = [rng.normal(size=(6, 2)) + 9 * (i % 2) for i in range(8)]
 
     def score(k):
-        model = learn.KNeighborsClassifier(k).fit(sets[:6], np.arange(6) % 2)
+        model = learn.NeighborsClassifier(n_neighbors=k).fit(sets[:6], np.arange(6) % 2)
         return model.score(sets[6:], [0, 1])
 
     with joblib.parallel_config(backend="dask", client=client):

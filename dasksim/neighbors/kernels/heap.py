@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned
 from dasksim.jit.policy import kernel, step
 from dasksim.jit.simd import Pointer, bits, load, lowest_bit, pointer
@@ -96,6 +97,7 @@ def offer_all(
         some = queries[top : top + height]
         points = x[some]
         for left in range(0, len(y), width):
+            checkpoint()
             part = slice(left, left + width)
             costs = room[: len(some) * len(y[part])].reshape(len(some), -1)
             write_costs(points, y[part], costs)
