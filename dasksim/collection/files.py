@@ -22,12 +22,13 @@ from dasksim.core.names import Columns, as_columns, column_order, folded, listed
 from dasksim.errors import DasksimError, InputError
 from dasksim.io import formats, paths
 from dasksim.io.h5ad import open_h5ad
+from dasksim.io.parquet import open_parquet
 from dasksim.io.tables.coordinates import Chooser
 from dasksim.io.tables.grouping import Grouper, filled
 from dasksim.io.tables.sheets import read_sheet
 from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table
 
-KNOWN = (*paths.TEXT, *formats.OPENERS, ".h5ad")
+KNOWN = (*paths.TEXT, *paths.WORKBOOKS, *formats.OPENERS, ".h5ad")
 #: Rows are sorted this many bytes at a time; a collection up to ``_IN_MEMORY`` is loaded.
 _RUN_BYTES, _IN_MEMORY = 2**26, 2**27
 
@@ -127,7 +128,7 @@ def read_files(given: Any, options: Options) -> tuple[Collection, Report]:
         files = [file for file in files if not os.path.samestat(file.stat(), identity)]
     sets, report = _read_sets(files, others, replace(options, sheet=None))
     with _blaming(sheet):
-        labels = read_sheet(sheet, options.encoding, set(map(str, sets.names)), KNOWN)
+        labels = read_sheet(sheet, options, sets.names.tolist())
     try:
         return sets.with_labels(labels), report
     except InputError as error:
@@ -228,11 +229,11 @@ class _Reading:
         suffix, options = paths.suffix(path), self.options
         if suffix == ".h5ad":
             return open_h5ad(path, options)
-        if options.layer is not None and suffix != ".npz":
-            raise InputError(f"{path} has no layers; those are for h5ad and NPZ files")
-        if suffix in paths.TEXT:
+        if options.layer is not None and suffix not in (".npz", *paths.WORKBOOKS):
+            raise InputError(f"{path} has no layers; those are for h5ad, NPZ and Excel files")
+        if suffix in paths.TEXT + paths.WORKBOOKS:
             return self.open_text(path), options
-        return formats.OPENERS[suffix](path, options), options
+        return formats.OPENERS.get(suffix, open_parquet)(path, options), options  # or a folder
 
     def _aligned(self, table: Table, choice: Choice, options: Options) -> Choice:
         """The choice with its coordinates in the first file's order."""

@@ -10,6 +10,9 @@ from typing import Any
 from dasksim.errors import InputError
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xyz", ".pts", ".asc")
+WORKBOOKS = (".xlsx", ".xlsm")
+#: The second is how Excel marks a workbook that is open.
+_HIDDEN = (".", "~$")
 _ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", re.IGNORECASE)
 
 
@@ -21,9 +24,14 @@ def suffix(path: Path | str) -> str:
     return name[name.rfind(".") :] if "." in name else ""
 
 
+def is_scan(path: Path) -> bool:
+    """Whether the format itself says that the first three numbers of a row are a position."""
+    return suffix(path) in (".xyz", ".pts")
+
+
 def stem(name: str) -> str:
     """The name of a file of a known kind, without its extension."""
-    return name[: -len(suffix(name) + ".gz" * name.lower().endswith(".gz"))]
+    return name[: -len(suffix(name) + ".gz" * name.lower().endswith(".gz")) or None]
 
 
 def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
@@ -35,7 +43,7 @@ def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"expected a file, a folder or a glob, not {given!r:.60}")
         path = Path(given).expanduser()
-        entries = [path] if path.is_file() else _entries(path)
+        entries = [path] if path.is_file() or _is_one_table(path) else _entries(path)
         found = {each: _is_data(each, known, asked=each is path) for each in entries}
         if not any(found.values()):
             raise InputError(
@@ -74,13 +82,23 @@ def _entries(path: Path) -> list[Path]:
     if (path / "zarr.json").exists():
         raise InputError(f"{path} is a Zarr store, which open_zarr opens")
     if path.is_dir():
-        return [path / name for name in sorted(os.listdir(path)) if not name.startswith(".")]
+        return [path / name for name in sorted(os.listdir(path)) if not name.startswith(_HIDDEN)]
     if not (matches := sorted(glob.glob(str(path), recursive=True))):
         raise InputError(f"there is no file or folder {path}")
-    return [Path(match) for match in matches]
+    return [Path(match) for match in matches if not os.path.basename(match).startswith("~$")]
+
+
+def _is_one_table(path: Path) -> bool:
+    """Whether it is a folder of Parquet parts: named as a file, or with subfolders like day=1."""
+    if not path.is_dir():
+        return False
+    if suffix(path) in (".parquet", ".pq"):
+        return True
+    names = [name for name in os.listdir(path) if not name.startswith((".", "_"))]
+    return bool(names) and all("=" in name and (path / name).is_dir() for name in names)
 
 
 def _is_data(path: Path, known: Collection[str], *, asked: bool) -> bool:
-    if suffix(path) not in known:
-        return False
-    return asked or not (path.is_dir() or _ABOUT_THE_DATA.fullmatch(path.name))
+    if path.is_dir():
+        return asked or suffix(path) in (".parquet", ".pq")
+    return suffix(path) in known and (asked or not _ABOUT_THE_DATA.fullmatch(path.name))

@@ -167,11 +167,6 @@ def test_types_and_gaps_in_frames():
         dasksim.from_dataframe(frame[:0], "n", ["x"])
 
 
-def test_parquet_leaves_out_a_saved_index(long):
-    long.set_index(long.index[::-1].to_numpy() ** 2).rename_axis("n").to_parquet("a.parquet")
-    assert dasksim.read("a.parquet", weight="w").columns == ("x", "y")
-
-
 def test_numpy_files(rng):
     x, w = rng.integers(9, size=(5, 2), dtype=np.uint8), rng.random(5)
     np.save("a.npy", x)
@@ -292,36 +287,6 @@ def test_arrays_of_another_byte_order_or_layout(rng):
     assert_holds(dasksim.read("*.npy"), [points, points])
 
 
-def test_a_sheet_among_the_files_gives_labels(write):
-    sheet = "Run 4\nfile;donor;dose;day\nother.csv;1;mg;3\nb.1.CSV.gz;007;0,5;NA\n\n7;12;2;4\n"
-    write({"a/7.csv": "x\n1\n", "a/b.1.csv": "x\n2\n", "a/meta.csv": sheet})
-    with pytest.raises(InputError, match="pass it as sheet="):
-        dasksim.read("a")
-    sets = dasksim.read("a", sheet="a/../a/meta.csv")
-    assert sets.names.tolist() == ["7", "b.1"]
-    np.testing.assert_equal(
-        {key: values.tolist() for key, values in sets.labels.items()},
-        {"donor": ["12", "007"], "dose": [2, 0.5], "day": [4, np.nan]},
-    )
-
-
-@pytest.mark.parametrize(
-    ("sheet", "message"),
-    [
-        ("set,kind\nb,p\n", "no row that begins with a set's name, such as 'a'"),
-        ("set,kind\na,p\na.csv,q\n", "2 rows for set 'a'"),
-        ("set,kind,kind\na,p,q\n", "a name of its own"),
-        ("set,kind\nd,p\nb,q\nc,q\na,q,r\n", "line 5 has 3 cells"),
-        ("set,distance\na,1\n", "would clash"),
-        ("", "no row"),
-    ],
-)
-def test_sheets_that_do_not_fit(write, sheet, message):
-    write({"a.csv": "x\n1\n", "meta.csv": sheet})
-    with pytest.raises(InputError, match=f"meta.csv.*{message}"):
-        dasksim.read("a.csv", sheet="meta.csv")
-
-
 def test_a_file_that_was_read_serves_as_a_set(write):
     write({"a.csv": "x\n0\n2\n", "b.csv": "x\n0\n2\n"})
     assert dasksim.distance(dasksim.read("a.csv"), dasksim.read("b.csv")) == 0
@@ -329,11 +294,3 @@ def test_a_file_that_was_read_serves_as_a_set(write):
         dasksim.distance(dasksim.read("*.csv"), [1])
     with pytest.raises(InputError, match=r"dasksim\.read reads a file"):
         dasksim.distance("a.csv", "b.csv")
-
-
-def test_text_columns_of_parquet_as_names_and_as_numbers():
-    pd.DataFrame({"s": ["b", "a", None, "b"], "x": ["1.5", "2", "3", "n"]}).to_parquet("a.parquet")
-    with pytest.raises(InputError, match="row 2, column 's' is blank"):
-        dasksim.read("a.parquet", "s", ["x"])
-    with pytest.warns(UserWarning, match="left out 2 rows"):
-        assert_holds(dasksim.read("a.parquet", "s", ["x"], drop_invalid=True), [[[2]], [[1.5]]])

@@ -8,6 +8,7 @@ column does in the first rows; its name only tips the balance where those are to
 import csv
 import io
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -71,13 +72,16 @@ def _refusal(table: Table, verdict: Verdict, candidates: list[int]) -> str:
         for reason, names in doubtful.items()
     ]
     likely = verdict.coordinates or candidates
-    names = [table.header[column] for column in likely if table.header[column]]
+    tally = Counter(table.header)
+    names = [table.header[c] for c in likely if table.header[c] and tally[table.header[c]] == 1]
+    if repeated := sorted({table.header[c] for c in likely} - {"", *names}):
+        reasons.append(f"several columns are called {listed(repeated, 3)}, and need new names")
+    which = "those that are not in doubt" if len(names) < len(candidates) else "all"
+    advice = f". To take {which}, pass {columns_option(names)}"
     return (
         f"{table.title}: {''.join(f'{reason}; ' for reason in reasons)}say which columns are the "
         "coordinates (columns= in Python). The candidates are "
-        f"{listed([table.header[column] for column in candidates], 30)}. For "
-        f"{'the likely ones' if len(likely) < len(candidates) else 'all'}, pass "
-        f"{columns_option(names)}"
+        f"{listed([table.header[column] for column in candidates], 30)}{advice * bool(names)}"
     )
 
 

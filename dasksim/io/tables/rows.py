@@ -97,7 +97,10 @@ class Precision:
 
 def _is_large(values: Array) -> bool:
     is_wide = values.dtype.kind in "iu" and values.dtype.itemsize == 8
-    return bool(is_wide and (values.max() > EXACT or values.min() < -EXACT))
+    if not is_wide or -EXACT <= int(values.min()) <= int(values.max()) <= EXACT:
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool((values.astype(np.float64).astype(values.dtype) != values).any())
 
 
 def _fits_int64(values: Array) -> bool:
@@ -182,10 +185,12 @@ def _advice(cell: Any, sound: Array, *, is_coordinate: bool) -> str:
     if isinstance(cell, str) and re.search(r"^[^#]*\d", cell):
         advice = "write it as a plain number, without units or brackets and with the same marks "
         advice += "as the rest"
-    elif not sound.any() or (len(sound) >= 10 and sound.mean() < 0.5):
-        advice = "most of that column is like it, so fill it in"
+    elif len(sound) > 1 and not sound.any():
+        advice = "the rows below are no better, so fill that column in"
     else:
         advice = "pass drop_invalid=True (--drop-invalid) to leave out such rows"
+        if (share := 1 - sound.mean()) > 0.1 and len(sound) >= 20:
+            advice += f" (about {share:.0%} of all)"
     return advice + ", or choose other columns with columns= (--columns)" * is_coordinate
 
 

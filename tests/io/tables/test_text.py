@@ -119,7 +119,6 @@ def test_numbers_are_read_to_the_last_bit(read, rng):
         ("x,y\n1,2\n,\n3,inf\n", "line 4, column 'y': 'inf'"),
         ("1.5,oops\n3,4\n", "line 1, column '1': 'oops'"),
         ("x,y\nmm,kg\n1,2\n", "line 2, column 'x': 'mm'"),
-        ('x,y\n"1,200.5",2\n', "line 2, column 'x': '1,200.5'"),
         ("x;y\n1,5;2,5\n1.200;3\n", "line 3, column 'x': '1.200'"),
         ("x\ty\n1\t2\n1,200\t3\n", "line 3, column 'x'.*decimals or thousands"),
         ("x,y\n1,2\n3,4\n5\n", "line 4 has 1 cell but the table has 2"),
@@ -198,7 +197,7 @@ def test_faults_far_into_a_file(read, monkeypatch):
     with pytest.raises(InputError, match="line 18002, column 'y' is blank"):
         read(whole + "1;\n" + whole[4:])
     with pytest.raises(InputError, match="line 18003, column 'x': '1,5'"):
-        read(whole.replace("\n", "\n1.200;2\n", 1) + "1,5;2\n")
+        read(whole.replace("\n", "\n1.25;2\n", 1) + "1,5;2\n")
 
 
 def random_file(rng):

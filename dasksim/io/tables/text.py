@@ -1,0 +1,96 @@
+"""Text as lines, and lines as cells."""
+
+import csv
+import gzip
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+#: As a separator: any run of spaces and tabs.
+SPACES = " "
+COMMENTS = ("#", "//")
+SPACED_CELL = r'"[^"]*"|\S+'
+NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+\.?|\d*[.,]\d+)([eE][-+]?\d+)?")
+#: A file up to this size is read in one piece.
+_SMALL_BYTES = 2**21
+
+
+class Text(NamedTuple):
+    """A text file, with its ``content`` if that is in memory and its ``separator`` if known."""
+
+    path: Path
+    encoding: str
+    content: bytes | None = None
+    separator: str | None = None
+
+    @classmethod
+    def of(cls, path: Path, encoding: str) -> "Text":
+        if (text := cls(path, encoding)).is_gzipped:
+            return text
+        with open(path, "rb", buffering=0) as file:
+            is_small = os.fstat(file.fileno()).st_size <= _SMALL_BYTES
+            return cls(path, encoding, file.read()) if is_small else text
+
+    @property
+    def is_gzipped(self) -> bool:
+        return self.path.name.lower().endswith(".gz")
+
+    def open(self) -> TextIO:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        if self.content is not None:
+            return io.TextIOWrapper(io.BytesIO(self.content), encoding)
+        return (gzip.open if self.is_gzipped else open)(self.path, "rt", encoding=encoding)
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    is_comment: bool = False
+
+    @property
+    def filled(self) -> int:
+        """The width without blank cells at the end."""
+        return max((i + 1 for i, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def numbers(self) -> list[str]:
+        return [cell for cell in self.cells if NUMBER.fullmatch(cell)]
+
+
+def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Record]:
+    """The lines that are not empty, cut into cells, with the number of the line each begins on."""
+    if separator == SPACES:
+        for line, text in enumerate(lines, first):
+            if cells := re.findall(SPACED_CELL, text):
+                yield Record(line, [cell.strip('"') for cell in cells])
+        return
+    reader, line = csv.reader(lines, delimiter=separator), first
+    for cells in reader:
+        if cells:
+            yield Record(line, [cell.strip() for cell in cells])
+        line = first + reader.line_num
+
+
+def find_separator(lines: list[str]) -> str:
+    """The one that leaves only numbers; or else cuts most lines alike; or else is least common."""
+    lines = [line for line in lines if line.strip(" \t\n,;|") and not line.startswith(COMMENTS)]
+
+    def merit(separator: str) -> tuple[bool, int, bool]:
+        rows = list(records(lines, separator))
+        later = rows[len(rows) // 2 :]  # titles stand above
+        if (width := usual(len(row.cells) for row in later)) < 2:
+            return False, 0, separator == ","
+        numbers = [bool(NUMBER.fullmatch(cell)) for row in later for cell in row.cells if cell]
+        return all(numbers), sum(len(row.cells) == width for row in rows), any(numbers)
+
+    present = [each for each in "\t;|," if each == "," or any(each in line for line in lines)]
+    return max([*present, SPACES], key=merit)
+
+
+def usual(widths: Iterable[int]) -> int:
+    tally = Counter(widths)
+    return max(tally, key=lambda width: (tally[width], width), default=0)
