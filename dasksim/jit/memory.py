@@ -6,16 +6,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dasksim.core.block import Array
+from dasksim.jit.bounds import LINE, PADDED_BYTE
 from dasksim.jit.policy import shared
-
-_LINE = 64
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """An uninitialised array with a spare line at each end, for lanes that overhang."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + 3 * _LINE, np.uint8)
-    start = _LINE + -raw.ctypes.data % _LINE
+    raw = np.empty(size + 3 * LINE, PADDED_BYTE)
+    start = LINE + -raw.ctypes.data % LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

@@ -6,8 +6,6 @@
 import hashlib
 import logging
 import os
-import pickle
-import re
 import sys
 import uuid
 from collections.abc import Callable
@@ -16,15 +14,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import caching, compiler, serialize, types
+import numpy as np
 from numba.extending import register_jitable
+
+from dasksim.jit import internals, simd
+from dasksim.jit.bounds import CHECKED
+from dasksim.jit.digest import digest_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: proofs rely on IEEE rounding. No parallel: Dask owns the threads.
-_FLAGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_IMPORT = re.compile(r"^from (dasksim[\w.]*\.(?:jit|kernels)[\w.]*) import \(?([\w, ]*)", re.M)
+_FLAGS = {"nogil": True, "error_model": "numpy", "boundscheck": CHECKED}
+# What shapes every kernel without being named in it, such as the operators of lanes.
+_COMPILER = digest_of((sys._getframe().f_code, internals.CODE, simd.CODE))
+_CHECKSUM_BYTES = 32
 
 
 def kernel(function: Function) -> Function:
@@ -32,52 +35,23 @@ def kernel(function: Function) -> Function:
 
     Each new combination of dtypes and layouts compiles again, so callers normalise them.
     """
-    dispatcher = numba.njit(**_FLAGS)(function)
-    dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, internals.cached_dispatcher(function, _CacheFiles(function), **_FLAGS))
 
 
 def step(function: Function) -> Function:
     """Compile a function for calls from kernels. It cannot allocate, and counts no references."""
-    _source_digest(function.__module__)
-    dispatcher = numba.njit(**_FLAGS, no_cpython_wrapper=True, _nrt=False)(function)
-    resolve = dispatcher.get_call_template
-
-    def resolve_widened(arguments: Any, keywords: Any) -> Any:
-        # Numba would compile the step again for every integer constant and integer width.
-        plain = map(types.unliteral, arguments)
-        return resolve(tuple(types.int64 if t == types.int32 else t for t in plain), keywords)
-
-    dispatcher.get_call_template = resolve_widened
-    return cast(Function, dispatcher)
+    return cast(Function, internals.inner_dispatcher(function, **_FLAGS))
 
 
 def shared(function: Function) -> Function:
     """Leave a function as plain Python, and let kernels call it too."""
-    _source_digest(function.__module__)
-    return cast(Function, register_jitable(function))
+    return cast(Function, register_jitable(boundscheck=CHECKED)(function))
 
 
 def cache_folder() -> Path:
     """Where compiled kernels are kept: never beside the package, which may be read-only."""
     base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
     return Path(base or os.path.expanduser("~/.cache")) / "dasksim"
-
-
-@cache
-def _source_digest(module: str) -> str:
-    """A digest of a module and of every kernel module that it imports, however indirectly.
-
-    It is taken while the module is imported, so that it is of the code that will be compiled.
-    """
-    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
-    imported = [
-        name
-        for parent, names in _IMPORT.findall(source)
-        for name in (parent, *(f"{parent}.{each}" for each in re.findall(r"\w+", names)))
-        if name in sys.modules and not hasattr(sys.modules[name], "__path__")
-    ]
-    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 
 @cache
@@ -91,38 +65,35 @@ def _announce_compilation() -> None:
     )
 
 
-class _Cache(caching.NullCache):  # type: ignore[misc]
-    """One file for each kernel, signature, processor and version of the sources.
+class _CacheFiles:
+    """One file for each kernel, signature, processor and version of the code.
 
     Numba's own cache misses edits to a callee in another file, and its shared index can be
-    mixed up by workers that start together. Here a file is written once, by a rename.
+    mixed up by workers that start together. Here a file is written once, by a rename, and starts
+    with a checksum, since it holds machine code.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._sources = function, _source_digest(function.__module__)
+        self._function = function
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        function = self._function
-        key = (self._sources, function.__qualname__, str(signature), codegen.magic_tuple())
-        versions = (numba.__version__, sys.version_info[:2])
-        digest = hashlib.sha256(repr((key, versions)).encode()).hexdigest()
-        return cache_folder() / f"{function.__name__}-{digest[:32]}.bin"
+    def _path(self, key: tuple[Any, ...]) -> Path:
+        versions = np.__version__, sys.version_info[:2]
+        digest = digest_of((self._function, key, _COMPILER, CHECKED, versions))
+        return cache_folder() / f"{self._function.__name__}-{digest[:32]}.bin"
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        try:
-            payload = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            _announce_compilation()
-            return None
-        return compiler.CompileResult._rebuild(context, *payload)
+    def read(self, key: tuple[Any, ...]) -> bytes | None:
+        with suppress(OSError):
+            content = self._path(key).read_bytes()
+            checksum, compiled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if hashlib.sha256(compiled).digest() == checksum:
+                return compiled
+        _announce_compilation()
+        return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:
-            return
-        path = self._path(signature, compiled.codegen)
+    def write(self, key: tuple[Any, ...], compiled: bytes) -> None:
+        path = self._path(key)
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         with suppress(OSError):  # without a writable folder, each process compiles for itself
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(serialize.dumps(compiled._reduce()))
+            draft.write_bytes(hashlib.sha256(compiled).digest() + compiled)
             draft.replace(path)

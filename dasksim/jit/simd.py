@@ -3,53 +3,44 @@
 LLVM's vectoriser gives up on an argmin and pays for scalar remainders on short rows, so the
 hot loops say what they mean in *lanes*: 8 values of 64 bits or 16 of 32. LLVM splits them on
 processors with narrower registers. Lanes take ``+ - * / & | << >>`` and comparisons, with
-each other or with a scalar on either side. Nothing here checks bounds.
+each other or with a scalar on either side. Only the checked mode tests bounds, in
+`address_of`, which every operation that reads or writes memory must call.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
-from numba.core import cgutils, codegen, config, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from dasksim.jit.internals import (
+    CPU_FEATURES,
+    LanesType,
+    PointerType,
+    address_of,
+    call_llvm,
+    define,
+    ir,
+    moved,
+    operation,
+    pointer_to,
+    recast,
+    types,
+)
 
 Pointer: TypeAlias = Any
 Lanes: TypeAlias = Any
 Operation: TypeAlias = Callable[..., Any]
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+CODE = sys._getframe().f_code
 #: Whether one register holds all the lanes.
-WIDE_REGISTERS = "+avx512f" in _FEATURES
+WIDE_REGISTERS = "+avx512f" in CPU_FEATURES
 
-_BITS = 512
 _INDEX = ir.IntType(32)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, count: int | None = None) -> None:
-        self.dtype = dtype
-        self.count = count or _BITS // dtype.bitwidth
-        self.floating = isinstance(dtype, types.Float)
-        super().__init__(f"lanes({dtype} x {self.count})")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
-
-
-def _operation(typer: Callable[..., Any]) -> Operation:
-    """Make an intrinsic from a function of argument types that returns (type, code writer)."""
-    built: Operation = intrinsic(typer)
-    return built
-
-
-def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesType) -> Any:
+def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: LanesType) -> Any:
     """``value`` as lanes: a scalar is converted and repeated."""
-    if isinstance(given, _LanesType):
+    if isinstance(given, LanesType):
         return value
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     first = builder.insert_element(
@@ -60,7 +51,7 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesTyp
 
 def _common(*operands: Any) -> Any:
     """The one lanes type among operands that may also be scalars."""
-    found = {operand for operand in operands if isinstance(operand, _LanesType)}
+    found = {operand for operand in operands if isinstance(operand, LanesType)}
     return found.pop() if len(found) == 1 else None
 
 
@@ -69,30 +60,19 @@ def _operands(context: Any, builder: Any, given: Any, values: Any) -> list[Any]:
     return [_spread(context, builder, *pair, lanes) for pair in zip(values, given, strict=True)]
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    """Call the LLVM intrinsic ``name``, overloaded on the type of the first value."""
-    vector = values[0].type
-    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    prototype = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, prototype, full_name), values
-    )
-
-
 def _overload(symbol: Any, write: Callable[..., Any], compares: bool = False) -> None:
     """Give lanes a binary operator; ``write(builder, floating, left, right)`` emits it."""
 
     def typer(left: Any, right: Any) -> Any:
         lanes = _common(left, right)
-        return _LanesType(types.boolean, lanes.count) if lanes and compares else lanes
+        return LanesType(types.boolean, lanes.count) if lanes and compares else lanes
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = _operands(context, builder, signature.args, values)
         return write(builder, _common(*signature.args).floating, *operands)
 
-    type_callable(symbol)(lambda context: typer)
-    for pair in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
-        lower_builtin(symbol, *pair)(lower)
+    pairs = (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)
+    define(symbol, typer, lower, *pairs)
 
 
 def _arithmetic(integer: str, floating: str) -> Callable[..., Any]:
@@ -123,83 +103,99 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.i
     _overload(getattr(operator, _name), _comparison(_sign), compares=True)
 
 
-@_operation
+@operation
 def pointer(typing: Any, array: Any) -> Any:
     """The address of a contiguous array's first value. The caller keeps the array alive."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.make_array(array)(context, builder, values[0]).data
+        return pointer_to(context, builder, array, values[0])
 
-    return (types.CPointer(array.dtype)(array), write) if array.layout == "C" else None
+    return (PointerType(array.dtype)(array), write) if array.layout == "C" else None
 
 
-@_operation
+@operation
 def advance(typing: Any, start: Any, count: Any) -> Any:
     """The pointer ``count`` values further on."""
-    return start(start, types.int64), lambda c, builder, s, v: builder.gep(v[0], [v[1]])
+    return start(start, types.int64), lambda c, builder, s, v: moved(builder, *v)
 
 
-@_operation
+@operation
 def reinterpret(typing: Any, value: Any, dtype: Any) -> Any:
     """A pointer, lanes or scalar with the same bits and another element type."""
     result = element = dtype.instance_type
-    if isinstance(value, types.CPointer | _LanesType):
+    if isinstance(value, PointerType | LanesType):
         result = type(value)(element)
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(result))
+        return recast(context, builder, values[0], result)
 
     return result(value, dtype), write
 
 
-def _lanes_address(context: Any, builder: Any, lanes: _LanesType, values: Any) -> Any:
-    address = builder.gep(values[0], [values[1]])
-    return builder.bitcast(address, context.get_value_type(lanes).as_pointer())
-
-
-@_operation
+@operation
 def load(typing: Any, start: Any, index: Any) -> Any:
     """The lanes that begin at ``start[index]``."""
-    lanes = _LanesType(start.dtype)
+    lanes = LanesType(start.dtype)
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_lanes_address(context, builder, lanes, values), align=1)
+        return builder.load(address_of(context, builder, values[0], values[1], lanes), align=1)
 
     return lanes(start, types.int64), write
 
 
-@_operation
+@operation
 def store(typing: Any, start: Any, index: Any, value: Any) -> Any:
     """Write lanes, or a scalar in every lane, from ``start[index]`` on."""
-    lanes = _LanesType(start.dtype)
+    lanes = LanesType(start.dtype)
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _spread(context, builder, values[2], value, lanes)
-        builder.store(vector, _lanes_address(context, builder, lanes, values), align=1)
+        builder.store(vector, address_of(context, builder, values[0], values[1], lanes), align=1)
 
     return types.void(start, types.int64, value), write
 
 
-@_operation
+@operation
+def transpose(typing: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+    """Copy a square of 8 x 8 values of 64 bits, with its rows as columns."""
+    lanes = LanesType(source.dtype)
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def row(start: Any, stride: Any, i: int) -> Any:
+            return address_of(context, builder, start, builder.mul(stride, stride.type(i)), lanes)
+
+        square = [builder.load(row(values[0], values[1], i), align=1) for i in range(8)]
+        picks = ([first + i // 2 + i % 2 * 8 for i in range(8)] for first in (0, 4))
+        masks = [ir.VectorType(_INDEX, 8)(pick) for pick in picks]
+        for _ in range(3):  # three perfect shuffles transpose a square of side 2 ** 3
+            halves = zip(square[:4], square[4:], strict=True)
+            square = [builder.shuffle_vector(*pair, mask) for pair in halves for mask in masks]
+        for i, column in enumerate(square):
+            builder.store(column, row(values[2], values[3], i), align=1)
+
+    return types.void(source, types.int64, target, types.int64), write
+
+
+@operation
 def splat(typing: Any, value: Any) -> Any:
     """One scalar in every lane."""
-    lanes = _LanesType(types.unliteral(value))
+    lanes = LanesType(types.unliteral(value))
     return lanes(value), lambda context, builder, s, v: _spread(
         context, builder, v[0], value, lanes
     )
 
 
-@_operation
+@operation
 def lane_numbers(typing: Any, dtype: Any) -> Any:
     """0, 1, 2, ... as lanes."""
-    lanes = _LanesType(dtype.instance_type)
+    lanes = LanesType(dtype.instance_type)
     return lanes(dtype), lambda c, b, s, v: c.get_value_type(lanes)(list(range(lanes.count)))
 
 
-@_operation
+@operation
 def narrow(typing: Any, low: Any, high: Any) -> Any:
     """Two sets of float64 lanes as one of float32."""
-    lanes = _LanesType(types.float32)
+    lanes = LanesType(types.float32)
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         both = builder.shuffle_vector(*values, ir.VectorType(_INDEX, 16)(list(range(16))))
@@ -208,7 +204,7 @@ def narrow(typing: Any, low: Any, high: Any) -> Any:
     return lanes(low, high), write
 
 
-@_operation
+@operation
 def pair_sums(typing: Any, low: Any, high: Any) -> Any:
     """The sums of neighbouring lanes: those of ``low``, then those of ``high``."""
 
@@ -220,7 +216,7 @@ def pair_sums(typing: Any, low: Any, high: Any) -> Any:
     return low(low, high), write
 
 
-@_operation
+@operation
 def select(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """``chosen`` in the lanes where ``mask`` holds, ``other`` elsewhere."""
 
@@ -230,7 +226,7 @@ def select(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return _common(chosen, other)(mask, chosen, other), write
 
 
-@_operation
+@operation
 def bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer with one bit for each lane."""
 
@@ -240,28 +236,28 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), write
 
 
-@_operation
+@operation
 def lowest_bit(typing: Any, value: Any) -> Any:
     """The position of the lowest set bit of an integer."""
-    return types.int64(types.int64), lambda c, builder, s, v: builder.cttz(v[0], cgutils.false_bit)
+    return types.int64(types.int64), lambda c, builder, s, v: builder.cttz(v[0], ir.IntType(1)(0))
 
 
-@_operation
+@operation
 def fma(typing: Any, x: Any, y: Any, z: Any) -> Any:
     """``x * y + z``, in one instruction where the processor has it."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = _operands(context, builder, signature.args, values)
-        return _call(builder, "fmuladd", operands[0].type, *operands)
+        return call_llvm(builder, "fmuladd", operands[0].type, *operands)
 
     return _common(x, y, z)(x, y, z), write
 
 
 def _lanewise(name: str) -> Operation:
     def typer(typing: Any, x: Any) -> Any:
-        return x(x), lambda c, builder, s, v: _call(builder, name, v[0].type, v[0])
+        return x(x), lambda c, builder, s, v: call_llvm(builder, name, v[0].type, v[0])
 
-    return _operation(typer)
+    return operation(typer)
 
 
 def _pick(builder: Any, sign: str, real: bool, x: Any, y: Any) -> Any:
@@ -279,7 +275,7 @@ def _extreme(sign: str) -> Operation:
 
         return lanes(x, y), write
 
-    return _operation(typer)
+    return operation(typer)
 
 
 def _across(combine: Callable[..., Any]) -> Operation:
@@ -299,7 +295,7 @@ def _across(combine: Callable[..., Any]) -> Operation:
 
         return x.dtype(x), write
 
-    return _operation(typer)
+    return operation(typer)
 
 
 sqrt, absolute, popcount = _lanewise("sqrt"), _lanewise("fabs"), _lanewise("ctpop")

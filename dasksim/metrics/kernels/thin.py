@@ -4,12 +4,7 @@ The many pass through one panel, which stays in the cache, and no lane or row is
 the same, to the last bit, as in a full matrix.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from dasksim.core.block import Array
 from dasksim.jit.memory import aligned, round_up
@@ -26,6 +21,7 @@ from dasksim.jit.simd import (
     splat,
     sqrt,
     store,
+    transpose,
 )
 from dasksim.metrics.kernels import costs
 from dasksim.metrics.kernels.costs import CHEBYSHEV, CITYBLOCK, EUCLIDEAN, PANEL, pack_panels
@@ -66,8 +62,8 @@ def _fill_thin(
             pack_panels(rows, pointer(picks), PANEL, dims, 1.0, panel)
         else:
             for k in range(0, dims, 8):
-                _transpose(advance(rows, k), dims, advance(panel, k * PANEL))
-                _transpose(advance(rows, k + 8 * dims), dims, advance(panel, k * PANEL + 8))
+                transpose(advance(rows, k), dims, advance(panel, k * PANEL), PANEL)
+                transpose(advance(rows, k + 8 * dims), dims, advance(panel, k * PANEL + 8), PANEL)
         for i in range(len(few)):
             point, low, high = advance(pointer(few), i * dims), splat(0.0), splat(0.0)
             for k in range(dims):
@@ -102,30 +98,3 @@ def _scatter(low: Lanes, high: Lanes, line: Pointer, cells: Pointer, stride: int
     store(target, 8, high)
     for j in range(0 if stride == 1 else PANEL):
         cells[j * stride] = line[j]
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _transpose(typing: Any, rows: Any, stride: Any, panel: Any) -> Any:
-    """Copy eight features of eight rows, ``stride`` apart, into half of a panel."""
-
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        source, gap, target = values
-        whole, lanes = ir.IntType(64), ir.VectorType(ir.DoubleType(), 8).as_pointer()
-
-        def address(start: Any, offset: Any) -> Any:
-            return builder.bitcast(builder.gep(start, [offset]), lanes)
-
-        square = [
-            builder.load(address(source, builder.mul(gap, whole(i))), align=1) for i in range(8)
-        ]
-        masks = [
-            ir.VectorType(ir.IntType(32), 8)([first + i // 2 + i % 2 * 8 for i in range(8)])
-            for first in (0, 4)
-        ]
-        for _ in range(3):  # three perfect shuffles transpose a square of side 2 ** 3
-            halves = zip(square[:4], square[4:], strict=True)
-            square = [builder.shuffle_vector(*pair, mask) for pair in halves for mask in masks]
-        for k, feature in enumerate(square):
-            builder.store(feature, address(target, whole(k * PANEL)), align=1)
-
-    return types.void(rows, types.int64, panel), write
