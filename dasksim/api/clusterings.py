@@ -8,6 +8,7 @@ import pandas as pd
 
 from dasksim.api.matrix import pairwise
 from dasksim.collection import Collection, from_ragged
+from dasksim.core.arrays import for_each_point
 from dasksim.core.block import Array, Block
 from dasksim.core.pointset import as_pointset
 from dasksim.errors import InputError
@@ -72,7 +73,7 @@ def _clusters(
     """A set for each label, and each one's share of the weight."""
     whole = as_pointset(points, name)
     block = whole.block(name)
-    values = np.asarray(labels, object)
+    values = np.asarray(for_each_point(labels, points, f"the index of {labels_name}"), object)
     if values.shape != (len(whole),):
         raise InputError(
             f"{name} has {len(whole)} points but {labels_name} has shape {values.shape}; "

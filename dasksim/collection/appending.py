@@ -7,9 +7,10 @@ import numpy as np
 
 from dasksim.collection.naming import distinct
 from dasksim.collection.views import Pointwise, reordered
+from dasksim.core.arrays import equal_weights
 from dasksim.core.block import Array, Block
+from dasksim.core.integers import changed
 from dasksim.core.names import column_order
-from dasksim.core.pointset import equal_weights
 from dasksim.core.source import Fields, Source, block_of, fields_of
 from dasksim.errors import InputError
 from dasksim.io.stores.sets import Catalog, StoredSource
@@ -60,7 +61,7 @@ def _conformed(meta: Fields, block: Block) -> Block:
     for field, like in meta.items():
         with np.errstate(invalid="ignore", over="ignore"):
             fields[field] = given[field].astype(like.dtype, copy=False)
-        if fields[field] is not given[field] and (lost := fields[field] != given[field]).any():
+        if fields[field] is not given[field] and (lost := changed(given[field], like.dtype)).any():
             where = tuple(np.argwhere(lost)[0])
             raise InputError(
                 f"{block.locate(where[0])}: the store keeps its {field} as {like.dtype}, which "

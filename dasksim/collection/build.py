@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from dasksim.collection.core import Collection
-from dasksim.collection.naming import as_labels, as_names
-from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
-from dasksim.core.block import Array, Block, counted, title
-from dasksim.core.names import as_columns
-from dasksim.core.pointset import (
-    PointSet,
+from dasksim.collection.naming import as_names, by_name, for_each_set, labels_for
+from dasksim.collection.sources import BorrowedSource, DaskSource, MemorySource, ZarrSource
+from dasksim.core.arrays import (
     as_numbers,
     as_points,
-    as_pointset,
     as_weights,
+    end_to_end,
     equal_weights,
+    for_each_point,
+    is_fixed,
     is_lazy,
     is_zarr,
-    joined_plainly,
 )
+from dasksim.core.block import Array, Block, counted, title
+from dasksim.core.names import as_columns, column_list, index_of, keys_of
+from dasksim.core.pointset import PointSet, as_pointset, joined_plainly
 from dasksim.core.source import Fields, Source, checked_block, fields_of
 from dasksim.errors import InputError
 
@@ -43,35 +44,42 @@ def from_arrays(
     arrays : sequence of (n, d) arrays, DataFrames or PointSets; or a (k, n, d) array
         A dict gives the names too. Dask and Zarr arrays stay lazy.
     weights : sequence of (n,) arrays or None, optional
+        Or a dict of them, with each set's exact name.
     names : (k,) sequence, optional
         Distinct numbers or text; 0, 1, ... by default.
-    labels : dict of (k,) sequences, optional
+    labels : dict of (k,) sequences, or a DataFrame, optional
+        A frame, Series or dict that is indexed by the sets' names is matched by them.
     columns : sequence of str, optional
-        The coordinates' names. DataFrames bring their own, and are aligned by them.
+        Which of the DataFrames' columns to take; for plain arrays, the coordinates' names.
 
     Examples
     --------
     >>> from_arrays([[[0, 0], [1, 0]], [[2, 2]]], labels={"kind": ["bar", "dot"]}).counts
     array([2, 1])
     """
-    if isinstance(arrays, Mapping):
-        if isinstance(weights, Mapping):
-            weights = [weights.get(key) for key in arrays]
-        arrays, names = list(arrays.values()), list(arrays) if names is None else names
-    if getattr(arrays, "ndim", None) == 3:
+    labels = _unindexed(labels, names)
+    arrays, keys, names = by_name(arrays, names, "arrays")
+    stacked = getattr(arrays, "ndim", None) == 3
+    arrays = arrays if stacked else _as_list(arrays)
+    known = as_names(names, arrays.shape[0] if stacked else len(arrays))
+    if keys_of(weights) is not None:
+        own = as_names(keys, len(known))
+        weights = for_each_set(weights, own, "weights", named=keys is not None, loosely=False)
+        weights = weights.to_numpy() if hasattr(weights, "to_numpy") else weights
+    if stacked:
         return _from_stack(arrays, weights, names, labels, columns)
-    arrays = _as_list(arrays)
     if weights is not None and len(weights := list(weights)) != len(arrays):
         raise InputError(
             f"{counted(len(arrays), 'set')} but {counted(len(weights), 'array')} of weights"
         )
-    known = as_names(names, len(arrays))
     if plain := joined_plainly(arrays, weights):
         return _collect(_source(*plain, known), names, labels, columns)
-    sets = _aligned(list(map(as_pointset, arrays, known, weights or repeat(None))), known)
-    source = _source(_joined(sets), np.array([len(each.points) for each in sets]), known)
+    columns = None if columns is None else column_list(columns)
+    given = map(as_pointset, arrays, known, weights or repeat(None), repeat(columns))
+    sets = _aligned(list(given), known)
+    source = _source(_joined(sets), np.array(list(map(len, sets))), known)
     found = next((each.columns for each in sets if each.columns), None)
-    return _collect(source, names, labels, found if columns is None else columns, sets[0].reduction)
+    return _collect(source, names, labels, found, sets[0].reduction)
 
 
 def from_ragged(
@@ -83,13 +91,15 @@ def from_ragged(
     *,
     columns: Iterable[str] | None = None,
 ) -> Collection:
-    """Make a collection from sets laid end to end, without copying them.
+    """Make a collection from sets laid end to end.
 
     Parameters
     ----------
     points : (N, d) or (N,) NumPy, Dask or Zarr array
-        Lazy input stays lazy, and its values are checked when they are read.
+        A NumPy array is copied, unless it is read-only or a mapped file. Lazy input stays lazy,
+        and its values are checked when they are read.
     counts : (k,) integers that sum to N
+        A dict, or a Series indexed by name, gives the names too.
     weights : (N,) array, optional
     names, labels, columns
         As for `from_arrays`.
@@ -99,7 +109,9 @@ def from_ragged(
     >>> from_ragged([0, 1, 2, 3, 4], [2, 3])[1].points.ravel()
     array([2, 3, 4])
     """
-    flat, found = as_points(points, _FLAT)
+    labels = _unindexed(labels, names)
+    flat, found = as_points(points, _FLAT, columns)
+    counts, _, names = by_name(counts, names, "counts")
     sizes = np.asarray(counts)
     if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes != np.round(sizes)).any():
         raise InputError(f"counts must be one whole number a set, not {counts!r:.60}")
@@ -107,13 +119,14 @@ def from_ragged(
     _check_counts(sizes, known, len(flat))
     fields = {"points": flat}
     if weights is not None:
+        weights = for_each_point(weights, points, "the index of the weights")
         fields["weights"] = as_weights(weights, len(flat), _FLAT)
     if is_zarr(points) and (weights is None or is_zarr(weights)):
         stored = dict(zip(fields, (points, weights), strict=False))
         source: Source = ZarrSource(stored, sizes.astype(np.int64), known)
     else:
-        source = _source(fields, sizes.astype(np.int64), known)
-    return _collect(source, names, labels, found if columns is None else columns)
+        source = _source(fields, sizes.astype(np.int64), known, borrowed=True)
+    return _collect(source, names, labels, found)
 
 
 def from_block(
@@ -123,7 +136,7 @@ def from_block(
     columns: Iterable[str] | None = None,
     reduction: Mapping[str, Any] | None = None,
 ) -> Collection:
-    """The sets of a block, with its names and extras; ``reduction`` must be JSON-able."""
+    """The sets of a block that no user holds, with no copy; ``reduction`` must be JSON-able."""
     known = as_names(block.names, len(block))
     source = _source(fields_of(block), block.counts, known)
     return _collect(source, known, labels, columns, reduction)
@@ -154,6 +167,9 @@ def _as_list(arrays: Any) -> list[Any]:
 
 def _from_stack(stack: Any, weights: Any, names: Any, labels: Any, columns: Any) -> Collection:
     """Sets of one size along the first axis, without a step a set."""
+    if hasattr(stack, "coords") and (header := as_points(stack[0], _FLAT)[1]):  # xarray
+        columns = as_points(stack[0], _FLAT, columns)[1] or header
+        stack = stack[:, :, list(map(header.index, columns))]
     stack = as_numbers(stack, _FLAT, "coordinates")
     count, size, _dims = stack.shape
     if weights is not None:
@@ -205,11 +221,22 @@ def _joined(sets: Sequence[PointSet]) -> Fields:
             for each in sets
         ]
     fields |= {extra: [each.extras[extra] for each in sets] for extra in sets[0].extras}
-    if any(each.is_lazy for each in sets):
-        import dask.array as da
+    return {key: end_to_end(parts, "among sets of other dtypes") for key, parts in fields.items()}
 
-        return {key: da.concatenate(list(map(da.asarray, parts))) for key, parts in fields.items()}
-    return {key: np.concatenate(parts) for key, parts in fields.items()}
+
+def _unindexed(labels: Any, names: Any) -> Any:
+    """Labels that were cut from the same frame as ``names`` are in their order already."""
+    if (rows := index_of(names)) is None:
+        return labels
+    if isinstance(labels, Mapping):
+        return {key: _in_order(values, rows) for key, values in labels.items()}
+    if getattr(labels, "ndim", None) == 2 and rows.equals(index_of(labels)):
+        return {key: values.to_numpy() for key, values in labels.items()}
+    return labels
+
+
+def _in_order(values: Any, rows: Any) -> Any:
+    return values.to_numpy() if rows.equals(index_of(values)) else values
 
 
 def _check_counts(counts: Array, names: Array, total: int) -> None:
@@ -222,7 +249,8 @@ def _check_counts(counts: Array, names: Array, total: int) -> None:
         raise InputError(f"the counts sum to {sum(counts.tolist())} for {counted(total, 'point')}")
 
 
-def _source(fields: Fields, counts: Array, names: Array) -> Source:
+def _source(fields: Fields, counts: Array, names: Array, *, borrowed: bool = False) -> Source:
+    """A source of checked arrays. The user may still hold ``borrowed`` ones."""
     if any(map(is_lazy, fields.values())):
         import dask.array as da
 
@@ -232,17 +260,19 @@ def _source(fields: Fields, counts: Array, names: Array) -> Source:
             for key, array in arrays.items()
         }
         return DaskSource(whole_rows, counts, names)
+    if borrowed:
+        fields = {key: each if is_fixed(each) else each.copy() for key, each in fields.items()}
     checked_block(fields, counts, names)  # bad values are refused now, not on a worker
-    return MemorySource(fields, counts, names)
+    kind = BorrowedSource if any(map(is_fixed, fields.values())) else MemorySource
+    return kind(fields, counts, names)
 
 
 def _collect(
     source: Source, names: Any, labels: Any, columns: Any, reduction: Any = None
 ) -> Collection:
-    source.counts.flags.writeable = False
     return Collection(
         source,
-        as_labels(labels, len(source)),
+        labels_for(labels, source.names, named=names is not None),
         None if columns is None else as_columns(columns, source.dims),
         reduction,
         named=names is not None,

@@ -3,21 +3,22 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from dasksim.collection import display
-from dasksim.collection.naming import as_labels, rows_named
+from dasksim.collection.naming import added_labels, as_labels
 from dasksim.collection.normalizing import normalized
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
+from dasksim.core.arrays import MaybeLazy, equal_weights
 from dasksim.core.block import Array, counted
-from dasksim.core.names import Columns, as_columns, column_order
-from dasksim.core.pointset import MaybeLazy, PointSet, equal_weights
+from dasksim.core.names import Columns, as_columns, column_list, column_order
+from dasksim.core.pointset import PointSet
 from dasksim.core.source import Fields, Source, field_dims, runs
 from dasksim.errors import InputError
 from dasksim.io.stores.location import Location, locate
@@ -56,11 +57,15 @@ class Collection:
 
     source: Source
     labels: Mapping[str, Array] = field(default_factory=dict)
-    _columns: Columns = None
+    _columns: Columns | Callable[[], Columns] = None
     reduction: Mapping[str, Any] | None = None
     location: Location | None = None
     #: False if the names are only positions, which an append continues.
     named: bool = True
+
+    def __post_init__(self) -> None:
+        for array in (self.names, self.counts, *self.labels.values()):
+            array.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.source)
@@ -80,8 +85,8 @@ class Collection:
 
     @property
     def columns(self) -> Columns:
-        """The coordinates' names. A `map` that changes the dimension loses them."""
-        return self._columns if self._columns and len(self._columns) == self.dims else None
+        """The coordinates' names, or None."""
+        return self._columns() if callable(self._columns) else self._columns
 
     @property
     def points(self) -> MaybeLazy:
@@ -155,7 +160,8 @@ class Collection:
         Parameters
         ----------
         labels : dict of (k,) sequences, or a DataFrame indexed by the sets' names
-            A frame's rows may be in any order, and those of other sets are ignored.
+            A frame, Series or dict is matched by the names of the sets or of their files. Its
+            rows may be in any order, and those of other sets are ignored.
 
         Examples
         --------
@@ -164,8 +170,7 @@ class Collection:
         >>> dasksim.from_arrays({"a": [1], "b": [2]}).with_labels(sheet).labels["dose"]
         array([9, 5])
         """
-        given = rows_named(labels, self.names) if hasattr(labels, "iloc") else labels
-        merged = {**self.labels, **as_labels(given, len(self))}
+        merged = {**self.labels, **added_labels(labels, self.names)}
         return replace(self, labels=as_labels(merged, len(self)))
 
     def map(
@@ -179,7 +184,8 @@ class Collection:
             From one set's (n, d) float64 points to (n, d') points. It may run more than once for
             a set, so it must give the same answer each time. Weights are kept.
         columns : sequence of str, optional
-            Names for the new coordinates. The old ones are kept if the dimension is.
+            Names for the new coordinates. By default each is named after the old one that it
+            comes from, if calls on made-up points show which that is.
 
         Examples
         --------
@@ -190,10 +196,11 @@ class Collection:
         """
         if not callable(function):
             raise InputError(f"map needs a function of an (n, d) array, not {function!r:.60}")
-        names = None if columns is None else list(columns)
+        names = None if columns is None else column_list(columns)
         source = Mapped(self.source, function, len(names) if names else None)
-        mapped = self._derived("map", source)
-        return mapped if names is None else replace(mapped, _columns=as_columns(names, source.dims))
+        found = partial(source.columns, self._columns) if self._columns else None
+        given = found if names is None else as_columns(names, source.dims)
+        return replace(self._derived("map", source), _columns=given)
 
     def subsample(self, n: int, *, seed: int = 0) -> "Collection":
         """At most ``n`` points of each set, drawn lazily, uniformly and without replacement.

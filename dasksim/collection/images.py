@@ -9,9 +9,9 @@ import numpy as np
 
 from dasksim.collection.build import from_ragged
 from dasksim.collection.core import Collection
-from dasksim.collection.naming import as_names
+from dasksim.collection.naming import as_names, by_name
+from dasksim.core.arrays import MaybeLazy, as_numbers, is_lazy
 from dasksim.core.block import Array, title
-from dasksim.core.pointset import MaybeLazy, as_numbers, is_lazy
 from dasksim.errors import InputError
 
 _COORDINATE = np.int32
@@ -27,7 +27,7 @@ def from_images(images: Any, ndim: int = 2, *, names: Any = None, labels: Any = 
     Parameters
     ----------
     images : (k, height, width) NumPy, Dask or Zarr array, or a sequence of images of any sizes
-        A lazy stack is read once, to count its pixels, and stays lazy.
+        A dict gives the names too. A lazy stack is read once, to count its pixels, and stays lazy.
     ndim : int
         The number of axes of one image: 3 for volumes.
     names, labels
@@ -41,6 +41,7 @@ def from_images(images: Any, ndim: int = 2, *, names: Any = None, labels: Any = 
     """
     if not isinstance(ndim, int | np.integer) or ndim < 1:
         raise InputError(f"ndim is the number of axes of one image, such as 2; not {ndim!r}")
+    images, _, names = by_name(images, names, "images")
     if hasattr(images, "shape") and getattr(images, "dtype", None) != np.dtype(object):
         stacks = [_as_stack(images, ndim)]
     else:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dasksim.core.block import Array, counted
+from dasksim.core.names import candidates, index_of, is_numbering, keys_of, match, take
 from dasksim.errors import InputError
 
 #: The dimensions and variables of collections and results, which a label cannot share.
@@ -42,8 +43,7 @@ def as_labels(labels: Any, count: int) -> dict[str, Array]:
     """A value of each label for each of ``count`` sets, from a mapping or a DataFrame."""
     if labels is None:
         return {}
-    if not isinstance(labels, Mapping) and not hasattr(labels, "columns"):
-        raise InputError('labels must map a name to one value a set, as in labels={"kind": [...]}')
+    labels = _as_mapping(labels)
     keys = list(labels)
     for key in keys:
         if not isinstance(key, str) or not key:
@@ -56,19 +56,95 @@ def as_labels(labels: Any, count: int) -> dict[str, Array]:
     return {key: _as_column(labels[key], count, f"values of the label {key!r}") for key in keys}
 
 
-def rows_named(frame: Any, names: Array) -> Any:
-    """The row of a DataFrame that each set's name is the index of, compared as text."""
-    keys = list(map(_as_text, frame.index))
-    positions, tally = {key: row for row, key in enumerate(keys)}, Counter(keys)
-    wanted = list(map(str, names.tolist()))
-    for name in wanted:
-        if tally[name] != 1:
+def labels_for(labels: Any, names: Array, *, named: bool = True) -> dict[str, Array]:
+    """`as_labels`, with whatever carries names matched to the sets' ``names``."""
+    if labels is None:
+        return {}
+    if getattr(labels, "ndim", None) == 2 and index_of(labels) is not None:
+        _refuse_named_rows(labels, names)
+        labels = for_each_set(labels, names, "the table of labels", named=named)
+    else:
+        labels = {
+            key: for_each_set(values, names, f"the label {key!r}", named=named)
+            for key, values in _as_mapping(labels).items()
+        }
+    return as_labels(labels, len(names))
+
+
+def added_labels(labels: Any, names: Array) -> dict[str, Array]:
+    """`labels_for` sets that exist already, for which a DataFrame's index is always names."""
+    if not (hasattr(labels, "iloc") and labels.ndim == 2):
+        return labels_for(labels, names)
+    advice = "; make the sets' names its index, with set_index"
+    rows = match(names.tolist(), labels.index.tolist(), "the table of labels", "set", advice=advice)
+    return as_labels(labels.iloc[rows], len(names))
+
+
+def for_each_set(
+    values: Any, names: Array, owner: str, *, named: bool = True, loosely: bool = True
+) -> Any:
+    """``values`` in the order of the sets: by name, unless one side has only positions.
+
+    Sets that are not ``named`` are called by their positions, and so may be the rows of a frame.
+    """
+    if (keys := keys_of(values)) is None:
+        return values
+    wanted, advice = names.tolist(), ""
+    if not isinstance(values, Mapping) and len(keys) == len(wanted):
+        advice = "; to go by position, pass a list or an array"
+        found = candidates(wanted, keys, loosely=loosely)
+        numbered = _is_row_numbers(index_of(values))
+        if not all(found):
+            if not named or (numbered and (is_numbering(keys) or not any(found))):
+                return values
+        elif numbered and (is_numbering(keys) or not named) and found != sorted(found):
             raise InputError(
-                f"the table of labels has {counted(tally[name], 'row')} for set {name!r}, and "
-                f"needs one; its rows are named {', '.join(map(repr, keys[:5]))}"
-                f"{', ...' * (len(keys) > 5)}"
+                f"{owner} is indexed by numbers that could be the sets' names or mere row numbers, "
+                f"and the two orders differ; to go by name, add .rename_axis('set'){advice}"
             )
-    return frame.iloc[[positions[name] for name in wanted]]
+    return take(values, match(wanted, keys, owner, "set", loosely=loosely, advice=advice))
+
+
+def by_name(values: Any, names: Any, owner: str) -> tuple[Any, Any, Any]:
+    """For one value a set: the values, the names that they bring, and the names to use.
+
+    Given ``names`` put the values in their order if they are the values' own, and else rename.
+    """
+    keys = keys_of(values)
+    if keys is None or (not isinstance(values, Mapping) and _is_row_numbers(index_of(values))):
+        return values, names, names
+    if names is None:
+        return take(values, range(len(keys))), keys, keys
+    wanted = _as_column(names, len(keys), "names").tolist()
+    found = candidates(wanted, keys, loosely=False)
+    if all(places in ([], [position]) for position, places in enumerate(found)):
+        return take(values, range(len(keys))), keys, wanted
+    return take(values, match(wanted, keys, owner, "set", loosely=False)), wanted, wanted
+
+
+def _is_row_numbers(index: Any) -> bool:
+    return index.name is None and index.dtype.kind in "iu"
+
+
+def _refuse_named_rows(frame: Any, names: Array) -> None:
+    """A sample sheet whose first column names the sets in another order cannot go by position."""
+    if frame.shape[1] and names.dtype == object and _is_row_numbers(frame.index):
+        found = candidates(names.tolist(), frame.iloc[:, 0].tolist())
+        if all(found) and found != [[row] for row in range(len(frame))]:
+            raise InputError(
+                f"the column {frame.columns[0]!r} of the labels names the sets, in another "
+                f"order; match them with labels=frame.set_index({frame.columns[0]!r})"
+            )
+
+
+def _as_mapping(labels: Any) -> Mapping[Any, Any]:
+    if isinstance(labels, Mapping):
+        return labels
+    if hasattr(labels, "columns"):
+        return {key: labels[key] for key in labels.columns}
+    if index_of(labels) is not None and isinstance(labels.name, str):
+        return {labels.name: labels}
+    raise InputError('labels must map a name to one value a set, as in labels={"kind": [...]}')
 
 
 def _as_column(values: Any, count: int, what: str) -> Array:

@@ -175,7 +175,7 @@ def _massive(points: Array, weights: Array | None) -> Array:
 
 
 def _massive_block(block: Block) -> Array:
-    return _massive(block.points, block.weights).astype(np.float64, copy=False)
+    return _massive(block.floats(), block.weights)
 
 
 def _moments(points: Array) -> Moments | None:
@@ -214,7 +214,7 @@ def _total(parts: list[list[Array]]) -> list[Array]:
 
 def _apply(parts: tuple[Block, Callable[[Array], Array]]) -> Block:
     block, rule = parts
-    return _with_points(block, rule(block.points.astype(np.float64, copy=False)))
+    return _with_points(block, rule(block.floats()))
 
 
 def _with_points(block: Block, points: Array) -> Block:
@@ -225,11 +225,7 @@ def _with_points(block: Block, points: Array) -> Block:
 
 
 def _by_set(block: Block, method: str) -> Block:
-    points, counts, weights = (
-        block.points.astype(np.float64, copy=False),
-        block.counts,
-        block.weights,
-    )
+    points, counts, weights = block.floats(), block.counts, block.weights
     massive = (
         counts
         if weights is None

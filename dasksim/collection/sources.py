@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
-from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.pointset import PointSet, as_numbers
+from dasksim.core.arrays import as_numbers
+from dasksim.core.block import Array, Block, offsets_of, title
+from dasksim.core.integers import alike, converted
+from dasksim.core.pointset import PointSet
 from dasksim.core.source import (
     DaskChunks,
     Fields,
     Lazy,
     RaggedSource,
+    Source,
     checked_block,
     chunks_holding,
     overlaps,
@@ -23,6 +26,7 @@ from dasksim.core.source import (
     rows_of,
     take_fields,
     take_rows,
+    token_of,
 )
 
 
@@ -61,6 +65,20 @@ class MemorySource(ArraySource):
 
     def pointset(self, index: int) -> PointSet:
         return pointset_of(take_fields(self.fields, slice(*self.offsets[index : index + 2])))
+
+
+class BorrowedSource(MemorySource):
+    """NumPy arrays that their owner could still change, so each task checks a copy of its own."""
+
+    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
+        views = super().settle(super().gather(starts, stops, names), token_of(starts, stops))
+        return views.then(_copied)
+
+    def settle(self, read: Lazy, which: Any) -> Lazy:
+        return read
+
+    def block(self, indices: Sequence[int] | Array) -> Block:
+        return Source.block(self, indices)
 
 
 class ZarrSource(ArraySource):
@@ -109,7 +127,7 @@ def _read_zarr(arrays: Fields, starts: Array, stops: Array, names: Array) -> Fie
 def _from_chunks(
     chunks: list[Any], firsts: Array, starts: Array, stops: Array, names: Array
 ) -> Array:
-    arrays = [as_numbers(chunk, names[0], "values") for chunk in chunks]
+    arrays = alike([as_numbers(chunk, names[0], "values") for chunk in chunks], title(names[0]))
     out = np.empty(
         ((stops - starts).sum(), *arrays[0].shape[1:]), np.result_type(*{a.dtype for a in arrays})
     )
@@ -120,6 +138,10 @@ def _from_chunks(
 
 def _named(arrays: list[Array], meta: Fields) -> Fields:
     return {
-        field: array.astype(like.dtype, copy=False)
+        field: converted(array, like.dtype, "in a chunk of another dtype")
         for (field, like), array in zip(meta.items(), arrays, strict=True)
     }
+
+
+def _copied(fields: Fields) -> Fields:
+    return {field: array.copy() for field, array in fields.items()}

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from dasksim.collection.probing import column_origins
 from dasksim.collection.views import View
+from dasksim.core.arrays import as_points
 from dasksim.core.block import Array, Block, offsets_of, title
-from dasksim.core.pointset import as_points
+from dasksim.core.names import Columns
 from dasksim.core.source import (
     Fields,
     Lazy,
@@ -50,6 +52,16 @@ class Mapped(WholeSets):
             sample = self.parent.block([int(self.counts.argmin())])
             dims = _mapped(sample, self.function, None).points.shape[1]
         return {**self.parent.meta, "points": np.empty((0, dims))}
+
+    def columns(self, given: Columns | Callable[[], Columns]) -> Columns:
+        """The names that the parent's coordinates, called ``given``, pass on."""
+        names = given() if callable(given) else given
+        return tuple(names[k] for k in self._origins) if names and self._origins else None
+
+    @cached_property
+    def _origins(self) -> list[int] | None:
+        origins = column_origins(self.function, self.parent.dims)
+        return origins if origins and len(origins) == self.dims else None
 
     def load_sets(self, indices: Array) -> Lazy:
         read = self.parent.load_sets(indices).then(_mapped, self.function, self.dims)
@@ -95,9 +107,9 @@ class Subsample(WholeSets):
 
 
 def _mapped(block: Block, function: Callable[[Array], Any], dims: int | None) -> Block:
-    parts = []
+    parts, floats = [], block.floats()
     for name, (start, stop) in zip(block.names, pairwise(block.offsets.tolist()), strict=True):
-        given = block.points[start:stop].astype(np.float64)  # a copy, which the function may change
+        given = floats[start:stop].copy()  # which the function may change
         try:
             points = function(given)
         except Exception as error:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dasksim.core.integers import changed, has_large, rounding_error
 from dasksim.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
@@ -48,6 +49,13 @@ class Block:
         scaled = self.weights / np.repeat(np.maximum.reduceat(self.weights, starts), counts)
         shares: Array = scaled / np.repeat(np.add.reduceat(scaled, starts), counts)
         return shares
+
+    def floats(self) -> Array:
+        """The points as float64, perhaps with no copy; an error if that rounds an integer."""
+        if has_large(self.points) and (lost := changed(self.points, np.float64)).any():
+            row, column = np.argwhere(lost)[0]
+            raise rounding_error(self.locate(row), self.points[row, column])
+        return np.asarray(self.points, np.float64)
 
     def span(self, index: int) -> slice:
         """The rows of one set."""

@@ -176,7 +176,7 @@ def take(values: Any, places: Sequence[int] | Any) -> Any:
 
 def is_numbering(names: Sequence[Any]) -> bool:
     """Whether names are 0, 1, ..., which is what pandas calls things that have none."""
-    return list(names) == list(range(len(names)))
+    return all(name == number for number, name in enumerate(names))
 
 
 def folded(name: str) -> str:

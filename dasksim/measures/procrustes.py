@@ -54,7 +54,7 @@ def _shapes(block: Block) -> Array:
                 f"{block.title(int(uneven.argmax()))} has unequal weights, which procrustes would "
                 "ignore; pass the points alone"
             )
-    shapes = block.points.astype(np.float64).reshape(len(block), -1, block.points.shape[1])
+    shapes = block.floats().copy().reshape(len(block), -1, block.points.shape[1])
     shapes -= shapes[:, :1].copy()  # exact for near points, however far from the origin
     extents = np.abs(shapes).max(axis=(1, 2), keepdims=True)
     if not extents.all():

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
-from dasksim.core.names import Coordinates
+from dasksim.core.names import Coordinates, folded, listed, match
+from dasksim.errors import InputError
 from dasksim.metrics.base import check_dims, refuse_points
 from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.formula import FormulaMetric
@@ -19,8 +20,9 @@ from dasksim.metrics.specs import write_spec
 
 #: The Earth's mean radius in kilometres.
 EARTH_RADIUS = 6371.0088
-_LATITUDES = frozenset({"lat", "latitude"})
-_LONGITUDES = frozenset({"lon", "lng", "long", "longitude"})
+# A word of a column's name, which may be run together with others, as in "decimallatitude".
+_LATITUDE = re.compile(r"(dec|decimal|gps|geo)?lats?|.*latitud.*")
+_LONGITUDE = re.compile(r"(dec|decimal|gps|geo)?(lon|lng|long)s?|.*longitud.*")
 
 
 class Cosine(FormulaMetric):
@@ -71,12 +73,14 @@ class Correlation(Cosine):
 class Haversine(CenteredMetric):
     """The great-circle distance between points given as (latitude, longitude) in degrees.
 
-    Columns named as a longitude and a latitude are taken by name, in either order.
+    Named columns are taken by name, in either order.
 
     Parameters
     ----------
     radius : float
         The sphere's radius, which sets the unit: by default the Earth's mean, in kilometres.
+    latitude : str, optional
+        The column that holds the latitude, where the names do not say.
 
     Examples
     --------
@@ -89,13 +93,16 @@ class Haversine(CenteredMetric):
     degree = 0
     _latitude = 0  # its column
 
-    def __init__(self, radius: float = EARTH_RADIUS) -> None:
+    def __init__(self, radius: float = EARTH_RADIUS, *, latitude: str | None = None) -> None:
+        if not isinstance(latitude, str | None):
+            raise InputError(f"latitude must be a column's name, not {latitude!r:.60}")
+        self.latitude = latitude
         self.radius = self.parameter = as_number(radius, "the radius", 1e-100, 1e100)
         self._origin, self._units = np.zeros(2), np.ones(2)
 
     @property
     def spec(self) -> str:
-        return write_spec("haversine", radius=self.radius)
+        return write_spec("haversine", radius=self.radius, latitude=self.latitude)
 
     def feature_dims(self, dims: int) -> int:
         return 3
@@ -108,14 +115,11 @@ class Haversine(CenteredMetric):
 
     def matched(self, data: Coordinates) -> Self:
         self._check_dims(data.dims)
-        if not data.columns:
-            return self
-        first, second = map(_words, data.columns)
         matched = copy.copy(self)
-        as_usual = first & _LATITUDES or second & _LONGITUDES
-        matched._latitude = (
-            1 if not as_usual and (first & _LONGITUDES or second & _LATITUDES) else 0
-        )
+        if self.latitude is not None:
+            matched._latitude = match([self.latitude], data.columns or (), "the data")[0]
+        elif data.columns:
+            matched._latitude = _latitude_among(data.columns)
         return matched
 
     def features(self, block: Block) -> Array:
@@ -137,6 +141,22 @@ class Haversine(CenteredMetric):
         check_dims(dims, 2, "haversine takes two: (latitude, longitude) in degrees")
 
 
-def _words(name: str) -> set[str]:
-    """The words of a column's name, such as ``pickup_lon`` or ``decimalLatitude``."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
+def _latitude_among(columns: tuple[str, ...]) -> int:
+    """Which of two columns is the latitude, if their names leave no doubt."""
+    words = [re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name) for name in columns]
+    votes = {
+        column if pattern is _LATITUDE else 1 - column
+        for column in (0, 1)
+        for pattern in (_LATITUDE, _LONGITUDE)
+        if any(pattern.fullmatch(word.lower()) for word in words[column])
+    }
+    if len(votes) == 1:
+        return votes.pop()
+    names = list(map(folded, columns))
+    if names in (["y", "x"], ["0", "1"]):  # by position and by the habit of maps alike
+        return 0
+    likely = columns[names == ["x", "y"]]
+    raise InputError(
+        f"the names {listed(columns)} do not say which column is the latitude. If it is "
+        f'{likely!r}, write metric="haversine(latitude={likely!r})", or --metric with that text'
+    )

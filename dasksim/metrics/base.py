@@ -65,7 +65,7 @@ class Metric(ABC):
 
     def features(self, block: Block) -> Array:
         """Check a block's points and turn each, once, into the row that `costs` reads."""
-        return np.ascontiguousarray(block.points, dtype=np.float64)
+        return np.ascontiguousarray(block.floats())
 
     def rounding(self, largest: float) -> float:
         """How far `features` may move a point, if no feature is larger than ``largest``."""

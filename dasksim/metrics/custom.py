@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numba.extending import is_jitted
 
+from dasksim.core.arrays import read_only
 from dasksim.core.block import Array, Block
 from dasksim.core.cancel import checkpoint
 from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
 from dasksim.metrics.base import CompiledMetric, Metric, check_dims, refuse_points
 from dasksim.metrics.kernels.matrices import each_pair, flat, look_up, plain
-from dasksim.metrics.parameters import as_flag, as_values
+from dasksim.metrics.parameters import as_flag, as_values, named_values
 from dasksim.metrics.specs import digested, write_spec
 
 
@@ -37,12 +38,19 @@ class Precomputed(CompiledMetric):
     """
 
     def __init__(self, table: Any, *, true_metric: bool = False) -> None:
-        self.table = as_values(table, "the table of distances", 2)
+        table, _ = named_values(table, None, "the table of distances")
+        self._table = as_values(table, "the table of distances", 2)
         self.symmetric = bool((self.table == self.table.T).all())
         self.zero_diagonal = not self.table.diagonal().any()
         self.true_metric = as_flag(true_metric, "true_metric")
         if self.true_metric and not (self.symmetric and self.zero_diagonal):
             raise InputError("the table of a true metric is symmetric, with zeros on its diagonal")
+
+    @property
+    def table(self) -> Array:
+        """The distances, read-only."""
+        table: Array = read_only(self._table)
+        return table
 
     @cached_property
     def spec(self) -> str:
@@ -64,7 +72,7 @@ class Precomputed(CompiledMetric):
         return indices
 
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
-        table = self.table = plain(self.table)  # a worker may have been sent a read-only one
+        table = self._table = plain(self._table)  # a worker may have been sent a read-only one
         look_up(table, x[:, 0].astype(np.int64), y[:, 0].astype(np.int64), *flat(out))
 
     def _check_dims(self, dims: int) -> None:

@@ -2,12 +2,13 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from dasksim.core.arrays import read_only
 from dasksim.core.block import Array, Block
 from dasksim.core.names import Columns, Coordinates, as_columns, column_order
 from dasksim.errors import InputError
@@ -16,7 +17,7 @@ from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.kernels.costs import EUCLIDEAN
 from dasksim.metrics.kernels.matrices import products
 from dasksim.metrics.moments import measure_spread
-from dasksim.metrics.parameters import as_values
+from dasksim.metrics.parameters import as_values, named_values
 from dasksim.metrics.specs import write_spec
 
 # Below this eigenvalue of the correlation matrix, rounding in the fit would decide the distances.
@@ -32,14 +33,17 @@ class LinearMetric(CenteredMetric):
     _order: list[int] | None = None  # the data's column for each of ours
 
     def __init__(self, dims: int, columns: Iterable[str] | None, mean: Any = None) -> None:
-        if columns is not None and not np.iterable(columns):
-            raise InputError(f"columns must be the coordinates' names, not {columns!r:.60}")
         self.dims = dims
         self.columns: Columns = None if columns is None else as_columns(columns, dims)
-        self.mean = None if mean is None else as_values(mean, "the mean", 1, signed=True)
+        mean, names = named_values(mean, self.columns, "the mean")
+        if names and not self.columns:
+            self.columns = as_columns(names, dims)
+        if mean is not None:
+            mean = read_only(as_values(mean, "the mean", 1, signed=True))
+        self.mean: Array | None = mean
         if self.mean is not None and len(self.mean) != dims:
             raise InputError(f"the mean has {len(self.mean)} values for {dims} coordinates")
-        self._origin = np.zeros(dims) if self.mean is None else self.mean
+        self._origin = np.zeros(dims) if self.mean is None else self.mean.copy()
 
     @abstractmethod
     def _transform(self, offsets: Array) -> Array:
@@ -60,7 +64,7 @@ class LinearMetric(CenteredMetric):
     def features(self, block: Block) -> Array:
         self._check_dims(block.points.shape[1])
         with np.errstate(over="ignore", invalid="ignore"):
-            offsets = block.points - self._origin
+            offsets = block.floats() - self._origin
             features = self._transform(offsets[:, self._order] if self._order else offsets)
         if not (finite := np.isfinite(features)).all():
             row = int(finite.all(axis=1).argmin())
@@ -97,7 +101,7 @@ class WeightedEuclidean(LinearMetric):
     w : (d,) array, or a mapping or Series from column names to weights
         Not negative. Weights with names are matched to the data's columns by name.
     columns : sequence of str, optional
-        The names that go with an array.
+        The names that go with an array, or which of the named weights to take.
 
     Examples
     --------
@@ -106,8 +110,8 @@ class WeightedEuclidean(LinearMetric):
     """
 
     def __init__(self, w: Any, *, columns: Iterable[str] | None = None) -> None:
-        w, columns = _named(w, columns)
-        self.w = as_values(w, "the weights", 1)
+        w, columns = named_values(w, columns, "the weights")
+        self.w = read_only(as_values(w, "the weights", 1))
         if not self.w.any():
             raise InputError("the weights are all zero: at least one must be positive")
         super().__init__(len(self.w), columns)
@@ -149,8 +153,8 @@ class Standardized(LinearMetric):
     def __init__(
         self, variances: Any, *, mean: Any = None, columns: Iterable[str] | None = None
     ) -> None:
-        variances, columns = _named(variances, columns)
-        self.variances = as_values(variances, "the variances", 1)
+        variances, columns = named_values(variances, columns, "the variances")
+        self.variances = read_only(as_values(variances, "the variances", 1))
         super().__init__(len(self.variances), columns, mean)
         self._units = self._factors = 1 / self._deviations(self.variances)
 
@@ -203,13 +207,12 @@ class Mahalanobis(LinearMetric):
     def __init__(
         self, covariance: Any, *, mean: Any = None, columns: Iterable[str] | None = None
     ) -> None:
+        covariance, columns = named_values(covariance, columns, "the covariance")
         self.covariance = as_values(covariance, "the covariance", 2, signed=True)
-        if hasattr(covariance, "iloc"):
-            _, columns = _named(covariance.iloc[0], columns)
         super().__init__(len(self.covariance), columns, mean)
         self._units = 1 / self._deviations(self.covariance.diagonal())
         # Factoring the correlations keeps columns in very different units apart from singularity.
-        self.covariance = self._symmetric()
+        self.covariance = read_only(self._symmetric())
         inverse = np.linalg.inv(np.linalg.cholesky(self._definite()))
         self._whitener = inverse * self._units
         # Whitening cancels terms that are up to this many times the largest feature.
@@ -274,15 +277,3 @@ def _correlation(covariance: Array) -> Array:
     correlation: Array = covariance / np.outer(deviations, deviations)
     np.fill_diagonal(correlation, 1.0)
     return correlation
-
-
-def _named(values: Any, columns: Iterable[str] | None) -> tuple[Any, Iterable[str] | None]:
-    """One value a coordinate, and the coordinates' names if a mapping or Series gives them."""
-    if not (isinstance(values, Mapping) or (hasattr(values, "iloc") and values.ndim == 1)):
-        return values, columns
-    names, numbers = list(values.keys()), [value for _, value in values.items()]
-    if names == list(range(len(names))):  # pandas numbers what has no names
-        return numbers, columns
-    if columns is not None:
-        raise InputError(f"the values already have the names {names}: leave out columns=")
-    return numbers, names

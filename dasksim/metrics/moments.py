@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasksim.core.arrays import end_to_end
 from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.integers import has_large
 from dasksim.core.names import Columns
 from dasksim.core.pointset import PointSet, as_pointset, joined_plainly
 from dasksim.errors import InputError
@@ -98,7 +100,7 @@ def _as_one(sets: list[PointSet], names: list[int]) -> PointSet:
     if any(each.raw_weights is not None for each in sets):
         given = (np.ones(len(one)) if one.raw_weights is None else one.raw_weights for one in sets)
         weights = np.concatenate(list(given))
-    block = Block(np.concatenate(arrays), weights, offsets_of(list(map(len, arrays))), names)
+    block = Block(end_to_end(arrays, _NAME), weights, offsets_of(list(map(len, arrays))), names)
     return PointSet.trusted(block.check().points, weights)
 
 
@@ -156,7 +158,8 @@ def _of_arrays(start: int, full: bool, points: Any, weights: Any = None) -> Mome
 
 
 def _of_block(block: Block, full: bool) -> Moments | None:
-    points, weights = block.points, block.weights
+    points = block.floats() if has_large(block.points) else block.points
+    weights = block.weights
     if weights is not None and not weights.all():
         points, weights = points[weights > 0], weights[weights > 0]
     step = _piece_rows(points.shape[1])

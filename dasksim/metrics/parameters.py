@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.names import column_list, is_numbering, keys_of, match, take
 from dasksim.errors import InputError
 
 
@@ -46,3 +47,28 @@ def as_values(value: Any, what: str, ndim: int, *, signed: bool = False) -> Arra
             f"but entry {place} is {values[tuple(place)]}"
         )
     return values
+
+
+def named_values(value: Any, columns: Any, what: str) -> tuple[Any, Any]:
+    """One value a coordinate, or a square table of them, and the coordinates' names.
+
+    Where the values carry names, ``columns`` selects among them, and a table's rows are put in
+    the order of its columns.
+    """
+    if hasattr(value, "to_pandas"):  # xarray
+        value = value.to_pandas()
+    if (rows := keys_of(value)) is None:
+        return value, columns
+    is_table = getattr(value, "ndim", 1) == 2
+    names = value.columns.tolist() if is_table else rows
+    if is_table and rows != names and not is_numbering(rows) and not is_numbering(names):
+        value = take(value, match(names, rows, what, "row"))
+    if is_table and len(rows) != len(names):
+        return value, columns  # for `as_values` to refuse
+    if is_numbering(names) and is_numbering(rows):
+        return take(value, range(len(rows))), columns
+    names = rows if is_numbering(names) else names
+    wanted = names if columns is None else column_list(columns)
+    places = match(wanted, names, what)
+    chosen = value.iloc[places, places] if is_table else take(value, places)
+    return chosen, [names[place] for place in places]

@@ -9,6 +9,7 @@ import numpy as np
 
 from dasksim.core.block import Array, Block
 from dasksim.core.cancel import checkpoint
+from dasksim.core.integers import has_large
 from dasksim.core.names import Coordinates
 from dasksim.errors import InputError
 from dasksim.jit.memory import round_up
@@ -122,7 +123,7 @@ class Tangent(CompiledMetric):
         return tangents
 
     def features(self, block: Block) -> Array:
-        points, size = block.points, self._size
+        points, size = block.floats() if has_large(block.points) else block.points, self._size
         if points.dtype == np.float64:
             refuse_points(block, np.abs(points) < _LARGEST, "tangent distance would overflow")
         run = len(points) if self.function else max(_RUN_VALUES // size, 1)

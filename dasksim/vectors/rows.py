@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
+from dasksim.core.arrays import as_points, is_lazy, is_zarr
 from dasksim.core.block import Block
 from dasksim.core.names import Columns, column_order
-from dasksim.core.pointset import as_points, is_lazy, is_zarr
 from dasksim.core.source import Fields, Lazy, RaggedSource
 from dasksim.errors import InputError
 
@@ -62,7 +62,9 @@ def _one_set(value: Any, points: Any, name: str) -> RaggedSource:
         return ZarrSource({"points": value}, *layout)
     if is_lazy(points):
         return DaskSource({"points": points.rechunk({1: -1})}, *layout)
-    return MemorySource({"points": points}, *layout)
+    # A small array is checked at once, so its owner must not be able to change it afterwards.
+    small = points.nbytes <= CACHED_BYTES
+    return MemorySource({"points": points.copy() if small else points}, *layout)
 
 
 def _as_block(fields: Fields, name: str, first: int, order: list[int] | None) -> Block:

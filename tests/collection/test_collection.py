@@ -235,7 +235,7 @@ def test_labels_from_a_frame_go_by_name():
     sheet = pd.DataFrame({"dose": [5, 9, 1]}, index=["1", "0", "x"])
     labels = sets.with_labels(sheet).labels
     assert {k: v.tolist() for k, v in labels.items()} == {"kind": ["p", "q"], "dose": [9, 5]}
-    with pytest.raises(InputError, match="0 rows for set '1'"):
+    with pytest.raises(InputError, match="has no set 1"):
         sets.with_labels(sheet[1:])
     with pytest.raises(InputError, match="would clash"):
         sets.with_labels({"other_kind": [1, 2]})

@@ -27,7 +27,7 @@ def test_map_sees_whole_sets(sets, arrays, weights):
 def test_map_can_change_the_dimension():
     sets = dasksim.from_arrays([np.full((2, 2), 200, np.uint8)], columns=["x", "y"])
     assert sets.map(lambda x: x.sum(axis=1))[0].points.tolist() == [[400], [400]]
-    assert sets.map(lambda x: x[:, 0]).columns is None
+    assert sets.map(lambda x: x[:, 0]).columns == ("x",)
     assert sets.map(lambda x: x[:, 1], columns=["y"]).columns == ("y",)
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dasksim.core.arrays import MaybeLazy, read_only
 from dasksim.core.block import Array, Block, offsets_of
 from dasksim.core.graph import TaskGraph
-from dasksim.core.pointset import MaybeLazy, PointSet
+from dasksim.core.pointset import PointSet
 from dasksim.core.run import in_this_thread, on_threads
 from dasksim.core.source.digests import hash_spans, join_hashes
 from dasksim.core.source.fields import (
@@ -199,4 +200,4 @@ class RaggedSource(Source):
 
 
 def _field(block: Block, field: str) -> MaybeLazy:
-    return fields_of(block)[field]
+    return read_only(fields_of(block)[field])

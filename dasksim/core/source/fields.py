@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from dasksim.core.arrays import MaybeLazy, end_to_end
 from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.pointset import MaybeLazy, PointSet
+from dasksim.core.pointset import PointSet
 from dasksim.core.source.rows import take_rows
 from dasksim.errors import InputError
 
@@ -66,7 +67,10 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
 def join_fields(parts: Sequence[Mapping[str, Array]]) -> Fields:
     if len(parts) == 1:
         return dict(parts[0])
-    return {field: np.concatenate([part[field] for part in parts]) for field in parts[0]}
+    return {
+        field: end_to_end([part[field] for part in parts], "among values of other dtypes")
+        for field in parts[0]
+    }
 
 
 def take_fields(fields: Fields, rows: Array | slice) -> Fields:

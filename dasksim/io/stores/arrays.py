@@ -16,8 +16,8 @@ import google_crc32c
 import numpy as np
 from numcodecs import Blosc, VLenUTF8
 
+from dasksim.core.arrays import PLAIN_DTYPES
 from dasksim.core.block import Array
-from dasksim.core.pointset import PLAIN_DTYPES
 
 TEXT = "string"
 #: Marks each array as ours, for a later write to replace.
