@@ -13,11 +13,10 @@ from dasksim.api.request import Request
 from dasksim.core.run import cores
 from dasksim.engine.execute import collect
 from dasksim.engine.graph import TileGraph
+from dasksim.engine.tiling import LAZY_TILE_LIMIT
 from dasksim.errors import InputError
 from dasksim.measures import Measure, Tolerance
 from dasksim.metrics import MetricLike
-
-LAZY_TILE_LIMIT = 100_000
 
 
 def pairwise(

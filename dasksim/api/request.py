@@ -9,6 +9,7 @@ import xarray as xr
 from dasksim.collection import Collection, align, as_collection
 from dasksim.core.grid import DIMS, Grid
 from dasksim.engine.job import Job
+from dasksim.engine.tiling import check_tiles
 from dasksim.errors import InputError
 from dasksim.hyperclusters.summaries import is_reduced
 from dasksim.measures import Measure, Similarity
@@ -37,13 +38,7 @@ class Request:
 
     def grid(self, limit: int, advice: str, *, coarse: bool = False) -> Grid:
         """Choose the tiles, and refuse more of them than a scheduler can be asked to hold."""
-        grid = self.job.planner.grid(coarse=coarse)
-        if len(grid) > limit:
-            raise InputError(
-                f"{grid.shape[0]:,} x {grid.shape[1]:,} sets make {len(grid):,} tiles, "
-                f"past the limit of {limit:,}; {advice}"
-            )
-        return grid
+        return check_tiles(self.job.planner.grid(coarse=coarse), limit, advice)
 
     @property
     def coords(self) -> dict[str, tuple[str, Any]]:

@@ -8,14 +8,14 @@ import numpy as np
 import xarray as xr
 
 from dasksim import measures
-from dasksim.api.matrix import LAZY_TILE_LIMIT
 from dasksim.api.request import Request
 from dasksim.core.block import Array
 from dasksim.engine.graph import TileGraph
+from dasksim.engine.tiling import LAZY_TILE_LIMIT
 from dasksim.measures import Measure, Similarity, Tolerance
 from dasksim.metrics import MetricLike
 from dasksim.neighbors.pruning import can_prune
-from dasksim.neighbors.search import smallest, smallest_now
+from dasksim.neighbors.search import Search
 from dasksim.neighbors.topk import check_k
 
 DIMS = ("set", "neighbor")
@@ -49,7 +49,8 @@ def nearest(
         The candidates. By default they are ``sets``, and no set is its own neighbour.
     k : int
     metric, measure, tolerance, solver, seed
-        As for `pairwise`. A pair that is approximated is ranked by its estimate.
+        As for `pairwise`. A pair that is approximated is ranked by its estimate, and one that
+        could not be proven by its ``lower`` bound.
 
     Returns
     -------
@@ -72,15 +73,13 @@ def nearest(
     """
     chosen = measures.resolve(measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed)
     request, k = _validate(sets, others, k, chosen)
-    found = smallest(_plan(request, k, lazy=True), k, _neighbor_labels(request))
-    return _label(request, found)
+    return _label(request, _build(request, k, lazy=True).lazy())
 
 
 def nearest_now(sets: Any, others: Any, k: int, measure: Measure, *, progress: bool) -> xr.Dataset:
     """The result of `nearest`, computed while progress is shown."""
     request, k = _validate(sets, others, k, measure)
-    found = smallest_now(_plan(request, k), k, _neighbor_labels(request), progress=progress)
-    return _label(request, found)
+    return _label(request, _build(request, k, lazy=False).now(progress=progress))
 
 
 def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request, int]:
@@ -90,12 +89,14 @@ def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request
     return request, check_k(k, len(request.job.columns) - (others is None))
 
 
-def _plan(request: Request, k: int, *, lazy: bool = False) -> TileGraph:
+def _build(request: Request, k: int, *, lazy: bool) -> Search:
     job = request.job
     if can_prune(job.measure):
         job = replace(job, solved_share=_SOLVED_SHARE)
     grid = replace(request, job=job).grid(LAZY_TILE_LIMIT, "search for fewer sets at a time")
-    return TileGraph(job, grid, salt=("nearest", k), lazy=lazy)
+    return Search(
+        TileGraph(job, grid, salt=("nearest", k), lazy=lazy), k, _neighbor_labels(request)
+    )
 
 
 def _neighbor_labels(request: Request) -> dict[str, Array]:

@@ -9,7 +9,10 @@ import numpy as np
 from dasksim.core.block import Array, offsets_of
 from dasksim.core.config import Settings
 from dasksim.core.grid import Grid, Rect
+from dasksim.errors import InputError
 
+#: More tiles than this take a scheduler minutes to take in as a lazy array.
+LAZY_TILE_LIMIT = 100_000
 # A short job is still cut into this many tasks, so that a workstation's cores all have some.
 _FEWEST_TASKS = 48
 # Below this many seconds, Dask's own cost for a task would show.
@@ -33,14 +36,14 @@ class _Axis:
         self.sizes = np.rint(np.bincount(octaves, counts)[present] / members[present]).astype(int)
         self.largest_bytes = int(counts.max()) * point_bytes
         self._ends = offsets_of(counts) * point_bytes
-        self._census: dict[range, Array] = {}
+        self._members: dict[range, Array] = {}
 
-    def census(self, span: range) -> Array:
+    def members(self, span: range) -> Array:
         """How many sets of each class a run holds."""
-        if span not in self._census:
+        if span not in self._members:
             members = np.bincount(self.classes[span.start : span.stop], minlength=len(self.sizes))
-            self._census[span] = members.astype(float)
-        return self._census[span]
+            self._members[span] = members.astype(float)
+        return self._members[span]
 
     def nbytes(self, span: range) -> int:
         return int(self._ends[span.stop] - self._ends[span.start])
@@ -81,7 +84,9 @@ class Planner:
 
     def seconds(self, rect: Rect) -> float:
         """Rough time on one core for the pairs that are solved."""
-        full = self.rows.census(rect.rows) @ self._class_seconds @ self.columns.census(rect.columns)
+        full = (
+            self.rows.members(rect.rows) @ self._class_seconds @ self.columns.members(rect.columns)
+        )
         return float(full) * self.pairs(rect) / math.prod(rect.shape)
 
     @cached_property
@@ -95,9 +100,6 @@ class Planner:
         A ``coarse`` grid is not made finer for a short job, whose tiles are split into parts
         instead. A part is one task, where a tile of a result is one more for each chunk.
         """
-        shape = self.whole.shape
-        if side := self.settings.tile_side:
-            return Grid(shape, (side, side), self.mirrored)
         seconds = max(self.task_seconds, self.settings.tile_time / 4 if coarse else 0)
         mean_seconds = self.seconds(self.whole) / self.pairs(self.whole)
         area = min(seconds / max(mean_seconds, 1e-12), self.settings.tile_size / self.pair_bytes)
@@ -105,13 +107,7 @@ class Planner:
             self.settings.tile_size * len(span) / axis.nbytes(span)
             for axis, span in zip((self.rows, self.columns), self.whole, strict=True)
         )
-        if self.mirrored:
-            height = width = min(math.sqrt(area), tallest)
-        else:
-            # As square as the matrix allows, since that reads the fewest points for the work.
-            height = min(max(math.sqrt(area), area / min(shape[1], widest)), shape[0], tallest)
-            width = min(area / max(height, 1), widest)
-        return Grid(shape, (even_side(height, shape[0]), even_side(width, shape[1])), self.mirrored)
+        return plan_grid(self.whole.shape, area, (tallest, widest), self.settings, self.mirrored)
 
     def block_bytes(self, grid: Grid) -> int:
         """The most bytes of points that one task reads."""
@@ -133,11 +129,11 @@ class Planner:
         if not largest or (fits and self.seconds(rect) <= _SLACK * self.task_seconds):
             yield rect
         elif row_bytes >= column_bytes:
-            work = self._class_seconds @ self.columns.census(columns)
+            work = self._class_seconds @ self.columns.members(columns)
             for half in self.rows.halve(rows, work if fits else self.rows.sizes):
                 yield from self.split(Rect(half, columns))
         else:
-            work = self.rows.census(rows) @ self._class_seconds
+            work = self.rows.members(rows) @ self._class_seconds
             for half in self.columns.halve(columns, work if fits else self.columns.sizes):
                 yield from self.split(Rect(rows, half))
 
@@ -148,7 +144,40 @@ def task_seconds(total: float, settings: Settings) -> float:
     return max(short, min(total / _MOST_TASKS, _LONGEST_TASK))
 
 
-def even_side(side: float, length: int) -> int:
+def plan_grid(
+    shape: tuple[int, int],
+    area: float,
+    longest: tuple[float, float],
+    settings: Settings,
+    mirrored: bool,
+    aspect: float = 1,
+) -> Grid:
+    """Tiles of about ``area`` pairs, with sides up to the ``longest``, unless a setting fixes them.
+
+    They are ``aspect`` times as wide as tall, if the matrix allows. Square ones read the least.
+    """
+    if side := settings.tile_side:
+        return Grid(shape, (side, side), mirrored)
+    tallest, widest = min(longest[0], shape[0]), min(longest[1], shape[1])
+    if mirrored:
+        height = width = min(math.sqrt(area), tallest)
+    else:
+        height = min(max(math.sqrt(area / aspect), area / widest), tallest)
+        width = min(area / max(height, 1), widest)
+    return Grid(shape, (_even_side(height, shape[0]), _even_side(width, shape[1])), mirrored)
+
+
+def check_tiles(grid: Grid, limit: int, advice: str, things: str = "sets") -> Grid:
+    """Refuse more tiles than a scheduler can be asked to hold."""
+    if len(grid) > limit:
+        raise InputError(
+            f"{grid.shape[0]:,} x {grid.shape[1]:,} {things} make {len(grid):,} tiles, "
+            f"past the limit of {limit:,}; {advice}"
+        )
+    return grid
+
+
+def _even_side(side: float, length: int) -> int:
     """A whole side near ``side`` that leaves no sliver at the end of ``length``."""
     side = max(int(side), 1)
     return side if side >= length else math.ceil(length / math.ceil(length / side))

@@ -14,7 +14,7 @@ from dasksim.learn import memory
 from dasksim.learn.base import SetEstimator
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
-from dasksim.neighbors.topk import check_k, shortlist
+from dasksim.neighbors.topk import check_k, top_k
 
 # Up to this much work on one core and this size, the whole matrix is solved, for other folds too.
 _MATRIX_SECONDS, _MATRIX_CELLS = 5.0, 2**23
@@ -91,7 +91,7 @@ class NeighborsClassifier(ClassifierMixin, SetEstimator):  # type: ignore[misc]
         cells = len(queries) * len(self.sets_)
         if cells > _MATRIX_CELLS or planner.seconds(planner.whole) > _MATRIX_SECONDS:
             return memory.neighbors(queries, self.sets_, k, self.measure_, self.progress)
-        best = shortlist(self._distances(queries)[None], range(len(self.sets_)), k)
+        best = top_k(self._distances(queries)[None], np.arange(len(self.sets_)), k)
         return best.values[0], best.index
 
     def predict_proba(self, X: Any) -> Array:

@@ -15,7 +15,14 @@ from dasksim.metrics import Metric, SquaredEuclidean
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels import costs
 from dasksim.neighbors.kernels import bounds
-from dasksim.neighbors.kernels.ascent import COLUMNS, LEDGER_ROWS, ROWS, Panels, ascend, fill_panels
+from dasksim.neighbors.kernels.ascent import (
+    COLUMN_STATE_ROWS,
+    COLUMNS,
+    ROWS,
+    Panels,
+    ascend,
+    fill_panels,
+)
 from dasksim.neighbors.kernels.bounds import CELLS, Points
 
 _ORDERS = {costs.EUCLIDEAN: 2, costs.SQEUCLIDEAN: 2, costs.CITYBLOCK: 1, costs.CHEBYSHEV: math.inf}
@@ -108,7 +115,7 @@ class Bounds:
         if not self._relative:
             goals[1:] = [[self._scale], [np.inf]]
         least, naive = found = np.empty((2, len(rows)))
-        work = aligned((LEDGER_ROWS * width + room,), np.float32)
+        work = aligned((COLUMN_STATE_ROWS * width + room,), np.float32)
         ascend(a, b, np.array([rows, columns]), goals, passes, work, found)
         return self._floor(least * (1 - 2.0**-20), np.fmin(most, (naive + missed) * (1 + rounding)))
 

@@ -13,7 +13,7 @@ from dasksim.measures.base import Measure
 from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.similarity import Similarity
 from dasksim.neighbors.bounds import Bounds, norm_order
-from dasksim.neighbors.kernels.bounds import keep_smallest
+from dasksim.neighbors.kernels.heap import Heaps, offer_costs
 
 # Each wave reaches this many times further down each set's ranking of its candidates.
 _GROWTH = 3
@@ -42,12 +42,12 @@ class Pruned(Measure):
     Attributes
     ----------
     measure : one that `can_prune`, with no variables but ``distance`` and its bounds
-    best : for the rows (0) or the columns (1) or both, if they are looking for neighbours
-        Each set's k smallest distances so far, in order, padded with infinity. It is updated.
+    heaps : each row's k smallest distances so far and, if they too are looking for neighbours,
+        each column's. They are updated.
     """
 
     measure: Measure
-    best: dict[int, Array]
+    heaps: list[Heaps]
     zero_diagonal = True  # a set is not its own neighbour, so it is never solved against itself
 
     def __post_init__(self) -> None:
@@ -93,7 +93,7 @@ class _Cascade:
         measure = pruned.measure
         assert isinstance(measure, Similarity | Kantorovich)
         self._relative = isinstance(measure, Similarity)
-        self._best = pruned.best
+        self._heaps = pruned.heaps
         self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
@@ -109,7 +109,8 @@ class _Cascade:
 
     def cutoffs(self, rows: Array, columns: Array) -> Array:
         """The distance beyond which each pair serves neither of its sets."""
-        each = (best[(rows, columns)[side], -1] for side, best in self._best.items())
+        sides = zip(self._heaps, (rows, columns), strict=False)
+        each = (heaps.costs[sets, 0] for heaps, sets in sides)
         cutoffs: Array = reduce(np.maximum, each)
         return cutoffs
 
@@ -118,8 +119,9 @@ class _Cascade:
         is_open = wanted & (floors <= self.cutoffs(*np.ogrid[: len(floors), : floors.shape[1]]))
         rows, columns = np.nonzero(is_open)
         keys = np.where(is_open, floors, np.inf)
-        ranks = reduce(np.minimum, (_ranks(keys, side)[rows, columns] for side in self._best))
-        looking = list(self._best.values())
+        looking = [heaps.costs for heaps in self._heaps]
+        sides = range(len(looking))
+        ranks = reduce(np.minimum, (_ranks(keys, side)[rows, columns] for side in sides))
         reach = looking[0].shape[1]
         while len(rows):
             checkpoint()
@@ -153,8 +155,8 @@ class _Cascade:
         else:
             distances = self._pairs.solve(rows, columns)[1]
         distances = np.array(distances)
-        for side, best in self._best.items():
-            keep_smallest(best, (rows, columns)[side], distances)
+        for heaps, sets in zip(self._heaps, (rows, columns), strict=False):
+            offer_costs(heaps, sets, distances)
         return distances
 
 

@@ -1,5 +1,6 @@
 """The k best columns of each row: taken from a tile, merged, and laid out as lazy arrays."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from operator import getitem
@@ -7,19 +8,20 @@ from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import List
 
 from dasksim.core.block import Array
-from dasksim.core.graph import Node, TaskGraph
+from dasksim.core.graph import Chunks, Node, TaskGraph, nested
+from dasksim.core.grid import Grid, Index
 from dasksim.errors import InputError
+from dasksim.neighbors.kernels.heap import Heaps, offer_matrix, sort_heaps
 
 _FAN_IN = 16
 
 
-class Shortlist(NamedTuple):
-    """For each of a block's rows, its best columns so far: by distance, then by index.
+class Neighbors(NamedTuple):
+    """For each of a block's rows, its best columns so far: by `ranks`, then by index.
 
-    ``index`` is (rows, k) and ``values`` is (variables, rows, k), the distance first.
+    ``index`` is (rows, k). ``values`` is (variables, rows, k): the distance, then any bounds.
     """
 
     index: Array  # type: ignore[assignment]
@@ -35,59 +37,58 @@ def check_k(k: Any, candidates: int, name: str = "k", each: str = "set") -> int:
     return int(k)
 
 
-def shortlist(values: Array, columns: range, k: int) -> Shortlist:
-    """The ``k`` best of each row of a (variables, rows, columns) array with no NaN distance."""
-    distances = values[0]
-    k = min(k, distances.shape[1])
-    # Partitioning breaks ties anyhow, so take all up to the k-th value and sort only those.
-    kth = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
-    taken = distances <= kth
-    if np.count_nonzero(taken) > 2 * k * len(distances):  # many ties, as among pruned pairs
-        tied = distances == kth
-        taken &= ~tied | (np.cumsum(tied, axis=1, dtype=np.int32) <= k)
-    rows, places = np.nonzero(taken)
-    order = np.lexsort((distances[rows, places], rows))
-    firsts = np.searchsorted(rows, np.arange(len(distances)))
-    chosen = places[order[firsts[:, None] + np.arange(k)]]
-    return Shortlist(chosen + columns.start, np.take_along_axis(values, chosen[None], axis=2))
+def ranks(values: Array) -> Array:
+    """What pairs are ordered by: the distance or, where that could not be proven, its lower bound.
+
+    So a row of neighbours with no NaN in it is right, whatever the unproven distances are.
+    """
+    return np.where(np.isnan(values[0]), values[1] if len(values) > 1 else np.inf, values[0])
 
 
-def combine(lists: Sequence[Shortlist], k: int) -> Shortlist:
-    """The best ``k`` of several shortlists for the same rows."""
-    index = np.concatenate([entry.index for entry in lists], axis=1)
-    values = np.concatenate([entry.values for entry in lists], axis=2)
-    order = np.lexsort((index, values[0]), axis=1)[:, :k]
-    return Shortlist(
-        np.take_along_axis(index, order, axis=1), np.take_along_axis(values, order[None], axis=2)
-    )
+def top_k(values: Array, index: Array, k: int) -> Neighbors:
+    """The ``k`` best of each row of (variables, rows, columns), whose ``index`` ascends."""
+    rows, columns = values.shape[1:]
+    heaps = Heaps.empty(min(k, columns), np.full(rows, -1))
+    offer_matrix(heaps, range(rows), range(columns), ranks(values))
+    sort_heaps(heaps)
+    chosen = np.arange(rows)[:, None], heaps.indices
+    return Neighbors(np.broadcast_to(index, (rows, columns))[chosen], values[:, *chosen])
 
 
-def fold(graph: TaskGraph, name: tuple[int, ...], nodes: Sequence[Node], k: int) -> Node:
-    """Merge shortlists for the same rows, a few at a time."""
-    if len(nodes) == 1:
-        return nodes[0]
-    merged = [
-        graph.add("merge", (*name, start), combine, List(*nodes[start : start + _FAN_IN]), k)
-        for start in range(0, len(nodes), _FAN_IN)
-    ]
-    return fold(graph, (*name, -1), merged, k)
+def merge(found: Sequence[Neighbors], k: int) -> Neighbors:
+    """The best ``k`` of several answers for the same rows."""
+    index = np.concatenate([each.index for each in found], axis=1)
+    values = np.concatenate([each.values for each in found], axis=2)
+    order = np.arange(len(index))[:, None], index.argsort(axis=1)
+    return top_k(values[:, *order], index[order], k)
+
+
+def add_merges(
+    graph: TaskGraph, grid: Grid, tiles: Mapping[Index, Node], k: int, earlier: Mapping[int, Node]
+) -> dict[int, Node]:
+    """The `Neighbors` of each block that some tiles serve, with any that were found ``earlier``.
+
+    A tile gives a list: those of its rows and, if it has a mirror image, those of its columns.
+    """
+    found = defaultdict[int, list[Node]](list)
+    for (i, j), tile in tiles.items():
+        for side, block in enumerate(dict.fromkeys((i, j) if grid.mirrored else (i,))):
+            found[block].append(nested(getitem, tile, side))
+    for block, nodes in found.items():
+        nodes += [earlier[block]] if block in earlier else []
+        while len(nodes) > 1:  # a few at a time, so that no task holds a whole row of tiles
+            starts = range(0, len(nodes), _FAN_IN)
+            nodes[:] = [graph.call(merge, nodes[at : at + _FAN_IN], k) for at in starts]
+    return {block: nodes[0] for block, nodes in found.items()}
 
 
 def as_arrays(
-    graph: TaskGraph,
-    best: Mapping[int, Node],
-    chunks: tuple[tuple[int, ...], ...],
-    variables: Sequence[str],
+    graph: TaskGraph, best: Mapping[int, Node], chunks: Chunks, variables: Sequence[str]
 ) -> dict[str, da.Array]:
-    """``index`` and each variable as a (rows, k) array, from each block's final shortlist."""
+    """``index`` and each variable as a (rows, k) array, from each block's final `Neighbors`."""
     calls = (((i, 0), (getitem, node, 0)) for i, node in best.items())
     arrays = {"index": graph.array("index", calls, chunks, np.int64)}
     for depth, name in enumerate(variables):
-        picks = (((i, 0), (_variable, node, depth)) for i, node in best.items())
+        picks = (((i, 0), (getitem, nested(getitem, node, 1), depth)) for i, node in best.items())
         arrays[name] = graph.array(name, picks, chunks)
     return arrays
-
-
-def _variable(best: Shortlist, depth: int) -> Array:
-    values: Array = best.values[depth]
-    return values

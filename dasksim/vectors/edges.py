@@ -10,7 +10,8 @@ from dasksim.engine.execute import run_with_progress
 from dasksim.engine.progress import Work
 from dasksim.errors import InputError
 from dasksim.metrics import MetricLike
-from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
+from dasksim.metrics.rows import RowFeatures, strips
+from dasksim.vectors.job import RowJob
 
 _ROUNDING = 1e-12  # so that 2 * (1 / 3) >= 2 / 3, however each was rounded
 
@@ -56,27 +57,24 @@ def tri_edge(x: Any, *, metric: MetricLike = "euclidean", progress: bool = True)
     >>> tri_edge(corners).holds, tri_edge(corners, metric="hamming").holds
     (True, False)
     """
-    comparison = Comparison(x, None, metric)
-    smallest, largest = _over_tiles(
-        RowGraph(comparison, comparison.matrix_grid(), lazy=False), progress
-    )
+    smallest, largest = _over_tiles(RowJob(x, None, metric, lazy=False), progress)
     if smallest == np.inf:
         raise InputError("the tri-edge test needs two rows that differ")
     return TriEdge(2 * smallest >= largest * (1 - _ROUNDING), smallest, largest)
 
 
-def _over_tiles(graph: RowGraph, show: bool) -> tuple[float, float]:
-    grid, refs, work = graph.grid, {}, {}
+def _over_tiles(job: RowJob, show: bool) -> tuple[float, float]:
+    grid, refs, work = job.matrix_grid(), {}, {}
     for i, j in grid:
-        inputs = *graph.sides(i, j), grid.mirrored and i == j
-        refs[i, j] = graph.add("edges", (i, j), _extremes, *inputs)
+        inputs = *job.sides(grid, i, j), grid.mirrored and i == j
+        refs[i, j] = job.graph.add("edges", (i, j), _extremes, *inputs)
         pairs = grid.rect(i, j).pairs(upper=grid.mirrored)
         work[i, j] = Work(pairs, pairs)
-    found = run_with_progress(graph, refs, work, show=show).values()
+    found = run_with_progress(job.graph, refs, work, show=show).values()
     return min(low for low, _ in found), max(high for _, high in found)
 
 
-def _extremes(x: Side, y: Side, upper: bool) -> tuple[float, float]:
+def _extremes(x: RowFeatures, y: RowFeatures, upper: bool) -> tuple[float, float]:
     """A tile's least distance between rows that differ, and its greatest distance."""
     features, kinds = y.features_of(x), _kinds(np.concatenate([x.block.points, y.block.points]))
     row_kinds, column_kinds = kinds[: len(features)], kinds[len(features) :]

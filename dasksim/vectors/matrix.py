@@ -1,21 +1,19 @@
 """All the distances between the rows of two arrays, as a lazy matrix."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import dask.array as da
-import dask.base
-import dask.local
-import dask.threaded
 import numpy as np
-from dask.task_spec import Task
 
 from dasksim.core.block import Array
-from dasksim.core.grid import Rect
+from dasksim.core.graph import TaskGraph
+from dasksim.core.grid import Grid, Rect
+from dasksim.core.run import in_this_process, in_this_thread, run
 from dasksim.metrics import MetricLike
 from dasksim.metrics.kernels.matrices import mirror
-from dasksim.vectors.tiles import Comparison, RowGraph, Side, strips
+from dasksim.metrics.rows import RowFeatures, strips
+from dasksim.vectors.job import RowJob
 
 
 def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Array:
@@ -39,58 +37,68 @@ def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Arra
     array([[ 0., 10.,  3.],
            [ 5.,  5.,  4.]])
     """
-    comparison = Comparison(x, y, metric)
-    graph = RowGraph(comparison, comparison.matrix_grid(comparison.settings.tile_size / 8))
-    lazy = graph.array("distance", _chunks(graph), graph.grid.chunks)
-    if type(lazy) is da.core.Array:
-        # On this one object, as xarray refuses to mix a subclass with other Dask arrays.
-        vars(lazy)["compute"] = partial(_compute, lazy, lazy.name, graph)
-    return lazy
+    job = RowJob(x, y, metric)
+    grid = job.matrix_grid(job.settings.tile_size / 8)
+    lazy = job.graph.array("distance", _chunks(job, grid), grid.chunks)
+    if da.array_expr_enabled():
+        return lazy
+    matrix = _Matrix(lazy.dask, lazy.name, lazy.chunks, dtype=lazy.dtype)
+    matrix.origin = lazy.name, job, grid
+    return matrix
 
 
-def _compute(array: da.Array, name: str, graph: RowGraph, **options: Any) -> Any:
-    """``array.compute``, but on threads every tile is written straight into the result.
+class _CountsAsArray(type):
+    """xarray computes no Dataset whose Dask arrays are of unequal types."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is da.core.Array
+
+    def __hash__(cls) -> int:
+        return hash(da.core.Array)
+
+
+class _Matrix(da.core.Array, metaclass=_CountsAsArray):
+    """A Dask array that, computed whole on threads, has each tile written straight into place.
 
     Dask would hold all the tiles and then copy them together. That takes twice the memory and, in
-    few dimensions, twice as long as the distances do.
+    few dimensions, nearly twice the time.
     """
-    get = dask.base.get_scheduler(scheduler=options.get("scheduler"), collections=[array])
-    shares_memory = (
-        get in (dask.threaded.get, dask.local.get_sync)
-        and options.keys() <= {"scheduler", "num_workers"}
-        and dask.config.get("pool", None) is None
-    )
-    if not shares_memory or array.name != name:  # the name changes when cells are assigned to
-        return da.core.Array.compute(array, **options)
-    grid, out, writes = graph.grid, np.empty(graph.grid.shape), {}
-    for i, j in grid:
-        key = graph.key("write", i, j)
-        writes[key] = Task(key, _write, *graph.sides(i, j), out, grid.rect(i, j), grid.mirrored)
-    get = dask.local.get_sync if len(writes) == 1 else get
-    get({**graph.tasks, **writes}, list(writes), num_workers=options.get("num_workers"))
-    return out
+
+    origin: tuple[str, RowJob, Grid]
+
+    def compute(self, **options: Any) -> Any:
+        name, job, grid = self.origin
+        if options or not in_this_process() or self.name != name:  # assigning to cells renames it
+            return super().compute(**options)
+        graph, out, writes = TaskGraph(job.graph.token), np.empty(grid.shape), {}
+        graph.tasks.update(job.graph.tasks)
+        for index in grid:
+            inputs = *job.sides(grid, *index), out, grid.rect(*index), grid.mirrored
+            writes[index] = graph.add("write", index, _write, *inputs)
+        run(graph, writes, get=in_this_thread if len(writes) == 1 else None)
+        return out
 
 
-def _chunks(graph: RowGraph) -> Iterator[tuple[tuple[int, int], tuple[Any, ...]]]:
+def _chunks(job: RowJob, grid: Grid) -> Iterator[tuple[tuple[int, int], tuple[Any, ...]]]:
     """The call that makes each chunk."""
-    for i, j in graph.grid:
-        sides = graph.sides(i, j)
-        if i == j or not graph.grid.mirrored:
-            yield (i, j), (_tile, *sides, graph.grid.mirrored)
+    for i, j in grid:
+        sides = job.sides(grid, i, j)
+        if i == j or not grid.mirrored:
+            yield (i, j), (_tile, *sides, grid.mirrored)
         else:
-            tile = graph.add("tile", (i, j), _tile, *sides, False)
+            tile = job.graph.add("tile", (i, j), _tile, *sides, False)
             yield (i, j), (np.asarray, tile)
             yield (j, i), (np.transpose, tile)
 
 
-def _tile(x: Side, y: Side, mirrored: bool) -> Array:
+def _tile(x: RowFeatures, y: RowFeatures, mirrored: bool) -> Array:
     whole = Rect(range(len(x.features)), range(len(y.features)))
     out = np.empty(whole.shape)
     _write(x, y, out, whole, mirrored)
     return out
 
 
-def _write(x: Side, y: Side, out: Array, tile: Rect, mirrored: bool) -> None:
+def _write(x: RowFeatures, y: RowFeatures, out: Array, tile: Rect, mirrored: bool) -> None:
     """Fill a tile of the matrix ``out``, and its mirror image."""
     features, cells = y.features_of(x), out[tile.within()]
     for strip in strips(x, y, upper=mirrored and bool(tile.diagonal), longest=max(tile.shape)):

@@ -26,10 +26,10 @@ class RowBlock(Block):
         return f"{self.names[0]}, row {self.first + row}"
 
 
-class Rows:
+class Vectors:
     """The rows of the argument called ``name``, with their columns in the order of ``like``'s."""
 
-    def __init__(self, value: Any, name: str, like: "Rows | None" = None) -> None:
+    def __init__(self, value: Any, name: str, like: "Vectors | None" = None) -> None:
         if len(shape := getattr(value, "shape", ())) > 2:
             raise InputError(
                 f"{name} has shape {shape}, but vectors are rows: "
@@ -46,11 +46,11 @@ class Rows:
             self.columns = like.columns
         self.row_bytes, self.in_memory = self._source.row_bytes, self._source.in_memory
 
-    def load(self, span: range) -> Lazy:
+    def load(self, start: int, stop: int) -> Lazy:
         """A run of rows as a checked `RowBlock`. A small array in memory is checked at once."""
-        source = self._source
-        fields = source.gather(np.array([span.start]), np.array([span.stop]), source.names)
-        check = _as_block, self.name, span.start, self._order
+        source, span = self._source, range(start, stop)
+        fields = source.gather(np.array([start]), np.array([stop]), source.names)
+        check = _as_block, self.name, start, self._order
         if self.in_memory and self.count * self.row_bytes > CACHED_BYTES:
             return source.settle(fields, span).then(*check)
         return source.settle(fields.then(*check), span)

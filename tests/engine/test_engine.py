@@ -13,7 +13,7 @@ from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.tiling import Planner
-from dasksim.neighbors.search import smallest
+from dasksim.neighbors.search import Search
 from tests.engine.helpers import Gap, ragged, tiles
 
 
@@ -71,11 +71,11 @@ def test_deferred_pairs_come_from_the_measures_own_tasks(rng):
 @pytest.mark.parametrize("symmetric", [True, False])
 @pytest.mark.parametrize("cross", [True, False])
 @pytest.mark.parametrize(("side", "k"), [(1, 3), (6, 4), (6, 19), (50, 1)])
-def test_smallest_breaks_ties_by_index(rng, symmetric, cross, side, k):
+def test_a_search_breaks_ties_by_index(rng, symmetric, cross, side, k):
     sets, others = ([rng.integers(5, size=(1, 1)) * 1.0 for _ in range(n)] for n in (20, 23))
     others, measure = others if cross else None, Gap(symmetric)
     with tiles(side):
-        (best,) = dask.compute(smallest(graph_of(sets, others, measure, salt=k), k))
+        (best,) = dask.compute(Search(graph_of(sets, others, measure, salt=k), k, {}).lazy())
     matrix = measure.matrix(sets, others)
     if not cross:
         np.fill_diagonal(matrix, np.inf)

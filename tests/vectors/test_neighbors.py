@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from dasksim import metrics, vectors
 from dasksim.core.pointset import as_pointset
 from dasksim.errors import InputError
-from dasksim.vectors import search
-from dasksim.vectors.tiles import Side
+from dasksim.metrics.rows import RowFeatures
+from dasksim.neighbors import rows as search
 from tests.metrics.catalogue import CASES, costs, every_metric, places
 
 
@@ -25,7 +25,7 @@ def without_self(matrix):
 
 
 def side(metric, x):
-    return Side.of(metrics.resolve(metric), as_pointset(x, "x").block("x"))
+    return RowFeatures.of(metrics.resolve(metric), as_pointset(x, "x").block("x"))
 
 
 def clustered(rng, n, dims):
@@ -56,11 +56,11 @@ def test_every_search_finds_the_same_rows(metric, kind, rng):
     x = {"grid": x.round(-1), "few": np.sign(x), "tiny": x * 1e-120}.get(kind, x)
     x = x * 1e120 if kind == "huge" and metric != "haversine" else x
     rows, expected = side(metric, x), without_self(costs(metric, x, x))
-    searches = [search.Scan(rows), search.Tree(rows)]
+    searches = [search.ScanSearch(rows), search.TreeSearch(rows)]
     if metric in ("l2", "sqeuclidean", "cosine") and kind not in ("huge", "tiny"):
-        searches.append(search.Sieve(rows))
+        searches.append(search.SieveSearch(rows))
     if metric != "minkowski(0.5)":
-        searches.append(search.Groups(rows, rows.features[:9]))
+        searches.append(search.GroupSearch(rows, rows.features[:9]))
     for each in searches:
         found = each.nearest(rows, 4, np.arange(400))
         assert_array_equal(found.indices, np.argsort(expected, axis=1, kind="stable")[:, :4])
@@ -72,7 +72,9 @@ def test_every_search_finds_the_same_rows(metric, kind, rng):
 def test_single_precision_never_decides(spread, scale, rng):
     x, y = (rng.choice([-1, 1], (n, 1)) + spread * rng.normal(size=(n, 41)) for n in (60, 300))
     for queries in (x * scale, x * scale * 1e20):
-        found = search.Sieve(side("l2", y * scale)).nearest(side("l2", queries), 3, np.full(60, -1))
+        found = search.SieveSearch(side("l2", y * scale)).nearest(
+            side("l2", queries), 3, np.full(60, -1)
+        )
         expected = np.argsort(costs("l2", queries, y * scale), axis=1, kind="stable")[:, :3]
         assert_array_equal(found.indices, expected)
 
@@ -80,14 +82,14 @@ def test_single_precision_never_decides(spread, scale, rng):
 def test_the_search_suits_the_metric_and_the_data(rng):
     blobs = clustered(rng, 4000, 200)
     for metric, x, queries, expected in [
-        ("euclidean", blobs[:, :3], 4000, search.Tree),
-        ("euclidean", blobs[:, :3], 2, search.Scan),
-        ("euclidean", blobs, 4000, search.Groups),
-        ("cosine", blobs, 4000, search.Groups),
-        ("euclidean", rng.normal(size=blobs.shape), 4000, search.Sieve),
-        ("cityblock", rng.normal(size=blobs.shape), 4000, search.Scan),
-        ("jaccard", blobs > 0, 10**5, search.Groups),
-        ("yule", blobs > 0, 10**5, search.Scan),
+        ("euclidean", blobs[:, :3], 4000, search.TreeSearch),
+        ("euclidean", blobs[:, :3], 2, search.ScanSearch),
+        ("euclidean", blobs, 4000, search.GroupSearch),
+        ("cosine", blobs, 4000, search.GroupSearch),
+        ("euclidean", rng.normal(size=blobs.shape), 4000, search.SieveSearch),
+        ("cityblock", rng.normal(size=blobs.shape), 4000, search.ScanSearch),
+        ("jaccard", blobs > 0, 10**5, search.GroupSearch),
+        ("yule", blobs > 0, 10**5, search.ScanSearch),
     ]:
         assert type(search.choose_search(side(metric, x), queries, 5)) is expected
 

@@ -32,7 +32,7 @@ from dasksim.jit.simd import (
 from dasksim.neighbors.kernels.bounds import Points
 
 ROWS, COLUMNS = 4, 32  # of the rectangle of costs that is kept in registers
-LEDGER_ROWS = 4
+COLUMN_STATE_ROWS = 4
 _ZERO, _FAR = np.float32(0), np.float32(1e30)
 # Steps aim past the goal, since aiming at it would only ever approach it.
 _OVERSHOOT = 1.08
@@ -52,7 +52,7 @@ class Panels(NamedTuple):
     offsets: Array
 
 
-class _Ledger(NamedTuple):
+class _ColumnState(NamedTuple):
     """For each of ``width`` columns: its g and h, the mass that chose it, and its mean cost."""
 
     width: int
@@ -111,36 +111,36 @@ def _fill_costs(
 
 
 @step
-def _open(ledger: _Ledger, is_first: bool) -> None:
-    for j in range(0, ledger.width, 16):
+def _open(state: _ColumnState, is_first: bool) -> None:
+    for j in range(0, state.width, 16):
         if is_first:
-            store(ledger.prices, j, 0)
-        store(ledger.pays, j, math.inf)
-        store(ledger.loads, j, 0)
-        store(ledger.means, j, 0)
+            store(state.prices, j, 0)
+        store(state.pays, j, math.inf)
+        store(state.loads, j, 0)
+        store(state.means, j, 0)
 
 
 @step
-def _choose(costs: Pointer, shares: Pointer, ledger: _Ledger) -> tuple[float, float]:
+def _choose(costs: Pointer, shares: Pointer, state: _ColumnState) -> tuple[float, float]:
     """Let four rows choose their best columns. Returns their weighted sums of f and of abs(f)."""
-    width = ledger.width
+    width = state.width
     a, b, c, d = costs, advance(costs, width), advance(costs, 2 * width), advance(costs, 3 * width)
     best_a = best_b = best_c = best_d = splat(_FAR)
     for j in range(0, width, 16):
-        g = load(ledger.prices, j)
+        g = load(state.prices, j)
         best_a, best_b = minimum(best_a, load(a, j) - g), minimum(best_b, load(b, j) - g)
         best_c, best_d = minimum(best_c, load(c, j) - g), minimum(best_d, load(d, j) - g)
     pays = least(best_a), least(best_b), least(best_c), least(best_d)
     for j in range(0, width, 16):
-        g, h = load(ledger.prices, j), load(ledger.pays, j)
-        loads, means = load(ledger.loads, j), load(ledger.means, j)
+        g, h = load(state.prices, j), load(state.pays, j)
+        loads, means = load(state.loads, j), load(state.means, j)
         for r in range(ROWS):
             cost = load(costs, r * width + j)
             h, means = minimum(h, cost - pays[r]), fma(cost, shares[r], means)
             loads = select(cost - g == pays[r], loads + shares[r], loads)
-        store(ledger.pays, j, h)
-        store(ledger.loads, j, loads)
-        store(ledger.means, j, means)
+        store(state.pays, j, h)
+        store(state.loads, j, loads)
+        store(state.means, j, means)
     paid = size = 0.0
     for r in range(ROWS):
         paid, size = paid + shares[r] * pays[r], size + shares[r] * abs(pays[r])
@@ -148,32 +148,32 @@ def _choose(costs: Pointer, shares: Pointer, ledger: _Ledger) -> tuple[float, fl
 
 
 @step
-def _settle(ledger: _Ledger, shares: Pointer) -> tuple[float, float, float]:
+def _settle(state: _ColumnState, shares: Pointer) -> tuple[float, float, float]:
     """The columns' weighted sums of h, of abs(h), and of the mean cost, which is d_NT."""
     paid = size = naive = 0.0
-    for j in range(0, ledger.width, 16):
-        share, h = load(shares, j), load(ledger.pays, j)
+    for j in range(0, state.width, 16):
+        share, h = load(shares, j), load(state.pays, j)
         paid, size = paid + total(share * h), size + total(share * absolute(h))
-        naive += total(share * load(ledger.means, j))
+        naive += total(share * load(state.means, j))
     return paid, size, naive
 
 
 @step
-def _reprice(ledger: _Ledger, shares: Pointer, shortfall: float) -> None:
+def _reprice(state: _ColumnState, shares: Pointer, shortfall: float) -> None:
     """Make neglected columns more attractive, by the step that would make up a shortfall (Polyak).
 
     ``shortfall`` is the aim less the mean of f.
     """
     slope = priced = splat(_ZERO)
-    for j in range(0, ledger.width, 16):
+    for j in range(0, state.width, 16):
         share = load(shares, j)
-        unmet = share - load(ledger.loads, j)
+        unmet = share - load(state.loads, j)
         direction = maximum(unmet / (share + 1e-30), -_STEEPEST_FALL)
-        slope, priced = fma(unmet, direction, slope), fma(share, load(ledger.prices, j), priced)
-        store(ledger.loads, j, direction)
+        slope, priced = fma(unmet, direction, slope), fma(share, load(state.prices, j), priced)
+        store(state.loads, j, direction)
     length = (shortfall - total(priced)) / max(total(slope), 1e-3)
-    for j in range(0, ledger.width, 16):
-        store(ledger.prices, j, fma(load(ledger.loads, j), length, load(ledger.prices, j)))
+    for j in range(0, state.width, 16):
+        store(state.prices, j, fma(load(state.loads, j), length, load(state.prices, j)))
 
 
 @kernel
@@ -183,7 +183,7 @@ def ascend(
     """For each of the (2, k) ``pairs``, a lower bound on d_KW and an estimate of d_NT: (2, k).
 
     A pair stops once its bound passes ``factor * min(cap, d_NT + extra)``, the three ``goals``.
-    ``work`` holds the ledger and at least four rows of costs; all of them, if they fit.
+    ``work`` holds the state and at least four rows of costs; all of them, if they fit.
     """
     dims = a.features.shape[1]
     for pair in range(pairs.shape[1]):
@@ -191,23 +191,23 @@ def ascend(
         height, width = a.offsets[pairs[0, pair] + 1] - top, b.offsets[pairs[1, pair] + 1] - left
         start, shares = pointer(work), advance(pointer(b.shares), left)
         pays, loads = advance(start, width), advance(start, 2 * width)
-        ledger = _Ledger(width, start, pays, loads, advance(start, 3 * width))
-        held = (LEDGER_ROWS + height) * width <= len(work)
+        state = _ColumnState(width, start, pays, loads, advance(start, 3 * width))
+        held = (COLUMN_STATE_ROWS + height) * width <= len(work)
         out[0, pair] = 0.0
         for done in range(passes):
-            _open(ledger, not done)
+            _open(state, not done)
             rows_paid = rows_size = 0.0
             for i in range(top, top + height, ROWS):
-                costs = advance(start, (LEDGER_ROWS + held * (i - top)) * width)
+                costs = advance(start, (COLUMN_STATE_ROWS + held * (i - top)) * width)
                 if not (done and held):
                     rows = advance(pointer(a.features), i * dims)
                     _fill_costs(rows, advance(pointer(a.squares), i), b, left, width, dims, costs)
-                paid, size = _choose(costs, advance(pointer(a.shares), i), ledger)
+                paid, size = _choose(costs, advance(pointer(a.shares), i), state)
                 rows_paid, rows_size = rows_paid + paid, rows_size + size
-            paid, size, out[1, pair] = _settle(ledger, shares)
+            paid, size, out[1, pair] = _settle(state, shares)
             bound = rows_paid + paid - (rows_size + size) * 2.0**-20  # less its own rounding
             out[0, pair] = bound if bound > out[0, pair] else out[0, pair]
             goal = goals[0, pair] * min(goals[1, pair], out[1, pair] + goals[2, pair])
             if not bound <= goal:
                 break
-            _reprice(ledger, shares, _OVERSHOOT * goal - rows_paid)
+            _reprice(state, shares, _OVERSHOOT * goal - rows_paid)

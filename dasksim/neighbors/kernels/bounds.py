@@ -96,15 +96,3 @@ def fill_least_costs(a: Array, b: Array, sum_share: float, root_share: float, ou
                     best, sums, squares = maximum(best, cost), sums + cost, fma(cost, cost, squares)
                 best = maximum(best, maximum(sums * sum_share, sqrt(squares) * root_share))
             store(pointer(out[i]), 8 * group, best)
-
-
-@kernel
-def keep_smallest(best: Array, owners: Array, distances: Array) -> None:
-    """Insert each distance into its owner's row of ``best``, which stays sorted."""
-    for pair in range(len(owners)):
-        row, distance, place = best[owners[pair]], distances[pair], best.shape[1] - 1
-        if distance < row[place]:
-            while place and row[place - 1] > distance:
-                row[place] = row[place - 1]
-                place -= 1
-            row[place] = distance

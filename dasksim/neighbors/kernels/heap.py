@@ -55,10 +55,10 @@ def offer_row(heaps: Heaps, query: int, cells: Pointer, labels: Pointer, count: 
     costs, indices = pointer(heaps.costs[query]), pointer(heaps.indices[query])
     size, excluded = heaps.costs.shape[1], heaps.excluded[query]
     for start in range(0, count, 8):
-        hopeful = bits(load(cells, start) <= costs[0])
-        while hopeful:
-            j = start + lowest_bit(hopeful)
-            hopeful &= hopeful - 1
+        near = bits(load(cells, start) <= costs[0])
+        while near:
+            j = start + lowest_bit(near)
+            near &= near - 1
             if j >= count or labels[j] == excluded:
                 continue
             if _is_worse(costs[0], indices[0], cells[j], labels[j]):
@@ -102,6 +102,15 @@ def offer_all(
             costs = room[: len(some) * len(y[part])].reshape(len(some), -1)
             write_costs(points, y[part], costs)
             _offer(heaps, some, labels[part], costs)
+
+
+@kernel
+def offer_costs(heaps: Heaps, queries: Array, costs: Array) -> None:
+    """Offer each cost to its query, where it does not matter whose cost it is."""
+    for i in range(len(queries)):
+        kept, indices = pointer(heaps.costs[queries[i]]), pointer(heaps.indices[queries[i]])
+        if costs[i] < kept[0]:
+            _replace_top(kept, indices, heaps.costs.shape[1], costs[i], 0)
 
 
 @kernel

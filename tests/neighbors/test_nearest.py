@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import dasksim
-from dasksim import measures, metrics
+from dasksim import metrics
 from dasksim.errors import InputError
-from dasksim.neighbors import search as smallest
+from dasksim.neighbors import pruning, search
 from dasksim.neighbors.bounds import Bounds
 from tests.learn.helpers import assert_exhaustive, blobs
 from tests.oracle import reference
@@ -95,13 +95,13 @@ def test_no_bound_exceeds_its_distance(rng, case):
 
 @pytest.mark.parametrize("dims", [2, 40])
 def test_most_pairs_are_never_solved(rng, monkeypatch, dims):
-    solved, solve = [], measures.search._Cascade._solve
+    solved, solve = [], pruning._Cascade._solve
 
     def counting(self, rows, columns):
         solved.append(len(rows))
         return solve(self, rows, columns)
 
-    monkeypatch.setattr(measures.search._Cascade, "_solve", counting)
+    monkeypatch.setattr(pruning._Cascade, "_solve", counting)
     shapes = rng.normal(size=(60, 16, dims))
     sets = np.concatenate([shapes + 0.05 * rng.normal(size=shapes.shape) for _ in range(5)])
     with dask.config.set({"dasksim.tile-side": 300}):
@@ -113,7 +113,7 @@ def test_most_pairs_are_never_solved(rng, monkeypatch, dims):
 @pytest.mark.parametrize("rows", [[0], [39], [5, 6, 30]])
 @pytest.mark.parametrize("kind", [np.asarray, lambda x: da.from_array(x, (7, -1, -1)) * 2])
 def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows, kind):
-    tiles, solve = [], smallest.solve_part
+    tiles, solve = [], search.solve_part
 
     def recording(measure, a, b, part, is_self):
         tiles.append(part)
@@ -122,7 +122,7 @@ def test_some_rows_of_a_self_search_need_only_their_tiles(rng, monkeypatch, rows
     with dask.config.set({"dasksim.tile-side": 2}):
         lazy = dasksim.nearest(kind(rng.normal(size=(40, 9, 2))), k=3)
     whole = lazy.compute()
-    monkeypatch.setattr(smallest, "solve_part", recording)
+    monkeypatch.setattr(search, "solve_part", recording)
     assert lazy.isel(set=rows).compute().identical(whole.isel(set=rows))
     assert len(set(tiles)) == len(tiles) > 0
     assert all({*tile.rows, *tile.columns} & {*rows} for tile in tiles)

@@ -1,7 +1,7 @@
 """Four exact searches of one block of rows, which find the same neighbours.
 
-`Scan` tries every row, and `Sieve` does so in single precision first. `Groups` skips rows by the
-two reduction rules, and in few dimensions `Tree` skips them by the boxes of a k-d tree.
+A scan tries every row, and a sieve does so in single precision first. Groups skip rows by the two
+reduction rules, and in few dimensions a k-d tree skips them by its boxes.
 """
 
 import math
@@ -16,10 +16,10 @@ from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels import costs as formulas
 from dasksim.metrics.kernels.matrices import largest_size, plain
+from dasksim.metrics.rows import RowFeatures, strips
 from dasksim.neighbors.kernels.boxes import LEAF, boxes_of, search_boxes
 from dasksim.neighbors.kernels.heap import Heaps, offer_all, offer_matrix, sort_heaps
 from dasksim.neighbors.kernels.sieve import offer_candidates, products_of, write_keys
-from dasksim.vectors.tiles import Side, strips
 
 _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour
 
@@ -32,18 +32,18 @@ _SPARE_CANDIDATES = 3  # beyond k, so that near ties in float32 seldom force a s
 _ROWS_IN_GROUP, _FEWEST_GROUPS, _MOST_GROUPS = 128, 8, 512
 _SHELL = 256  # rows of a group that are tried or skipped together
 _PROBES = 32
-_MOST_SPOKES = 2**22  # distances from queries to hubs that are held at once
+_MOST_HUB_COSTS = 2**22  # distances from queries to hubs that are held at once
 _SHORTEST_GROUPED = 0.02  # seconds of scanning below which grouping cannot pay
 
 
-class Scan:
+class ScanSearch:
     """Every query against every row."""
 
-    def __init__(self, rows: Side) -> None:
+    def __init__(self, rows: RowFeatures) -> None:
         self.rows, self.metric, self.features = rows, rows.metric, plain(rows.features)
         self.labels = np.arange(len(self.features))
 
-    def nearest(self, queries: Side, k: int, excluded: Array) -> Heaps:
+    def nearest(self, queries: RowFeatures, k: int, excluded: Array) -> Heaps:
         """Each query's ``k`` best rows, in order, but for the row that is ``excluded`` for it."""
         heaps = Heaps.empty(k, excluded)
         self._search(plain(self.rows.features_of(queries)), heaps)
@@ -59,7 +59,7 @@ class Scan:
         offer_all(heaps, self.metric.write_costs, x, queries, rows, labels)
 
 
-class Sieve(Scan):
+class SieveSearch(ScanSearch):
     """For Euclidean features: a few candidates by lower bounds in float32, ranked in float64.
 
     Half a squared distance is ``(x.x + y.y) / 2 - x.y``. Taking off the most that rounding can add
@@ -69,7 +69,7 @@ class Sieve(Scan):
 
     metric: FormulaMetric
 
-    def __init__(self, rows: Side) -> None:
+    def __init__(self, rows: RowFeatures) -> None:
         super().__init__(rows)
         self.center = self.features.mean(axis=0)
         offsets = self.features - self.center
@@ -99,7 +99,7 @@ class Sieve(Scan):
         self._scan(x, heaps, queries, slice(None))
 
 
-class Groups(Scan):
+class GroupSearch(ScanSearch):
     """Rows grouped around some of them, the hubs.
 
     Let L be a query z's k-th distance so far. A row x with the hub h cannot be nearer if
@@ -107,38 +107,38 @@ class Groups(Scan):
     first. Rows are in order of ``d(x, h)``, and are skipped in shells.
     """
 
-    def __init__(self, rows: Side, hubs: Array) -> None:
+    def __init__(self, rows: RowFeatures, hubs: Array) -> None:
         super().__init__(rows)
         self.hubs = hubs
-        runs = range(0, len(self.features), _MOST_SPOKES // len(hubs))
-        spokes = (_lengths(self.metric, self.features[at : at + runs.step], hubs) for at in runs)
-        homes, radii = np.hstack([(each.argmin(axis=1), each.min(axis=1)) for each in spokes])
+        runs = range(0, len(self.features), _MOST_HUB_COSTS // len(hubs))
+        to_hubs = (_lengths(self.metric, self.features[at : at + runs.step], hubs) for at in runs)
+        homes, radii = np.hstack([(each.argmin(axis=1), each.min(axis=1)) for each in to_hubs])
         self.labels = np.lexsort((-radii, homes))
         self.features, self.radii = self.features[self.labels], radii[self.labels]
         self.starts = np.searchsorted(homes[self.labels], np.arange(len(hubs) + 1)).tolist()
 
     def _search(self, x: Array, heaps: Heaps) -> None:
-        step = _MOST_SPOKES // len(self.hubs)
+        step = _MOST_HUB_COSTS // len(self.hubs)
         groups = list(enumerate(starmap(slice, pairwise(self.starts))))
         for top in range(0, len(x), step):
-            spokes = _lengths(self.metric, self.hubs, x[top : top + step])
-            homes = spokes.argmin(axis=0)
+            to_hubs = _lengths(self.metric, self.hubs, x[top : top + step])
+            homes = to_hubs.argmin(axis=0)
             for hub, rows in groups:  # a query's own group first, for a small L
                 self._scan(x, heaps, top + np.flatnonzero(homes == hub), rows)
             for hub, rows in groups:
                 left = np.flatnonzero(homes != hub)
                 for first in range(rows.start, rows.stop, _SHELL):
                     reach = _as_length(self.metric, heaps.costs[top + left, 0]) + self.radii[first]
-                    left = left[spokes[hub, left] <= reach * _SLACK]
+                    left = left[to_hubs[hub, left] <= reach * _SLACK]
                     self._scan(x, heaps, top + left, slice(first, min(first + _SHELL, rows.stop)))
 
 
-class Tree(Scan):
+class TreeSearch(ScanSearch):
     """Rows in the leaves of SciPy's k-d tree: the first rule, with boxes in place of hubs."""
 
     metric: FormulaMetric
 
-    def __init__(self, rows: Side) -> None:
+    def __init__(self, rows: RowFeatures) -> None:
         super().__init__(rows)
         self.largest = largest_size(self.features)
         self.boxes = boxes_of(self.features, _tree_order(self.features, balanced=True))
@@ -153,7 +153,7 @@ class Tree(Scan):
         search_boxes(self.boxes, self.metric.formula, self.metric.parameter, x, queries, heaps)
 
 
-def scan_both_ways(x: Side, y: Side, k: int, same: bool) -> list[Heaps]:
+def scan_both_ways(x: RowFeatures, y: RowFeatures, k: int, same: bool) -> list[Heaps]:
     """The best of y for each of x, and of x for each of y, from one symmetric cost for each pair.
 
     If x and y are the ``same`` rows there is one answer, in which no row finds itself.
@@ -175,11 +175,11 @@ def scan_both_ways(x: Side, y: Side, k: int, same: bool) -> list[Heaps]:
     return found
 
 
-def choose_search(rows: Side, queries: int, k: int) -> Scan:
+def choose_search(rows: RowFeatures, queries: int, k: int) -> ScanSearch:
     """The search that should be quickest for this many queries."""
     metric, (count, dims) = rows.metric, rows.features.shape
     if tree_seconds(metric, dims, queries, count, k) is not None:
-        return Tree(rows)
+        return TreeSearch(rows)
     can_sieve = suits_sieve(metric, dims, queries, count, k) and not metric.shift(
         largest_size(plain(rows.features))
     )
@@ -187,12 +187,12 @@ def choose_search(rows: Side, queries: int, k: int) -> Scan:
         sample = np.random.default_rng(0).choice(count, 4 * groups, replace=False)
         hubs = _spread_out(metric, rows.features[sample], groups)
         if _share_skipped(rows, hubs, k) > (0.85 if can_sieve else 0.5):
-            return Groups(rows, hubs)
-    return Sieve(rows) if can_sieve else Scan(rows)
+            return GroupSearch(rows, hubs)
+    return SieveSearch(rows) if can_sieve else ScanSearch(rows)
 
 
 def group_count(metric: Metric, dims: int, queries: int, rows: int, k: int) -> int:
-    """How many `Groups` are worth a trial; 0 if they would not be valid, or could not pay."""
+    """How many `GroupSearch` are worth a trial; 0 if they would not be valid, or could not pay."""
     groups = min(rows // max(_ROWS_IN_GROUP, 4 * k), queries // 16, _MOST_GROUPS)
     is_long = queries * rows * metric.cost_seconds(dims) > _SHORTEST_GROUPED
     is_valid = metric.true_metric or _is_squared(metric)
@@ -202,7 +202,7 @@ def group_count(metric: Metric, dims: int, queries: int, rows: int, k: int) -> i
 def suits_sieve(
     metric: Metric, dims: int, queries: int, rows: int, k: int
 ) -> TypeGuard[FormulaMetric]:
-    """Whether a `Sieve` serves a metric, and would save more than its own work costs."""
+    """Whether a `SieveSearch` serves a metric, and would save more than its own work costs."""
     return (
         isinstance(metric, FormulaMetric)
         and metric.formula in (formulas.EUCLIDEAN, formulas.SQEUCLIDEAN)
@@ -254,12 +254,12 @@ def _spread_out(metric: Metric, sample: Array, count: int) -> Array:
     return sample[chosen]
 
 
-def _share_skipped(rows: Side, hubs: Array, k: int) -> float:
+def _share_skipped(rows: RowFeatures, hubs: Array, k: int) -> float:
     """The share of pairs that the rules would skip, with some of the rows as trial queries."""
     metric, features = rows.metric, rows.features
     picks = np.random.default_rng(1).choice(len(features), 16 * _PROBES)
     heaps, labels = Heaps.empty(k, picks[:_PROBES]), np.arange(len(features))
     offer_all(heaps, metric.write_costs, features[picks], np.arange(_PROBES), features, labels)
     others = _lengths(metric, features[picks], hubs)
-    reach, spokes = _as_length(metric, heaps.costs[:, :1]), others[:_PROBES, others.argmin(axis=1)]
-    return float(np.mean(reach + others.min(axis=1) < spokes))
+    reach, to_hubs = _as_length(metric, heaps.costs[:, :1]), others[:_PROBES, others.argmin(axis=1)]
+    return float(np.mean(reach + others.min(axis=1) < to_hubs))
