@@ -17,6 +17,7 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.core import get_dependencies
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from dask.local import get_sync
 from dask.system import CPU_COUNT
 from dask.task_spec import TaskRef
 
@@ -53,7 +54,7 @@ def run(
         get, receive, urgency = get or scheduler(), receive or results.__setitem__, urgency or {}
         if (client := _client_of(get)) is not None:
             _on_cluster(client, graph.tasks, refs, receive, urgency)
-        elif get in (on_threads, in_this_thread, dask.get):
+        elif get in (on_threads, in_this_thread, get_sync):
             _in_this_process(get, graph.tasks, refs, receive, urgency)
         else:
             _elsewhere(get, graph.tasks, refs, receive)
@@ -73,14 +74,14 @@ def current_client() -> Any:
 
 def in_this_process() -> bool:
     """Whether tasks run here, on the objects themselves and not on pickled copies."""
-    return scheduler() in (on_threads, dask.get)
+    return scheduler() in (on_threads, get_sync)
 
 
 def cores() -> int:
     """How many tasks the current scheduler runs at once."""
     if (client := current_client()) is not None:
         return max(sum(client.nthreads().values()), 1)
-    return 1 if scheduler() is dask.get else _threads()
+    return 1 if scheduler() is get_sync else _threads()
 
 
 def on_threads(tasks: Any, keys: Any, num_workers: int | None = None, **options: Any) -> Any:
@@ -92,7 +93,7 @@ def on_threads(tasks: Any, keys: Any, num_workers: int | None = None, **options:
 
 def in_this_thread(tasks: Any, keys: Any) -> Any:
     """Dask's synchronous scheduler, for a step of other work: so no callback hears of it."""
-    return dask.get(tasks, keys, callbacks=())
+    return get_sync(tasks, keys, callbacks=())
 
 
 def _leave_parents_scheduler() -> None:

@@ -80,5 +80,5 @@ class _Subscriber:
             self._progress: Progress = self._stack.enter_context(_progress(total))
 
 
-_LOCAL = _LocalWatcher()
+_LOCAL = _LocalWatcher()  # type: ignore[no-untyped-call]
 _clients: WeakSet[Any] = WeakSet()

@@ -78,7 +78,7 @@ class Search:
         graph = self.graph
         done = {index: graph.add("done", index, len, tile) for index, tile in self._tiles.items()}
         work = {index: graph.job.work(graph.grid.rect(*index)) for index in done}
-        refs: dict[Any, TaskRef] = {**done, **self._best}  # type: ignore[dict-item]
+        refs: dict[Any, TaskRef] = {**done, **self._best}
         results = run_tiles(graph, refs, work, None, progress)
         indices, values = zip(*(results[i] for i in sorted(self._best)), strict=True)
         variables = zip(graph.job.measure.variables, np.concatenate(values, axis=1), strict=True)

@@ -42,7 +42,7 @@ def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Arra
     lazy = job.graph.array("distance", _chunks(job, grid), grid.chunks)
     if da.array_expr_enabled():
         return lazy
-    matrix = _Matrix(lazy.dask, lazy.name, lazy.chunks, dtype=lazy.dtype)
+    matrix = _Matrix(lazy.dask, lazy.name, lazy.chunks, lazy.dtype)  # type: ignore[no-untyped-call]
     matrix.origin = lazy.name, job, grid
     return matrix
 
@@ -69,7 +69,7 @@ class _Matrix(da.core.Array, metaclass=_CountsAsArray):
     def compute(self, **options: Any) -> Any:
         name, job, grid = self.origin
         if options or not in_this_process() or self.name != name:  # assigning to cells renames it
-            return super().compute(**options)
+            return da.core.Array.compute(self, **options)
         graph, out, writes = TaskGraph(job.graph.token), np.empty(grid.shape), {}
         graph.tasks.update(job.graph.tasks)
         for index in grid:
