@@ -10,7 +10,7 @@ from dasksim.core.names import folded, listed, match
 from dasksim.errors import InputError
 from dasksim.io.extras import require
 from dasksim.io.tables.table import Options
-from dasksim.io.tables.text import Text, records
+from dasksim.io.tables.text import Text
 
 
 def worksheets(path: Path, name: str | None = None) -> dict[str, Text]:
@@ -22,7 +22,9 @@ def worksheets(path: Path, name: str | None = None) -> dict[str, Text]:
             sheets = [s for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
         else:
             sheets = [sheets[match([name], [s.name for s in sheets], str(path), "worksheet")[0]]]
-        contents = {s.name: _content(book.get_sheet_by_name(s.name)) for s in sheets}
+        contents = {
+            s.name: _content(book.get_sheet_by_name(s.name, load_merged_cells=True)) for s in sheets
+        }
     found = {key: Text(path, "utf-8", data, "\t") for key, data in contents.items() if data.strip()}
     if not found:
         raise InputError(f"{path} has no rows")
@@ -44,8 +46,7 @@ def table_of(path: Path, options: Options) -> Text:
 
 
 def _merit(text: Text, wanted: set[str]) -> tuple[bool, bool]:
-    with text.open() as lines:
-        rows = [row for row, _ in zip(records(lines, "\t"), range(200), strict=False)]
+    rows = text.head(200).rows
     has_names = any(wanted <= set(map(folded, row.cells)) for row in rows)
     return has_names, any(row.numbers for row in rows)
 

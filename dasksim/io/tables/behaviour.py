@@ -41,8 +41,8 @@ class Column:
 
     @property
     def counts_up(self) -> bool:
-        """0, 1, 2, ... or 1, 2, 3, ..."""
-        return self.size > 1 and self.low in (0, 1) and bool((self.steps == 1).all())
+        """By one in every row."""
+        return self.size > 1 and self.is_whole and self.low >= 0 and bool((self.steps == 1).all())
 
     @property
     def numbers_rows(self) -> bool:

@@ -20,7 +20,17 @@ from dasksim.io.paths import WORKBOOKS, is_scan, suffix
 from dasksim.io.tables.layout import Layout, examine
 from dasksim.io.tables.numerals import Numerals, is_huge
 from dasksim.io.tables.table import Batch, Keys, Options, Table
-from dasksim.io.tables.text import COMMENTS, SPACED_CELL, SPACES, Record, Text, records
+from dasksim.io.tables.text import (
+    CELL_ERROR,
+    COMMENT,
+    QUOTE,
+    SPACED_CELL,
+    SPACES,
+    Record,
+    Text,
+    is_comment,
+    records,
+)
 from dasksim.io.tables.typed import as_name
 from dasksim.io.xlsx import table_of
 
@@ -50,7 +60,6 @@ class TextReader:
             lambda numbers, keys: _Pass(text, layout, options, numbers, keys).batches(),
             layout.numeric,
             layout.named,
-            doubt=layout.doubt,
             scan=is_scan(path),
         )
 
@@ -157,7 +166,7 @@ class _Pass:
 
     def _on_malformed(self, row: Any) -> str:
         cells = row.text.replace(self.layout.separator, "")
-        if cells.strip() and not row.text.startswith(COMMENTS):
+        if cells.strip() and not is_comment(row.text):
             self.malformed += len(row.text.splitlines())  # a stray quote joins many rows into one
         return "skip"
 
@@ -167,19 +176,23 @@ class _Pass:
         if self.layout.separator != SPACES:
             return columns
         lines = pc.utf8_trim_whitespace(columns[0])
-        lines = lines.filter(pc.invert(pc.match_substring_regex(lines, r"^($|#|//)")))
+        if (skipped := pc.match_substring_regex(lines, f"^($|{COMMENT})")).true_count:
+            errors = pc.match_substring_regex(lines, f"^{CELL_ERROR}")
+            lines = lines.filter(pc.or_(pc.invert(skipped), errors))
         if self.declared is not None:  # several scans, each below its count
             counts = pc.ascii_is_decimal(lines)
             self.declared += sum(map(int, lines.filter(counts).to_pylist()))
             lines = lines.filter(pc.invert(counts))
-        if pc.match_substring(lines, '"').true_count:
+        if is_quoted := pc.match_substring(lines, '"').true_count:
             marked = pc.replace_substring_regex(lines, rf"({SPACED_CELL})\s*", "\\1\x1f")
             rows = pc.split_pattern(pc.ascii_rtrim(marked, "\x1f"), "\x1f")
         else:
             rows = pc.ascii_split_whitespace(lines)
         whole = rows.filter(pc.equal(pc.list_value_length(rows), self.width))
         self.malformed += len(rows) - len(whole)
-        cells = pc.ascii_trim(whole.flatten(), '"')
+        cells = whole.flatten()
+        if is_quoted:
+            cells = pc.replace_substring_regex(cells, QUOTE, "\\1")
         return [cells.take(np.arange(i, len(cells), self.width)) for i in range(self.width)]
 
     def _take_malformed(self) -> int:
@@ -232,7 +245,7 @@ class _Pass:
 
     def _is_remark(self, row: Record) -> bool:
         is_count = self.layout.separator == SPACES and self.declared is not None and row.filled == 1
-        return row.cells[0].startswith(COMMENTS) or (is_count and row.cells[0].isdigit())
+        return is_comment(row.cells[0]) or (is_count and row.cells[0].isdigit())
 
     def _records(self) -> Iterator[Record]:
         separator, skip, *_ = self.layout

@@ -50,6 +50,7 @@ class _Sample:
 
     def __init__(self, table: Table, columns: list[int]) -> None:
         self.names = {column: folded(table.header[column]) for column in columns}
+        self.header = table.header
         self.words = {column: _words(table.header[column]) for column in columns}
         batch = next(table.batches(columns, []), None)
         numbers = np.empty((len(columns), 0)) if batch is None else batch.numbers
@@ -68,6 +69,9 @@ def judge(table: Table, candidates: list[int]) -> Verdict:
     sample = _Sample(table, candidates)
     columns = [column for column in candidates if not _is_index(sample, column)]
     doubts: dict[int, str] = {}
+    if nameless := [column for column in columns if not sample.names[column]]:
+        doubts = dict.fromkeys(nameless, "holds numbers but has no name in the header")
+        return Verdict([column for column in columns if column not in doubts], doubts)
     if table.cytometry or looks_like_cytometry(names):
         columns, doubts = _channels(table, sample, columns)
     elif position := _position(sample, columns):
@@ -97,6 +101,8 @@ def _words(name: str) -> list[str]:
 def _is_index(sample: _Sample, column: int) -> bool:
     """Named as an index, and with the values of one: a current may be called Id, too."""
     name = sample.names[column]
+    if not name:  # further in, it has only lost its name
+        return not any(sample.header[:column])
     if _NUMBER_OF.fullmatch(name):
         values = sample.column(column)
         return values.is_whole and (not values.falls or values.numbers_rows)
@@ -178,9 +184,9 @@ def _stands_out(sample: _Sample, column: int, columns: list[int]) -> bool:
     return sample.column(column).is_whole and not all(other.is_whole for other in others)
 
 
-def _dominates(sample: _Sample, column: int, columns: list[int]) -> bool:
+def _dominates(sample: _Sample, column: int, columns: list[int], times: int = 10) -> bool:
     spans = [other.span for other in _others(sample, column, columns)]
-    return sample.column(column).span > 10 * max(spans, default=0)
+    return sample.column(column).span > times * max(spans, default=0)
 
 
 def _counts(sample: _Sample, column: int, columns: list[int], worded: bool) -> bool:
@@ -188,6 +194,8 @@ def _counts(sample: _Sample, column: int, columns: list[int], worded: bool) -> b
     values = sample.column(column)
     if values.numbers_rows or not values.counts_up:
         return values.numbers_rows
+    if values.low > 1:
+        return worded and values.size >= 4 and _stands_out(sample, column, columns)
     if _stands_out(sample, column, columns):
         return values.size >= (4 if not worded else 2 if column == columns[0] else 3)
     alone = not any((other.steps == 1).all() for other in _others(sample, column, columns))
@@ -202,16 +210,21 @@ def _is_constant(sample: _Sample, column: int, columns: list[int], worded: bool)
 def _ticks(sample: _Sample, column: int, columns: list[int]) -> bool:
     """Whether it runs like a clock, and not like a measurement that the rows were sorted by."""
     values, others = sample.column(column), _others(sample, column, columns)
+    dominates = _dominates(sample, column, columns)
     if values.is_sorted and 4 <= values.size < FEW:
-        return values.is_regular and _dominates(sample, column, columns)
+        if values.is_regular:
+            return dominates or (values.size > 5 and not any(each.is_sorted for each in others))
+        return values.is_whole and _dominates(sample, column, columns, 100) and values.low > 1e4
     if not values.trends or not values.is_even:
         return False
-    if values.is_regular or _dominates(sample, column, columns):
+    if values.is_regular or (dominates and values.size >= MANY):
         return not all(other.trends and values.resembles(other) for other in others)
     alike = [other for other in others if values.resembles(other) and not other.trends]
     if any(other.is_whole == values.is_whole and other.is_even for other in alike):
         return False
-    return values.size >= 2 * MANY or (not alike and (values.size >= MANY or values.is_whole))
+    # Too few rows to tell by their spread: ticks and numbers never tie, or never skip.
+    is_discrete = values.is_whole and len(values.levels) in (values.size, values.span + 1)
+    return values.size >= 2 * MANY or (not alike and (values.size >= MANY or is_discrete))
 
 
 def _is_scan(sample: _Sample, columns: list[int]) -> bool:
@@ -246,24 +259,30 @@ def _channels(
         and not _INSTRUMENT.fullmatch(names[column])
         and not _DETECTOR.fullmatch(names[column])
     ]
-    moving = sample.patterned.issuperset(columns) and all(sample.column(c).trends for c in columns)
-    for column in () if moving else sample.patterned.intersection(unknown):
-        values = sample.column(column)
-        if not values.span:
-            if values.size >= MANY and values.is_whole and values.low != 1:  # 1 is a log's zero
+    for column in sample.patterned.intersection(unknown):
+        if not (values := sample.column(column)).span:
+            if values.size >= FEW and values.is_whole and values.low > 1:  # 1 is a log scale's zero
                 doubts[column] = _CONSTANT
-        elif values.numbers_rows or values.trends:
-            if values.numbers_rows or values.is_even:
-                clocks.add(column)
-            elif len(values.levels) >= FEW:
-                doubts[column] = _CLOCK
-        elif (values.is_sorted and values.size >= 3) and (
-            _dominates(sample, column, columns) or _counts(sample, column, columns, True)
-        ):
+        elif (is_clock := _keeps_time(sample, column, columns)) is None:
+            doubts[column] = _CLOCK
+        elif is_clock:
             clocks.add(column)
     clocks |= {c for c in unknown for k in clocks & {c - 1, c + 1} if _is_word_of(sample, c, k)}
     measured = [c for c in columns if c not in clocks and not _INSTRUMENT.fullmatch(names[c])]
     return measured, {column: doubts[column] for column in measured if column in doubts}
+
+
+def _keeps_time(sample: _Sample, column: int, columns: list[int]) -> bool | None:
+    """Whether a channel is a clock or a counter; None if that is in doubt."""
+    values = sample.column(column)
+    if values.is_sorted and values.size >= 3 and _dominates(sample, column, columns):
+        return True if values.is_even else None
+    if all(other.is_sorted for other in _others(sample, column, columns)):
+        return False
+    if _counts(sample, column, columns, True) or (values.trends and values.is_even):
+        return True
+    is_ordered = values.trends or values.is_sorted
+    return None if is_ordered and len(values.levels) >= 6 else False
 
 
 def _is_word_of(sample: _Sample, column: int, clock: int) -> bool:

@@ -177,6 +177,8 @@ def _usable(table: Table, choice: Choice, batch: Batch, drop_invalid: bool) -> A
     blank = cell is None or str(cell) in ("", "<NA>") or column not in choice.numbers
     fault = " is blank" if blank else f": {cell!r:.60} is not a finite number"
     advice = _advice(cell, sound[column], is_coordinate=column in choice.coordinates)
+    if not blank and row == 0 and not any(sound[each][0] for each in choice.numbers):
+        advice = f"if that row holds units, remove it; or else {advice}"
     raise InputError(f"{place}{fault}; {advice}")
 
 

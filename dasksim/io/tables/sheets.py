@@ -1,6 +1,8 @@
 """Sample sheets: a table with a row for each set, and a column for each label."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,13 @@ from dasksim.io.tables.grouping import filled
 from dasksim.io.tables.judging import SAVED_INDEX
 from dasksim.io.tables.layout import best_header, column_names, counts_up
 from dasksim.io.tables.table import Options
-from dasksim.io.tables.text import Record, Text, find_separator, records, usual
+from dasksim.io.tables.text import Head, Record, Text, is_comment, records, usual
+from dasksim.io.tables.typed import as_name
 from dasksim.io.xlsx import worksheets
 
-#: Anything else stays text, such as the identifiers 007 and 1E5.
-_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?", re.ASCII)
+#: These stay text: 007, 1E5, and more digits than a float holds.
+_IDENTIFIER = re.compile(r"[-+]?(0\d.*|\d+[eE]\d+|\d{16,}|inf(inity)?)", re.IGNORECASE)
+_ACCOUNTING = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 _MISSING = ("", "na", "n/a", "nan", "#n/a")
 
 
@@ -42,13 +46,11 @@ def read_sheet(path: Path, options: Options, names: Sequence[Any]) -> dict[str, 
 
 
 def _labels(text: Text, by: Any, names: Sequence[Any]) -> dict[str, list[Any]]:
-    with text.open() as file:
-        lines = list(file)
-    separator = text.separator or find_separator(lines[:200])
-    rows = [row for row in records(lines, separator) if row.filled]
-    header = _find_header(text.path, rows, names)
-    body = [row for row in rows if row.line > header.line]
-    keys = column_names(text, lines, separator, header, body, sure=False)
+    head = text.head(None)
+    header, separator = _find_header(head, names), head.separator
+    body = list(records(head.lines[header.line :], separator, header.line + 1))
+    body = [row for row in body if row.filled]  # afresh, as a name may begin like a comment
+    keys = column_names(head, header, body, sure=False)
     columns = [[_cell(row, column) for row in body] for column in range(len(keys))]
     is_index = bool(SAVED_INDEX.fullmatch(folded(keys[0])))
     key = _key_column(text.path, keys, columns, by, names, is_index)
@@ -62,15 +64,19 @@ def _labels(text: Text, by: Any, names: Sequence[Any]) -> dict[str, list[Any]]:
             f"{text.path}, line {header.line}: one of a sheet's columns names the sets, and each "
             "other one is a label and needs a name of its own"
         )
-    return filled({keys[c]: _typed([_cell(row, c) for row in wanted], separator) for c in used})
+    labels = {keys[column]: [_cell(row, column) for row in wanted] for column in used}
+    return filled(
+        {k: _typed(v, separator, f"{text.path}, column {k!r}") for k, v in labels.items()}
+    )
 
 
 def _cell(row: Record, column: int) -> str:
-    return row.cells[column].strip("\0 ") if column < len(row.cells) else ""
+    return (as_name(row.cells[column]) or "") if column < len(row.cells) else ""
 
 
-def _find_header(path: Path, rows: list[Record], names: Sequence[Any]) -> Record:
+def _find_header(head: Head, names: Sequence[Any]) -> Record:
     """Above the first set's row; narrower lines are titles, and other sets' rows repeat values."""
+    path, rows = head.path, [row for row in records(head.lines, head.separator) if row.filled]
     width = usual(row.filled for row in rows)
     wide = [row for row in rows if row.filled >= width - 1]
     found = (
@@ -85,7 +91,8 @@ def _find_header(path: Path, rows: list[Record], names: Sequence[Any]) -> Record
     above = [row for row in wide if row.line < min(lines)]
     below = {pair for row in wide[len(above) :] for pair in enumerate(row.cells) if pair[1]}
     worded = [row for row in above if not row.numbers and below.isdisjoint(enumerate(row.cells))]
-    return best_header(worded or above[:1], rows)
+    worded = [row for row in worded if not is_comment(row.cells[0])] or worded
+    return best_header(worded or above[:1], head)
 
 
 def _key_column(
@@ -120,15 +127,28 @@ def _key_column(
     return complete[0]
 
 
-def _typed(cells: list[str], separator: str) -> list[Any]:
+def _typed(cells: list[str], separator: str, title: str) -> list[Any]:
+    """Numbers if all the cells are such, beyond doubt; or else the text."""
+    import pyarrow as pa  # slow to import
+
+    from dasksim.io.tables.numerals import Numerals
+
     texts = [
-        "" if cell.lower() in _MISSING else cell.replace("\N{MINUS SIGN}", "-") for cell in cells
+        "" if folded(cell) in _MISSING else unicodedata.normalize("NFKC", cell) for cell in cells
     ]
-    is_decimal = separator == "\t" and any(re.search(r",(?!\d{3}$)", text) for text in texts)
-    if separator == ";" or is_decimal:
-        texts = [text.replace(",", ".") for text in texts]
-    if not any(texts) or not all(map(_PLAIN_NUMBER.fullmatch, filter(None, texts))):
+    if not any(texts) or any(map(_IDENTIFIER.fullmatch, texts)):
+        return cells
+    numerals = Numerals(None, separator)
+    try:
+        values = numerals.loose({0: pa.array(texts)}, lambda _row, _column: title)[0].tolist()
+    except InputError:
+        return cells
+    odd = [text for text, value in zip(texts, values, strict=True) if text and math.isnan(value)]
+    if odd and numerals.mark and all(map(_ACCOUNTING.fullmatch, odd)):
+        raise InputError(f"{title}: if {odd[0]!r} is a negative number, begin it with a minus sign")
+    if odd or numerals.mark == separator:  # between commas, "1,2" is as likely a list
         return cells
     return [
-        (int if text.lstrip("+-").isdigit() else float)(text) if text else None for text in texts
+        (int if text.lstrip("+-").isdigit() else float)(value) if text else None
+        for text, value in zip(texts, values, strict=True)
     ]

@@ -7,13 +7,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 #: As a separator: any run of spaces and tabs.
 SPACES = " "
-COMMENTS = ("#", "//")
-SPACED_CELL = r'"[^"]*"|\S+'
+#: A line that begins with a spreadsheet's error, such as #DIV/0!, is a row and no comment.
+COMMENT, CELL_ERROR = "#|//", r"#(N/A|[A-Z/0]+[!?])"
+SPACED_CELL = r'(?:"[^"]*")+|\S+'
+#: A quote is taken out, unless it is doubled within a cell.
+QUOTE = r'^"|"$|"(")'
 NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+\.?|\d*[.,]\d+)([eE][-+]?\d+)?")
 #: A file up to this size is read in one piece.
 _SMALL_BYTES = 2**21
@@ -45,6 +49,26 @@ class Text(NamedTuple):
             return io.TextIOWrapper(io.BytesIO(self.content), encoding)
         return (gzip.open if self.is_gzipped else open)(self.path, "rt", encoding=encoding)
 
+    def head(self, count: int | None, titles: int = 0) -> "Head":
+        """The first ``count`` lines, or all, below as many as are known to be ``titles``."""
+        with self.open() as file:
+            lines = list(islice(file, count and titles + count))
+        separator = self.separator or _find_separator(lines[titles : titles + 200])
+        # A header may stand behind the mark of a comment; "#" alone may name the row numbers.
+        bare = (re.sub(r"^(#+ *(?=\w)|//)", "", ln) if is_comment(ln) else ln for ln in lines)
+        rows = [row for row in records(bare, separator) if row.filled]
+        rows = [row._replace(is_comment=is_comment(lines[row.line - 1])) for row in rows]
+        return Head(self.path, lines, separator, rows)
+
+
+class Head(NamedTuple):
+    """The first lines of a file, and those that are not empty as rows."""
+
+    path: Path
+    lines: list[str]
+    separator: str
+    rows: list["Record"]
+
 
 class Record(NamedTuple):
     line: int
@@ -66,7 +90,7 @@ def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Re
     if separator == SPACES:
         for line, text in enumerate(lines, first):
             if cells := re.findall(SPACED_CELL, text):
-                yield Record(line, [cell.strip('"') for cell in cells])
+                yield Record(line, [re.sub(QUOTE, r"\1", cell) for cell in cells])
         return
     reader, line = csv.reader(lines, delimiter=separator), first
     for cells in reader:
@@ -75,9 +99,9 @@ def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Re
         line = first + reader.line_num
 
 
-def find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str]) -> str:
     """The one that leaves only numbers; or else cuts most lines alike; or else is least common."""
-    lines = [line for line in lines if line.strip(" \t\n,;|") and not line.startswith(COMMENTS)]
+    lines = [line for line in lines if line.strip(" \t\n,;|") and not is_comment(line)]
 
     def merit(separator: str) -> tuple[bool, int, bool]:
         rows = list(records(lines, separator))
@@ -89,6 +113,10 @@ def find_separator(lines: list[str]) -> str:
 
     present = [each for each in "\t;|," if each == "," or any(each in line for line in lines)]
     return max([*present, SPACES], key=merit)
+
+
+def is_comment(line: str) -> bool:
+    return bool(re.match(COMMENT, line)) and not re.match(CELL_ERROR, line)
 
 
 def usual(widths: Iterable[int]) -> int:

@@ -4,22 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import dasksim
 from dasksim.errors import InputError
 
 POINTS = [[1.5, -2.25], [1200.125, 0.5], [3.0, 4.0]]
 CLEAN = "x,y\n1.5,-2.25\n1200.125,0.5\n3,4\n"
 BODY = CLEAN.removeprefix("x,y\n")
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text, name="points.csv", **options):
-        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return dasksim.read(tmp_path / name, **options)
-
-    return read_text
 
 
 WITH_HEADER = {
@@ -45,6 +35,13 @@ WITH_HEADER = {
     "trailing separators below the header": "x,y\n" + BODY.replace("\n", ",\n"),
     "plus signs": CLEAN.replace("\n1", "\n+1").replace("0.5", ".5"),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "thousands": CLEAN.replace("1200.125", '"1,200.125"'),
+    "thousands points": EUROPEAN.replace("1200", "1.200"),
+    "thousands spaces": EUROPEAN.replace("1200", "1\N{NO-BREAK SPACE}200"),
+    "write.csv": '"","x","y"\n"1",1.5,-2.25\n"2",1200.125,0.5\n"3",3,4\n',
+    "write.table": '"x" "y"\n"4" 1.5 -2.25\n"2" 1200.125 0.5\n"9" 3 4\n',
+    "write.table with names": '"x" "y"\n"c 1" 1.5 -2.25\n"c 2" 1200.125 0.5\n"c3" 3 4\n',
+    "write.table unquoted": "x\ty\n1\t1.5\t-2.25\n2\t1200.125\t0.5\n3\t3\t4\n",
     "saved index": pd.DataFrame(POINTS, columns=["x", "y"]).to_csv(),
     "index saved twice": ",Unnamed: 0,x,y\n0,0,1.5,-2.25\n1,1,1200.125,0.5\n2,2,3,4\n",
     "text and ids": 'cell_id,x,note,y\n7,1.5,"a, b",-2.25\n8,1200.125,"c\nd",0.5\n9,3,,4\n',
@@ -82,6 +79,10 @@ def test_files_without_names(read, form):
         ("0,1\n2,3\n", [[0, 1], [2, 3]]),
         ("x;y\n1,234;5,678\n", [[1.234, 5.678]]),
         ("x,y,z,nx,ny,nz,red,green,blue\n1,2,3,0,0,1,9,9,9\n", [[1, 2, 3]]),
+        ("x  ,y\n1  ,25\n30 ,4\n", [[1, 25], [30, 4]]),
+        ("x y\n1,5 2,5\n", [[1.5, 2.5]]),
+        ("note,x\na;b,1\nc;d,2\n", [[1], [2]]),
+        ('x,y\n"1,200","1,000,000"\n', [[1200, 1e6]]),
         ("red,green,blue\n1,2,3\n", [[1, 2, 3]]),
         ("alpha,NO,time\n1,2,3\n", [[1, 2, 3]]),
         ("FSC-A,CD3,Time\n1,2,3\n", [[1, 2]]),
@@ -102,6 +103,20 @@ def test_default_columns(read, text, expected):
 )
 def test_xyz_has_three_coordinates(read, text):
     assert read(text, "scan.XYZ")[0].points.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_scan_is_held_to_its_count(read):
+    assert len(read("2\n1 2 3\n4 5 6\n1\n7 8 9\n", "two.pts")[0]) == 3
+    for count in (1, 5):
+        with pytest.raises(InputError, match=f"count says {count}, has 2 points"):
+            read(f"{count}\n1 2 3\n4 5 6\n", "cut.pts")
+
+
+@pytest.mark.parametrize("row", ["(3),4", "3 mm,4", '"1,5",4', "1,200.5,4"])
+def test_dropping_a_value_that_can_be_saved_is_never_advised(read, row):
+    with pytest.raises(InputError, match="line 4") as refusal:
+        read(f"x,y\n1.5,2\n2.5,3\n{row}\n")
+    assert "drop" not in str(refusal.value).partition("points.csv")[2]
 
 
 def test_numbers_are_read_to_the_last_bit(read, rng):
@@ -132,6 +147,12 @@ def test_numbers_are_read_to_the_last_bit(read, rng):
         ('x,y,note\n1,2,"open\n3,4,b\n', "line 2 has a quote that is never closed"),
         ('x;y;note\n1,5;2;"open\n3;4;b\n', "line 2 has a quote that is never closed"),
         ("site,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4 .* totals"),
+        ("x;y\n950;1\n1.200;2\n", "line 3, column 'x'.*decimals or thousands"),
+        ("#DIV/0!,2\n3,4\n", "line 1, column '0': '#DIV/0!'"),
+        ("s,x\na,1,5\nb,2,5\n", "line 1 has 2 names but line 2 has 3 cells"),
+        ("u v\n4 1.5 2\n9 3 4\n", "line 1 has 2 names"),
+        ("x,,y\n1,2,3\n", "no name in the header"),
+        ("nm,400,450,1000\na,1,2,3\n", "line 1 could be a header or a point"),
         ("x,x\n1,2\n", "2 columns called 'x'"),
         ("x,y\n", "a header but no rows"),
         ("", "no rows"),
@@ -155,6 +176,8 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
         ("x\ty\n1,200\t3\n", {"decimal": ","}, [[1.2, 3]]),
         ("µ,y\n1,2\n".encode("cp1252"), {"encoding": "cp1252"}, [[1, 2]]),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, POINTS),
+        ("x\ty\n1,200\t3\n", {"decimal": "."}, [[1200, 3]]),
+        ("u v\n4 1.5 2\n9 3 4\n", {"header_line": 1}, [[1.5, 2], [3, 4]]),
         (BODY, {"columns": [1]}, [[-2.25], [0.5], [4]]),
     ],
 )
