@@ -69,14 +69,6 @@ def from_objects(values: NDArray[Any], where: str) -> NDArray[Any]:
     raise rounding_error(where, lost)
 
 
-def difference(left: NDArray[Any], right: NDArray[Any]) -> NDArray[np.float64]:
-    """``left - right``, which broadcast, as float64 with no rounding before the subtraction."""
-    if not (has_large(left) or has_large(right)):
-        return np.subtract(left, right, dtype=np.float64)
-    (left_high, left_low), (right_high, right_low) = halves(left), halves(right)
-    return (left_high - right_high) + (left_low - right_low)
-
-
 def halves(array: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Two float64 arrays whose exact sum is ``array``; the second is 0 but for large integers."""
     if not has_large(array):

@@ -7,15 +7,17 @@ from typing import Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
+from dasksim.core.integers import halves
 from dasksim.core.names import Coordinates, folded, listed, match
 from dasksim.errors import InputError
 from dasksim.metrics.base import check_dims, refuse_points
 from dasksim.metrics.centered import CenteredMetric
-from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.doubled import directions
 from dasksim.metrics.kernels.costs import HAVERSINE, SQEUCLIDEAN
 from dasksim.metrics.kernels.directions import write_directions, write_places
 from dasksim.metrics.kernels.matrices import plain
 from dasksim.metrics.parameters import as_number
+from dasksim.metrics.precise import PreciseMetric
 from dasksim.metrics.specs import write_spec
 
 #: The Earth's mean radius in kilometres.
@@ -25,7 +27,7 @@ _LATITUDE = re.compile(r"(dec|decimal|gps|geo)?lats?|.*latitud.*")
 _LONGITUDE = re.compile(r"(dec|decimal|gps|geo)?(lon|lng|long)s?|.*longitud.*")
 
 
-class Cosine(FormulaMetric):
+class Cosine(PreciseMetric):
     """One minus the cosine of the angle between two points, from 0 to 2.
 
     A zero vector is at 0 from another, and at 1 from every other point.
@@ -37,7 +39,7 @@ class Cosine(FormulaMetric):
     array([[0., 1., 1.]])
     """
 
-    symmetric = zero_diagonal = True
+    symmetric = zero_diagonal = rounds = True
     spec = "cosine"
     # Half the squared gap between unit vectors: unlike 1 - u.v, it is precise at small angles.
     formula = SQEUCLIDEAN
@@ -52,6 +54,15 @@ class Cosine(FormulaMetric):
         features = np.empty((len(points), points.shape[1] + 1))
         write_directions(points, self._centered, features)
         return features
+
+    def rounding(self, largest: float) -> float:
+        return 2e-15
+
+    def noise(self, dims: int) -> float:
+        return 2 * super().noise(dims)
+
+    def positions(self, block: Block) -> Array:
+        return np.stack(directions(halves(block.points), centered=self._centered), axis=1)
 
 
 class Correlation(Cosine):
@@ -124,17 +135,30 @@ class Haversine(CenteredMetric):
 
     def features(self, block: Block) -> Array:
         """Unit vectors, as offsets east, north and up from the origin's."""
+        return self._places(self._origin, self._checked(block))
+
+    def noise(self, dims: int) -> float:
+        return 2 * super().noise(dims)
+
+    def positions(self, block: Block) -> Array:
+        return np.stack(halves(self._checked(block)), axis=1)
+
+    def seen_from(self, anchor: Array, positions: Array) -> Array:
+        return self._places(anchor[0], positions[:, 0])
+
+    def _checked(self, block: Block) -> Array:
         self._check_dims(block.points.shape[1])
-        order = [self._latitude, 1 - self._latitude]
         points = super().features(block)
         refuse_points(
             block,
-            np.abs(points) <= np.array([90, 360])[order],
+            np.abs(points) <= ([360, 90] if self._latitude else [90, 360]),
             "haversine takes (latitude, longitude) in degrees, within 90 and 360 of zero",
         )
-        features = np.empty((len(points), 3))
-        latitude, longitude = self._origin[order]
-        write_places(plain(points), self._latitude, latitude, longitude, features)
+        return points
+
+    def _places(self, origin: Array, points: Array) -> Array:
+        features, column = np.empty((len(points), 3)), self._latitude
+        write_places(plain(points), column, origin[column], origin[1 - column], features)
         return features
 
     def _check_dims(self, dims: int) -> None:

@@ -22,6 +22,7 @@ class Metric(ABC):
     norm : c(x, y) is a norm of the difference of the two points' features
     euclidean : that norm is the Euclidean one
     affine : any coordinates make a point, and the features of a mean are the mean of the features
+    rounds : `features` rounds the points, so that close sets need a second look
     resumable : `spec` is the same in every process, so a stored run can be continued
     """
 
@@ -31,6 +32,7 @@ class Metric(ABC):
     norm = False
     euclidean = False
     affine = False
+    rounds = False
     resumable = True
 
     @property

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from dasksim.core.block import Array, Block
-from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.precise import PreciseMetric
 
 # Features round to 1e-16 of their distance from the origin. Points may lie this many times
 # further from it than from each other, and their costs are still good to about 1e-13.
 _FARTHEST = 1000.0
 
 
-class CenteredMetric(FormulaMetric):
+class CenteredMetric(PreciseMetric):
     """A formula metric with the same costs from any origin, but for rounding.
 
     Attributes
@@ -23,7 +23,7 @@ class CenteredMetric(FormulaMetric):
     _units : (d,) roughly the cost of a unit step along each coordinate
     """
 
-    symmetric = zero_diagonal = true_metric = True
+    symmetric = zero_diagonal = true_metric = rounds = True
     _origin: Array
     _units: Array
 

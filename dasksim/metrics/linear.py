@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from dasksim.core.names import Columns, Coordinates, as_columns, column_order
 from dasksim.errors import InputError
 from dasksim.metrics.base import check_dims
 from dasksim.metrics.centered import CenteredMetric
+from dasksim.metrics.doubled import matrix_product
 from dasksim.metrics.kernels.costs import EUCLIDEAN
 from dasksim.metrics.kernels.matrices import products
 from dasksim.metrics.moments import measure_spread
@@ -22,6 +23,7 @@ from dasksim.metrics.specs import write_spec
 
 # Below this eigenvalue of the correlation matrix, rounding in the fit would decide the distances.
 _SINGULAR = 1e-11
+_WELL_CONDITIONED = 30  # the largest entry of a whitener whose error is under 1e-12
 _WIDEST_COVARIANCE = 4096
 
 
@@ -63,12 +65,24 @@ class LinearMetric(CenteredMetric):
 
     def features(self, block: Block) -> Array:
         self._check_dims(block.points.shape[1])
+        with np.errstate(over="ignore"):
+            return self._mapped(block.floats() - self._origin, block.locate)
+
+    def positions(self, block: Block) -> Array:
+        self._check_dims(block.points.shape[1])
+        positions: Array = super().positions(block) * (self._units > 0)
+        return positions
+
+    def seen_from(self, anchor: Array, positions: Array) -> Array:
+        gaps = super().seen_from(anchor, positions)
+        return self._mapped(gaps, lambda _: "a distance")
+
+    def _mapped(self, offsets: Array, locate: Callable[[int], str]) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            offsets = block.floats() - self._origin
             features = self._transform(offsets[:, self._order] if self._order else offsets)
         if not (finite := np.isfinite(features)).all():
             row = int(finite.all(axis=1).argmin())
-            raise InputError(f"{block.locate(row)} overflows float64 under {self!r}")
+            raise InputError(f"{locate(row)} overflows float64 under {self!r}")
         return np.ascontiguousarray(features)
 
     def rounding(self, largest: float) -> float:
@@ -214,7 +228,8 @@ class Mahalanobis(LinearMetric):
         # Factoring the correlations keeps columns in very different units apart from singularity.
         self.covariance = read_only(self._symmetric())
         inverse = np.linalg.inv(np.linalg.cholesky(self._definite()))
-        self._whitener = inverse * self._units
+        self._whitener = self._refined(inverse * self._units)
+        self._gain = float(np.linalg.norm(inverse))
         # Whitening cancels terms that are up to this many times the largest feature.
         self._cancelling = float(np.sqrt(self.dims) * np.linalg.norm(np.abs(inverse).sum(axis=1)))
 
@@ -245,8 +260,20 @@ class Mahalanobis(LinearMetric):
     def rounding(self, largest: float) -> float:
         return super().rounding(largest) * self._cancelling
 
+    def noise(self, dims: int) -> float:
+        return 2.0**-51 * self._gain
+
     def _transform(self, offsets: Array) -> Array:
         return products(offsets, self._whitener)
+
+    def _refined(self, whitener: Array) -> Array:
+        """A whitener without the error of factoring, which grows as columns come to depend."""
+        units = np.ldexp(1.0, np.frexp(self._units)[1])  # powers of two, which round nothing
+        whitener = whitener / units
+        if np.abs(whitener).max() > _WELL_CONDITIONED:
+            left = whitener @ matrix_product(self.covariance * units * units[:, None], whitener.T)
+            whitener = np.linalg.solve(np.linalg.cholesky((left + left.T) / 2), whitener)
+        return np.ascontiguousarray(whitener * units)
 
     def _symmetric(self) -> Array:
         """The covariance, whose upper triangle may differ from the lower by rounding only."""

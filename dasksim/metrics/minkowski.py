@@ -2,9 +2,9 @@
 
 import math
 
-from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels import costs
 from dasksim.metrics.parameters import as_number
+from dasksim.metrics.precise import PreciseMetric
 from dasksim.metrics.specs import write_spec
 
 _SPECIAL = {
@@ -14,7 +14,7 @@ _SPECIAL = {
 }
 
 
-class Minkowski(FormulaMetric):
+class Minkowski(PreciseMetric):
     """The p-norm of the difference, ``sum(abs(x - y) ** p) ** (1 / p)``.
 
     Parameters
@@ -45,7 +45,7 @@ class Minkowski(FormulaMetric):
         return 1e-9 * (dims + 1) if self.formula == costs.MINKOWSKI else super().cost_seconds(dims)
 
 
-class SquaredEuclidean(FormulaMetric):
+class SquaredEuclidean(PreciseMetric):
     """The squared Euclidean distance, which breaks the triangle inequality."""
 
     symmetric = zero_diagonal = affine = True

@@ -1,13 +1,18 @@
 """Exact solvers behind one interface."""
 
+from functools import partial
+
 from dasksim.core.block import Array, Block
+from dasksim.core.integers import has_large
 from dasksim.errors import InputError
 from dasksim.metrics import Metric
+from dasksim.metrics.precise import PreciseMetric
 from dasksim.solvers.base import ONLY, Pairs, Plan
 from dasksim.solvers.basis import Report, ignore
 from dasksim.solvers.limits import EXACT_LIMIT, check_size, pair_bytes, pair_seconds, size_limit
 from dasksim.solvers.native import NativePairs
 from dasksim.solvers.pot import PotPairs
+from dasksim.solvers.precise import PrecisePairs
 from dasksim.solvers.warming import warm
 
 __all__ = [
@@ -41,10 +46,21 @@ def check_solver(solver: str) -> str:
 
 
 def prepare(
-    a: Block, b: Block, metric: Metric, solver: str = "native", report: Report = ignore
-) -> Pairs:
+    a: Block,
+    b: Block,
+    metric: Metric,
+    solver: str = "native",
+    report: Report = ignore,
+    *,
+    shortcuts: bool = True,
+) -> Pairs | PrecisePairs:
     """Two blocks that have passed `Block.check`, ready for any number of solves."""
-    return SOLVERS[solver](a, b, metric, report)
+    kind = SOLVERS[solver]
+    if (metric.rounds or has_large(a.points) or has_large(b.points)) and isinstance(
+        metric, PreciseMetric
+    ):
+        return PrecisePairs(partial(kind, report=report, shortcuts=shortcuts), a, b, metric)
+    return kind(a, b, metric, report, shortcuts)
 
 
 def solve_pairs(
@@ -64,7 +80,7 @@ def solve_pair(
 
 def naive_pairs(a: Block, b: Block, rows: Array, columns: Array, metric: Metric) -> Array:
     """d_NT alone: every d_S is above a negative cutoff, so nothing is solved."""
-    naive: Array = NativePairs(a, b, metric).solve(rows, columns, -1.0)[2]
+    naive: Array = prepare(a, b, metric).solve(rows, columns, -1.0)[2]
     return naive
 
 
@@ -72,4 +88,4 @@ def solve_plan(
     a: Block, b: Block, metric: Metric, solver: str = "native", report: Report = ignore
 ) -> Plan:
     """The optimal plan between two blocks of one set each."""
-    return SOLVERS[solver](a, b, metric, report, shortcuts=False).plan()
+    return prepare(a, b, metric, solver, report, shortcuts=False).plan()

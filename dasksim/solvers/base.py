@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,17 +49,11 @@ class Pairs(ABC):
         """
         values = np.empty((3, len(rows)))
         values[0] = np.inf if cutoffs is None else cutoffs
-        for metric, picks in self.metric.localized(self.a, self.b, rows, columns):
-            if metric is self.metric and isinstance(picks, slice):
-                return self._solve(rows, columns, values)
-            chosen = np.ascontiguousarray(values[:, picks])
-            values[:, picks] = self._under(metric)._solve(rows[picks], columns[picks], chosen)
-        return values
+        return self._solve(rows, columns, values)
 
     def plan(self) -> Plan:
         """The optimal plan between two blocks of one set each."""
-        metric, _ = next(self.metric.localized(self.a, self.b, ONLY, ONLY))
-        return self._under(metric)._plan()
+        return self._plan()
 
     @abstractmethod
     def _solve(self, rows: Array, columns: Array, values: Array) -> Array:
@@ -67,11 +61,6 @@ class Pairs(ABC):
 
     @abstractmethod
     def _plan(self) -> Plan: ...
-
-    def _under(self, metric: Metric) -> Self:
-        if metric is self.metric:
-            return self
-        return type(self)(self.a, self.b, metric, self.report, self.shortcuts)
 
     @contextmanager
     def naming(self, row: int, column: int) -> Iterator[None]:
