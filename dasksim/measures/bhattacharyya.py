@@ -58,7 +58,7 @@ class Bhattacharyya(Comparator):
         return np.maximum(distances, 0)[None]
 
     def _fit(self, block: Block, units: Array) -> _Gaussians:
-        points, shares, starts = block.points / units, block.shares(), block.offsets[:-1]
+        points, shares, starts = block.floats() / units, block.shares(), block.offsets[:-1]
         anchors = points[starts]
         points -= np.repeat(anchors, block.counts, axis=0)
         means = np.add.reduceat(points * shares[:, None], starts)

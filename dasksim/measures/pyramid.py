@@ -72,7 +72,7 @@ class PyramidMatch(Comparator):
 
     def _finest_cells(self, block: Block) -> Array:
         with np.errstate(over="ignore"):
-            cells: Array = np.floor(np.divide(block.points, self.cell, dtype=float))
+            cells: Array = np.floor(block.floats() / self.cell)
         largest = max(cells.max(), -cells.min())
         if largest == math.inf:
             row = int(np.isinf(cells).any(axis=1).argmax())

@@ -4,7 +4,7 @@ import numpy as np
 
 from dasksim.core.block import Array, Block
 from dasksim.core.cancel import checkpoint
-from dasksim.core.integers import halves
+from dasksim.core.integers import halves, has_large
 from dasksim.errors import InputError
 from dasksim.metrics.base import Metric
 from dasksim.metrics.formula import FormulaMetric
@@ -60,3 +60,15 @@ class PointByPoint(Metric):
             features = self.metric.seen_from(anchor, others)
             self.metric.write_costs(np.zeros_like(features[:1]), features, costs[row : row + 1])
         return costs
+
+
+def resolves(metric: Metric, block: Block) -> bool:
+    """Whether ordinary features show the shape of every set to about 1e-11 of its size."""
+    if has_large(block.points):
+        return False
+    if not metric.rounds:
+        return True
+    features, starts = metric.features(block), block.offsets[:-1]
+    low, high = (extreme.reduceat(features, starts) for extreme in (np.minimum, np.maximum))
+    blurred = (high - low).max(axis=1) < 1e-5 * np.maximum(high, -low).max(axis=1)
+    return not (blurred & (block.counts > 1)).any()

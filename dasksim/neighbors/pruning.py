@@ -12,6 +12,7 @@ from dasksim.core.cancel import checkpoint
 from dasksim.measures.base import Measure
 from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.similarity import Similarity
+from dasksim.metrics.precise import resolves
 from dasksim.neighbors.bounds import Bounds, norm_order
 from dasksim.neighbors.kernels.heap import Heaps, offer_costs
 
@@ -96,6 +97,7 @@ class _Cascade:
         self._heaps = pruned.heaps
         self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
+        bounded = bounded and resolves(measure.metric, a) and resolves(measure.metric, b)
         self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
 
     def search(self, wanted: Array) -> Iterator[tuple[Array, Array, Array]]:

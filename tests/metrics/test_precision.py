@@ -136,13 +136,21 @@ def test_what_would_round_an_integer_is_refused(tmp_path):
         lambda: sets.to_zarr(tmp_path / "floats.zarr", append=True),
         lambda: metrics.Standardized.fit(sets),
         lambda: dasksim.distance(t, t + 1, metric=lambda x, y: abs(x - y)),
-        lambda: dasksim.hypercluster(sets, 2)[0],
+        lambda: dasksim.hypercluster(sets, clusters=2)[0],
         lambda: vectors.cdist(t[:, None]).compute(),
         *(
-            lambda measure=measure: dasksim.distance(t, t + 1, measure=measure)
+            lambda measure=measure: dasksim.pairwise(sets, measure=measure).compute()
             for measure in ("hausdorff", "procrustes", "bhattacharyya", "pyramid-match")
         ),
     ]
     for attempt in attempts:
         with pytest.raises(InputError, match=r"would be rounded|cannot hold"):
             attempt()
+
+
+@pytest.mark.parametrize(("metric", "offset"), [("euclidean", T), ("cosine", 2.0**50)])
+def test_a_search_prunes_nothing_that_rounding_hides(metric, offset):
+    sets = from_arrays(np.random.default_rng(4).integers(0, 9, (14, 8, 3)) + offset)
+    everything = dasksim.pairwise(sets[:2], sets[2:], metric=metric).distance.values
+    found = dasksim.nearest(sets[:2], sets[2:], k=2, metric=metric).distance.values
+    assert np.allclose(found, np.sort(everything)[:, :2], 0, 1e-10)
