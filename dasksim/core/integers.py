@@ -10,13 +10,16 @@ from dasksim.errors import InputError
 
 #: Up to here, float64 holds every integer.
 EXACT = 2**53
+_FEW = 2000
 
 
 def has_large(array: NDArray[Any]) -> bool:
-    """Whether an array has integers past `EXACT`."""
+    """Whether an array has integers from `EXACT` up, or below its negative."""
     if array.dtype.kind not in "iu" or array.itemsize < 8 or not array.size:
         return False
-    return bool(array.max() > EXACT or array.min() < -EXACT)
+    if array.size < _FEW and array.dtype.kind == "i":  # reductions take longer to set up
+        return bool(np.count_nonzero((array + EXACT) >> 54))
+    return bool(array.max() >= EXACT or array.min() < -EXACT)
 
 
 def changed(given: NDArray[Any], dtype: Any) -> NDArray[np.bool_]:

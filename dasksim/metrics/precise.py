@@ -1,5 +1,7 @@
 """Costs that the rounding of features cannot spoil, for sets that are close beside their size."""
 
+import math
+
 import numpy as np
 
 from dasksim.core.block import Array, Block
@@ -15,7 +17,7 @@ class PreciseMetric(FormulaMetric):
 
     def noise(self, dims: int) -> float:
         """About how far rounding moves a point, as a share of its largest feature."""
-        return float(2.0**-52 * np.sqrt(dims))
+        return 2.0**-52 * math.sqrt(dims)
 
     def positions(self, block: Block) -> Array:
         """Each point as two rows that add up to it, (n, 2, k). Only equal rows cost nothing."""

@@ -36,16 +36,14 @@ class PrecisePairs:
 
     def solve(self, rows: Array, columns: Array, cutoffs: Array | float | None = None) -> Array:
         """As `Pairs.solve`."""
-        values, doubtful = np.empty((3, len(rows))), np.ones(len(rows), bool)
         limits = np.full(len(rows), np.inf if cutoffs is None else cutoffs)
+        values, doubtful = np.empty((3, len(rows))), np.ones(len(rows), bool)
         if self.usual is not None:
             for metric, picks in self.metric.localized(self.a, self.b, rows, columns):
                 pairs = self.usual if metric is self.metric else self.solver(self.a, self.b, metric)
                 values[:, picks] = found = pairs.solve(rows[picks], columns[picks], limits[picks])
-                sizes = _largest(pairs.x, self.a)[rows[picks]]
-                sizes += _largest(pairs.y, self.b)[columns[picks]]
-                doubtful[picks] = self._doubts(found[1], found[2], sizes, sizes)
-        for k in np.flatnonzero(doubtful):
+                doubtful[picks] = self._doubtful(pairs, rows[picks], columns[picks], found)
+        for k in doubtful.nonzero()[0]:
             solve = partial(_values, cutoff=limits[k])
             values[:, k] = self._again(rows[k : k + 1], columns[k : k + 1], solve)
         return values
@@ -54,6 +52,15 @@ class PrecisePairs:
         """As `Pairs.plan`."""
         plan: Plan = self._again(ONLY, ONLY, _plan)
         return plan
+
+    def _doubtful(self, pairs: Pairs, rows: Array, columns: Array, values: Array) -> Any:
+        """Which solved pairs need a second look. Mostly the worst case shows that none do."""
+        size = 2 * float(max(abs(pairs.x).max(), abs(pairs.y).max()))
+        _, cost, naive = np.minimum.reduce(values, axis=1, initial=np.inf).tolist()
+        if not self._doubts(cost, naive, size, size):
+            return False
+        sizes = _largest(pairs.x, self.a)[rows] + _largest(pairs.y, self.b)[columns]
+        return self._doubts(values[1], values[2], sizes, sizes)
 
     def _again(self, row: Array, column: Array, solve: Callable[[Pairs], Any]) -> Any:
         """One pair by ``solve``, which gives a result, its d_KW and its d_NT."""
