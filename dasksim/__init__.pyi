@@ -18,6 +18,7 @@ from .collection import from_arrays as from_arrays
 from .collection import from_images as from_images
 from .collection import from_ragged as from_ragged
 from .collection import open_zarr as open_zarr
+from .collection.annotated import from_anndata as from_anndata
 from .collection.files import read as read
 from .collection.frames import from_dataframe as from_dataframe
 from .core.pointset import PointSet as PointSet

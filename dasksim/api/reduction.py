@@ -75,7 +75,7 @@ def hypercluster(
     )
     block = replace(_reduce(recipe, given.source, progress), names=given.names)
     small = from_block(block, labels=given.labels, columns=given.columns, reduction=recipe.record)
-    return replace(small, named=given.named)
+    return replace(small, named=given.named, preprocessing=given.preprocessing)
 
 
 def _reduce(recipe: Recipe, source: Source, progress: bool) -> Block:

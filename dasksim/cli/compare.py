@@ -41,7 +41,7 @@ def compare(
     """
     settings = options.take_settings(given)
     with cluster.computing_on(workers, scheduler):
-        sides = inputs.load(a, b, **given)
+        sides = inputs.load(a, b, seed=settings["seed"], **given)
         for argument, side in zip((a, b), sides, strict=True):
             if len(side) != 1:
                 raise InputError(f"{argument} holds {len(side):,} sets, not one: use pairwise")

@@ -59,7 +59,7 @@ def hypercluster(
 
     holds_sets(locate(output), replacing=overwrite)  # refuse before the work, not after it
     with cluster.computing_on(workers, scheduler):
-        [given] = inputs.load(sets, **reading)
+        [given] = inputs.load(sets, seed=seed, **reading)
         rule: dict[str, Any] = {"clusters": clusters, "diameter": diameter, "shared": shared}
         ground = options.ground_metric(metric, given)
         small = dasksim.hypercluster(given, **rule, metric=ground, seed=seed, progress=progress)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dasksim.cli import transforms
 from dasksim.cli.options import names, together
+from dasksim.cli.transforms import Transforms
 from dasksim.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ options = together(
         "--columns",
         metavar="A,B,...",
         callback=names,
-        help="The coordinates; required with --by. [default: the columns of numbers]",
+        help="The coordinates, by name or marker; required with --by. [default: found]",
     ),
     click.option("--weight", metavar="COLUMN", help="The points' weights. [default: equal]"),
     click.option(
@@ -49,7 +51,9 @@ options = together(
         help="Leave out, and count, rows with an unusable cell.",
     ),
     click.option(
-        "--layer", metavar="KEY", help="The matrix of an h5ad or NPZ file, such as X_pca."
+        "--layer",
+        metavar="KEY",
+        help="The matrix of an h5ad or NPZ file, such as X_pca; a worksheet; a TIFF channel.",
     ),
     click.option(
         "--header-line",
@@ -61,25 +65,46 @@ options = together(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: found]"
     ),
     click.option("--encoding", metavar="NAME", help="Of text. [default: utf-8]"),
+    click.option(
+        "--dataset", type=click.IntRange(1), metavar="N", help="Of an FCS file that has several."
+    ),
+    click.option(
+        "--compensate",
+        is_flag=True,
+        default=None,
+        help="Undo spillover, by each FCS file's own matrix.",
+    ),
+    transforms.options,
 )
 
 
-def load(*inputs: str | tuple[str, ...], **reading: Any) -> list["Collection"]:
+def load(
+    *inputs: str | tuple[str, ...], seed: int = 0, onto: "Collection | None" = None, **given: Any
+) -> list["Collection"]:
     """A collection for each input, which is a store, or any files, folders and globs.
 
-    ``reading`` holds the values of `options`. What was read goes to stderr.
+    ``given`` holds the values of `options`. Files get the treatment of a store among the inputs,
+    or of the one that they go ``onto``. What was read goes to stderr.
     """
-    groups = [(given,) if isinstance(given, str) else given for given in inputs]
-    asked = {name: value for name, value in reading.items() if value is not None}
-    if asked and all(_is_store(group[0]) for group in groups):
-        raise InputError(
-            f"--{next(iter(asked)).replace('_', '-')} says how to read files, "
-            "but the input is a store: leave it out"
-        )
-    return [
-        _open(group, asked.get("columns")) if any(map(_is_store, group)) else _read(group, asked)
-        for group in groups
-    ]
+    groups = [(each,) if isinstance(each, str) else each for each in inputs]
+    as_is = given.pop("as_is", False)
+    asked = Transforms._make(given.pop(name, None) for name in Transforms._fields)
+    asked = asked._replace(seed=seed)
+    reading = {name: value for name, value in given.items() if value is not None}
+    stores = {n: _open(group) for n, group in enumerate(groups) if any(map(_is_store, group))}
+    _check_stores(list(stores.values()), reading, has_files=len(stores) < len(groups))
+    store = onto if onto is not None else stores[max(stores)] if stores else None
+    sides: dict[int, Collection] = {}
+    # The first one that is done lends its normalisation to the other.
+    for n in sorted(range(len(groups)), key=lambda n: (n in stores, n), reverse=True):
+        fitted = next(iter(sides.values()), None)
+        if n not in stores:
+            sides[n] = _from_files(groups[n], reading, asked, store, fitted, as_is)
+        elif len(stores) < len(groups):
+            sides[n] = _beside_files(stores[n], asked, as_is)
+        else:
+            sides[n] = asked.applied(stores[n], fitted)
+    return [sides[n] for n in range(len(groups))]
 
 
 def _is_store(argument: str) -> bool:
@@ -87,30 +112,94 @@ def _is_store(argument: str) -> bool:
     return "://" in argument or path.suffix.lower() == ".zarr" or (path / "zarr.json").exists()
 
 
-def _open(arguments: tuple[str, ...], columns: list[str] | None) -> "Collection":
-    """``columns`` may be meant for another input, but must not ask this store for other values."""
+def _open(arguments: tuple[str, ...]) -> "Collection":
     from dasksim.collection import open_zarr
-    from dasksim.core.names import folded
 
     if len(arguments) > 1:
         raise InputError("a store must be the only input, not one among several")
-    sets = open_zarr(arguments[0])
-    if sets.columns and columns and list(map(folded, sets.columns)) != list(map(folded, columns)):
+    return open_zarr(arguments[0])
+
+
+def _check_stores(stores: list["Collection"], reading: dict[str, Any], has_files: bool) -> None:
+    """Options for reading are a mistake with no files to read."""
+    if all(store.preprocessing.named("compensate") for store in stores):
+        reading = {name: value for name, value in reading.items() if name != "compensate"}
+    if reading and not has_files:
         raise InputError(
-            f"--columns chooses among the columns of files, but {sets.location} is a store, "
-            f"whose coordinates are {','.join(sets.columns)}"
+            f"--{next(iter(reading)).replace('_', '-')} says how to read files, "
+            "but the input is a store: leave it out"
         )
+
+
+def _beside_files(store: "Collection", asked: Transforms, as_is: bool) -> "Collection":
+    """A store after those options that are not only meant for the files."""
+    if as_is:
+        return store
+    if not store.preprocessing.is_known:  # it may well have had that arcsinh
+        asked = asked._replace(arcsinh=None)
+    return asked._replace(columns=asked.columns if store.columns else None).applied(store)
+
+
+def _from_files(
+    arguments: tuple[str, ...],
+    reading: dict[str, Any],
+    asked: Transforms,
+    store: "Collection | None",
+    fitted: "Collection | None",
+    as_is: bool,
+) -> "Collection":
+    """Read files, repeat the store's transforms, and then do what else was asked."""
+    known = None if store is None else store.preprocessing
+    if store is not None and known is not None and known.steps and not as_is:
+        extra = (known.reading or {}).get("extra", [])
+        if asked.columns and not _is_narrower(asked.columns, store):
+            reading, asked = reading | {"columns": asked.columns}, asked._replace(columns=None)
+        if known.named("compensate"):
+            reading = reading | {"compensate": True}
+        try:
+            sets = _read(arguments, reading, extra, store)[0].prepared_like(store)
+        except InputError as error:
+            advice = "If the files have had that already, pass --as-is"
+            raise InputError(f"{error}. {store.location} has had {known}. {advice}") from None
+    else:
+        reading = reading | {"columns": asked.columns}
+        sets, dims = _read(arguments, reading, asked.gated, None if as_is else store)
+        names = sets.columns or [str(column) for column in range(sets.dims)]
+        asked = asked._replace(columns=list(names[:dims]) if dims < sets.dims else None)
+    sets = asked.applied(sets, None if as_is else fitted)
+    if store is not None and as_is:
+        return sets.prepared_like(store, apply=False)
+    if store is not None and not store.preprocessing.is_known:
+        advice = "if it was packed with --arcsinh, give that again"
+        click.echo(f"  {store.location} has no record of its transforms: {advice}", err=True)
+    if steps := sets.preprocessing.steps:
+        click.echo(f"  transforms: {', '.join(map(str, steps))}", err=True)
     return sets
 
 
-def _read(arguments: tuple[str, ...], reading: dict[str, Any]) -> "Collection":
+def _is_narrower(columns: list[str], store: "Collection") -> bool:
+    """Whether these choose among a store's columns, so that files first need all of those."""
+    from dasksim.core.names import candidates
+
+    found = candidates(columns, store.columns or (), aliases=store.markers or ())
+    gated = bool(store.preprocessing.named("select_columns"))
+    return all(found) and (gated or len(columns) < store.dims)
+
+
+def _read(
+    arguments: tuple[str, ...],
+    reading: dict[str, Any],
+    extra: list[str],
+    like: "Collection | None",
+) -> tuple["Collection", int]:
+    """The sets, and how many of their columns are coordinates and not ``extra``."""
     from dasksim.collection.files import read_files
     from dasksim.core.block import counted
     from dasksim.io.tables.table import Options
 
-    sets, report = read_files(arguments, Options(**reading))
+    sets, report = read_files(arguments, Options(**reading), extra, like)
     source = arguments[0] if len(arguments) == 1 else f"{len(arguments):,} inputs"
     count = f"{len(sets):,} sets, " * (len(sets) > 1)
     heading = f"{source}: {count}{counted(sets.counts.sum(), 'point')}"
     click.echo("\n  ".join([heading, *report.lines()]), err=True)
-    return sets
+    return sets, sets.dims - len(report.extra)

@@ -45,7 +45,7 @@ def nearest(
     path = outputs.check_output(output, (".csv", ".parquet"), overwrite) if output else None
     settings = options.take_settings(given)
     with cluster.computing_on(workers, scheduler):
-        sets = inputs.load(*sides, **given)
+        sets = inputs.load(*sides, seed=settings["seed"], **given)
         queries, candidates = sets[0], sets[1] if sets[1:] else None
         # A metric is fitted to the candidates, so that no query's answer depends on the others.
         settings["metric"] = options.ground_metric(settings["metric"], sets[-1])

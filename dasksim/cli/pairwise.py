@@ -55,7 +55,7 @@ def pairwise(
     if output and not store:
         file = ResultFile(output, long, overwrite, variables, also=[".zarr"])
     with cluster.computing_on(workers, scheduler):
-        sets = inputs.load(*sides, **given)
+        sets = inputs.load(*sides, seed=settings["seed"], **given)
         settings["metric"] = options.ground_metric(settings["metric"], sets[0], store)
         if dry_run:
             click.echo(repr(dasksim.estimate(*sets, variables=variables, **settings)))

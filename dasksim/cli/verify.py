@@ -74,7 +74,7 @@ def _check_sample(
         click.echo(f"All values are unchecked: {reason}.")
         return
     try:
-        sets, *others = inputs.load(*(given or map(str, recorded)), **reading)
+        sets, *others = inputs.load(*(given or map(str, recorded)), seed=seed, **reading)
     except (InputError, StoreError) as error:
         raise InputError(f"{error}. Give the inputs as SETS [OTHERS], or --pairs 0") from error
     sample = audit.solve_again(stored, sets, others[0] if others else None, pairs, seed)

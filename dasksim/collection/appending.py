@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dasksim.collection.naming import distinct
+from dasksim.collection.preprocessing import as_record, from_record
 from dasksim.collection.views import Pointwise, reordered
 from dasksim.core.arrays import equal_weights
 from dasksim.core.block import Array, Block
 from dasksim.core.integers import changed
-from dasksim.core.names import column_order
+from dasksim.core.preprocessing import (
+    SCALES,
+    Panel,
+    Preprocessing,
+    Step,
+    comparable_order,
+    differently_treated,
+)
 from dasksim.core.source import Fields, Source, block_of, fields_of
 from dasksim.errors import InputError
 from dasksim.io.stores.sets import Catalog, StoredSource
@@ -21,13 +29,17 @@ if TYPE_CHECKING:
 
 def catalog_of(sets: "Collection") -> Catalog:
     """What a new store records of ``sets``."""
-    return Catalog(distinct(sets.names), sets.labels, sets.columns, sets.reduction)
+    record = as_record(sets)
+    return Catalog(distinct(sets.names), sets.labels, sets.columns, sets.reduction, record)
 
 
 def fitted(sets: "Collection", base: StoredSource) -> tuple[Source, Catalog]:
     """Sets to append, in the form of those that are stored."""
     old, location = base.catalog, base.location
-    order = column_order(sets, base, "the appended collection", str(location))
+    stored = Panel(base.dims, old.columns, from_record(old.preprocessing))
+    titles = "the appended collection", str(location)
+    order = comparable_order(sets, stored, titles)
+    _check_steps(sets.preprocessing, stored.preprocessing, titles)
     if sets.reduction != old.reduction:
         raise InputError(f"the appended sets were not hyperclustered as those in {location}")
     if set(sets.labels) != set(old.labels):
@@ -44,6 +56,22 @@ def fitted(sets: "Collection", base: StoredSource) -> tuple[Source, Catalog]:
     meta = base.meta | ({"weights": np.empty(0)} if source.weighted else {})
     catalog = old._replace(names=names, labels={key: sets.labels[key] for key in old.labels})
     return Pointwise(source, partial(_conformed, meta), meta), catalog
+
+
+def _check_steps(new: Preprocessing, old: Preprocessing, titles: tuple[str, str]) -> None:
+    """The store's record must hold for the new sets too, as far as can be told."""
+    if not old.is_known:
+        return
+
+    def alike(*names: str) -> bool:
+        mine, theirs = new.named(*names), old.named(*names)
+        return len(mine) == len(theirs) and all(map(Step.same_as, mine, theirs))
+
+    compared = new.is_complete and old.is_complete  # column by column, in `comparable_order`
+    opaque = new.named("map") or old.named("map")  # a function may have done the same
+    same_points = alike("where", "subsample") or not new.is_known
+    if not (same_points and (compared or opaque or alike(*SCALES))):
+        raise differently_treated(new, old, titles)
 
 
 def _check_kind(old: Array, new: Array, what: str) -> None:

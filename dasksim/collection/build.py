@@ -19,6 +19,7 @@ from dasksim.core.arrays import (
     is_fixed,
     is_lazy,
     is_zarr,
+    refuse_anndata,
 )
 from dasksim.core.block import Array, Block, counted, title
 from dasksim.core.names import as_columns, column_list, index_of, keys_of
@@ -57,6 +58,7 @@ def from_arrays(
     >>> from_arrays([[[0, 0], [1, 0]], [[2, 2]]], labels={"kind": ["bar", "dot"]}).counts
     array([2, 1])
     """
+    refuse_anndata(arrays)
     labels = _unindexed(labels, names)
     arrays, keys, names = by_name(arrays, names, "arrays")
     stacked = getattr(arrays, "ndim", None) == 3

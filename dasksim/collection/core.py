@@ -9,16 +9,26 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from dasksim.collection import display
+from dasksim.collection import cytometry, display
+from dasksim.collection.fits import Fit
 from dasksim.collection.naming import added_labels, as_labels
 from dasksim.collection.normalizing import normalized
+from dasksim.collection.preprocessing import from_record, prepared_like
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
 from dasksim.core.arrays import MaybeLazy, equal_weights
 from dasksim.core.block import Array, counted
-from dasksim.core.names import Columns, as_columns, column_list, column_order
+from dasksim.core.names import Columns, as_columns, column_list
 from dasksim.core.pointset import PointSet
+from dasksim.core.preprocessing import (
+    UNKNOWN,
+    Panel,
+    Preprocessing,
+    Step,
+    comparable_order,
+    markers_of,
+)
 from dasksim.core.source import Fields, Source, field_dims, runs
 from dasksim.errors import InputError
 from dasksim.io.stores.location import Location, locate
@@ -32,8 +42,9 @@ if TYPE_CHECKING:
 class Collection:
     """Point sets of one dimension and any sizes, with names and labels.
 
-    Make one with `from_arrays`, `from_ragged`, `from_images`, `from_dataframe`, `read` or
-    `open_zarr`. An integer index gives a `PointSet`; a slice, a list or a mask gives a collection.
+    Make one with `from_arrays`, `from_ragged`, `from_images`, `from_dataframe`,
+    `from_anndata`, `read` or `open_zarr`. An integer index gives a `PointSet`; a slice, a list or
+    a mask gives a collection.
 
     Attributes
     ----------
@@ -41,6 +52,8 @@ class Collection:
     counts : (k,) array, the number of points in each set
     labels : dict of (k,) arrays
     columns : the coordinates' names, or None
+    markers : the marker of each channel, or None
+    preprocessing : the record of the transforms, which a store keeps
     points, weights : Dask arrays of all the sets end to end
     reduction : how the sets were hyperclustered, or None
     location : where the collection is stored, or None
@@ -62,6 +75,13 @@ class Collection:
     location: Location | None = None
     #: False if the names are only positions, which an append continues.
     named: bool = True
+    preprocessing: Preprocessing = UNKNOWN
+
+    select_columns = cytometry.select_columns
+    arcsinh = cytometry.arcsinh
+    where = cytometry.where
+    pool = cytometry.pool
+    prepared_like = prepared_like
 
     def __post_init__(self) -> None:
         for array in (self.names, self.counts, *self.labels.values()):
@@ -89,6 +109,11 @@ class Collection:
         return self._columns() if callable(self._columns) else self._columns
 
     @property
+    def markers(self) -> Columns:
+        """The marker that each coordinate measures, or ""; None if none is known."""
+        return markers_of(self)
+
+    @property
     def points(self) -> MaybeLazy:
         """All points as an (N, d) Dask array. A chunk is whole sets, or part of one large set."""
         return self._arrays["points"]
@@ -112,10 +137,12 @@ class Collection:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):
             found = self.source.pointset(self._position(operator.index(key)))
             found.columns, found.reduction = self.columns, self.reduction
+            found.preprocessing = self.preprocessing
             return found
         indices = self._positions(key)
         labels = {label: values[indices] for label, values in self.labels.items()}
-        return Collection(Selection(self.source, indices), labels, self._columns, self.reduction)
+        source = Selection(self.source, indices)
+        return replace(self, source=source, labels=labels, location=None, named=True)
 
     def __iter__(self) -> Iterator[PointSet]:
         source, columns = self.source, self.columns
@@ -132,6 +159,7 @@ class Collection:
                     columns,
                     {key: values[start:stop] for key, values in extras.items()} if extras else None,
                     self.reduction,
+                    self.preprocessing,
                 )
 
     def sel(self, names: Any) -> "PointSet | Collection":
@@ -200,7 +228,9 @@ class Collection:
         source = Mapped(self.source, function, len(names) if names else None)
         found = partial(source.columns, self._columns) if self._columns else None
         given = found if names is None else as_columns(names, source.dims)
-        return replace(self._derived("map", source), _columns=given)
+        mapped = self._derived(Step("map", {}), source)
+        known = mapped.preprocessing if names is None else replace(mapped.preprocessing, markers={})
+        return replace(mapped, _columns=given, preprocessing=known)
 
     def subsample(self, n: int, *, seed: int = 0) -> "Collection":
         """At most ``n`` points of each set, drawn lazily, uniformly and without replacement.
@@ -217,7 +247,8 @@ class Collection:
             if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
         size = min(int(n), int(self.counts.max(initial=1)))
-        return self._derived("subsample", Subsample(self.source, size, int(seed)))
+        step = Step("subsample", {"n": int(n), "seed": int(seed)})
+        return self._derived(step, Subsample(self.source, size, int(seed)))
 
     def normalize(self, method: str, *, scope: str = "collection") -> "Collection":
         """Put each coordinate on a common scale, lazily.
@@ -237,7 +268,9 @@ class Collection:
         >>> dasksim.from_arrays([[1, 10], [1000]]).normalize("rank").points.compute().ravel()
         array([0. , 0.5, 1. ])
         """
-        return self._derived("normalize", normalized(self.source, method, scope))
+        source = normalized(self.source, method, scope)
+        fit = Fit(source) if scope == "collection" else None
+        return self._derived(Step("normalize", {"method": method, "scope": scope}, fit), source)
 
     def to_zarr(
         self,
@@ -258,8 +291,9 @@ class Collection:
         overwrite : bool
             Replace a stored collection, even the one that these sets come from.
         append : bool
-            Add to a stored collection, or start one. Columns are aligned by name, and sets
-            without names continue the numbering.
+            Add to a stored collection, or start one. Columns are aligned by marker or name, and
+            sets without names continue the numbering. The sets must have had the store's
+            transforms: see `prepared_like`.
         storage_options : dict, optional
             For a URL: what its fsspec file system needs.
 
@@ -302,13 +336,16 @@ class Collection:
     def _index(self) -> dict[Any, int]:
         return {name: position for position, name in enumerate(self.names.tolist())}
 
-    def _derived(self, operation: str, source: Source) -> "Collection":
+    def _derived(self, step: Step, source: Source) -> "Collection":
         if self.reduction is not None:
             raise InputError(
-                f"cannot {operation} a hyperclustered collection: its summaries would no longer "
-                f"bound the original sets; {operation} first, then hypercluster"
+                f"cannot {step.name} a hyperclustered collection: its summaries would no longer "
+                f"bound the original sets; {step.name} first, then hypercluster"
             )
-        return replace(self, source=source, location=None)
+        known = self.preprocessing
+        # Only the first step asks for the coordinates: after a map, that would read a set.
+        known = replace(known, steps=(*known.steps, step), origin=known.origin or Panel.of(self))
+        return replace(self, source=source, location=None, preprocessing=known)
 
     def _position(self, index: int) -> int:
         if not -len(self) <= index < len(self):
@@ -358,15 +395,16 @@ def align(
     others: Collection,
     titles: tuple[str, str] = ("the first collection", "the second collection"),
 ) -> Collection:
-    """``others`` with its coordinates in the order of ``sets``; by name where both have names."""
-    order = column_order(others, sets, titles[1], titles[0])
+    """``others`` with the coordinates of ``sets``, by marker or name; both treated alike."""
+    order = comparable_order(others, sets, (titles[1], titles[0]))
     if order is None:
         return others
-    return replace(
-        others, source=reordered(others.source, order), _columns=sets.columns, location=None
-    )
+    moved = replace(others, source=reordered(others.source, order), location=None)
+    return replace(moved, _columns=sets.columns, preprocessing=sets.preprocessing)
 
 
 def _stored(source: StoredSource) -> Collection:
-    _, labels, columns, reduction, _preprocessing = source.catalog
-    return Collection(source, labels, columns, reduction, source.location)
+    _, labels, columns, reduction, record = source.catalog
+    return Collection(
+        source, labels, columns, reduction, source.location, True, from_record(record)
+    )

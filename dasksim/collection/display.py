@@ -8,6 +8,7 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dasksim.core.block import Array, counted
+from dasksim.core.preprocessing import described
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection
@@ -53,7 +54,8 @@ def _facts(sets: "Collection") -> list[tuple[str, str]]:
             ("names", _some(sets.names)),
         ]
     if sets.columns:
-        facts.append(("columns", _some(np.array(sets.columns, object), 40)))
+        facts.append(("columns", _some(np.array(described(sets), object), 40)))
+    facts += [("transform", str(step)) for step in sets.preprocessing.steps]
     facts += [("label", f"{key} = {_some(values)}") for key, values in sets.labels.items()]
     if sets.reduction is not None:
         facts.append(("reduction", f"{dict(sets.reduction)!s:.200}"))

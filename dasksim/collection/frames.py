@@ -11,6 +11,7 @@ from dasksim.collection import Collection, from_ragged
 from dasksim.collection.files import warn_of_dropped
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.runs import Run, RunsSource
+from dasksim.core.arrays import refuse_anndata
 from dasksim.core.block import Array
 from dasksim.core.names import as_columns
 from dasksim.core.source import DaskChunks, Fields, Lazy, compute, rows_of, take_fields, token_of
@@ -67,6 +68,7 @@ def from_dataframe(
     >>> sets.counts, sets.labels["dose"]
     (array([1, 2]), array([5, 9]))
     """
+    refuse_anndata(frame)
     if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
         raise InputError(f"expected a pandas or Dask DataFrame, not {type(frame).__name__}")
     if by is None:

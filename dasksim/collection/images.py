@@ -13,8 +13,8 @@ from dasksim.collection.naming import as_names, by_name
 from dasksim.core.arrays import MaybeLazy, as_numbers, is_lazy
 from dasksim.core.block import Array, title
 from dasksim.errors import InputError
+from dasksim.io.pixels import COORDINATE, pixels_of
 
-_COORDINATE = np.int32
 #: Images are searched this many pixels at a time, which stay in the cache.
 _PIXELS_AT_ONCE = 2**17
 
@@ -110,7 +110,7 @@ def _lazy_pixels(stacks: list[MaybeLazy], ndim: int) -> tuple[MaybeLazy, MaybeLa
         points.append(
             da.blockwise(
                 _positions, (0, -1), stack, (0, *axes), new_axes={-1: ndim},
-                meta=np.empty((0, 0), _COORDINATE), **blockwise,
+                meta=np.empty((0, 0), COORDINATE), **blockwise,
             )
         )  # fmt: skip
         weights.append(
@@ -132,18 +132,6 @@ def _pixels_of_all(stacks: list[Array]) -> tuple[Array, Array, Array]:
 
 def _at_once(shape: tuple[int, ...]) -> int:
     return max(1, _PIXELS_AT_ONCE // max(1, math.prod(shape)))
-
-
-def pixels_of(stack: Array) -> tuple[Array, Array, Array]:
-    """The non-zero pixels of each image in turn: their indices, their values, and their counts."""
-    flat, shape = stack.reshape(-1), stack.shape[1:]
-    found, size = np.flatnonzero(flat != 0), math.prod(shape)
-    bounds = found.searchsorted(np.arange(len(stack) + 1) * size)
-    points, rest = np.empty((len(found), len(shape)), _COORDINATE), found
-    for axis in reversed(range(len(shape))):  # NumPy divides far quicker than it takes remainders
-        above = rest // max(1, shape[axis])
-        points[:, axis], rest = rest - above * shape[axis], above
-    return points, flat.take(found).astype(np.float64), bounds[1:] - bounds[:-1]
 
 
 def _positions(stack: Array) -> Array:

@@ -105,7 +105,7 @@ _SCALINGS: dict[str, Callable[[Moments], Scaling]] = {
 METHODS = (*_SCALINGS, "rank")
 
 
-def normalized(source: Source, method: str, scope: str) -> Source:
+def normalized(source: Source, method: str, scope: str) -> "Normalized":
     if method not in METHODS:
         raise InputError(f"unknown normalisation {method!r}; choose from {list(METHODS)}")
     if scope not in ("collection", "set"):
@@ -114,11 +114,18 @@ def normalized(source: Source, method: str, scope: str) -> Source:
 
 
 class Normalized(View):
-    """One rule for all the sets, fitted in a pass over them when it is first needed."""
+    """One rule for all the sets, fitted in a pass over them when it is first needed.
 
-    def __init__(self, parent: Source, method: str) -> None:
-        super().__init__(parent, f"{type(self).__name__}-{method}")
+    A ``rule`` that was fitted to other sets is taken as it is, and ``token`` names it.
+    """
+
+    def __init__(
+        self, parent: Source, method: str, rule: Scaling | Ranking | None = None, token: str = ""
+    ) -> None:
+        super().__init__(parent, f"{type(self).__name__}-{method}-{token}")
         self.method = method
+        if rule is not None:
+            self.rule = rule
 
     @cached_property
     def meta(self) -> Fields:
@@ -136,14 +143,16 @@ class Normalized(View):
 
     @cached_property
     def _rule(self) -> Lazy:
+        return _constant(self.key("normalization"), self.rule)
+
+    @cached_property
+    def rule(self) -> Scaling | Ranking:
         source = self.parent
         reads = [piece.read.then(_massive_block) for piece in source.pieces()]
         if self.method == "rank":
-            rule: Any = _fit_ranking(source, reads)
-        else:
-            found = source.compute_all("moments", [read.then(_moments) for read in reads])
-            rule = _SCALINGS[self.method](reduce(Moments.merge, filter(None, found)))
-        return _constant(self.key("normalization"), rule)
+            return _fit_ranking(source, reads)
+        found = source.compute_all("moments", [read.then(_moments) for read in reads])
+        return _SCALINGS[self.method](reduce(Moments.merge, filter(None, found)))
 
 
 class NormalizedBySet(WholeSets, Normalized):

@@ -116,8 +116,9 @@ class Pointwise(View):
 
 
 def reordered(source: Source, order: list[int]) -> Source:
-    """``source`` with its coordinates in another order."""
-    return Pointwise(source, partial(_reordered, order), source.meta, repr(order))
+    """``source`` with its coordinates in another order, or with only some of them."""
+    meta = {**source.meta, "points": source.meta["points"][:, order]}
+    return Pointwise(source, partial(_reordered, order), meta, repr(order))
 
 
 def _run(block: Block, start: int, stop: int) -> Block:

@@ -37,6 +37,7 @@ def as_points(value: Any, name: Any, columns: Any = None) -> tuple[MaybeLazy, Co
 
     ``columns`` selects among the columns that ``value`` names, or else gives them names.
     """
+    refuse_anndata(value)
     header, wanted = _header(value), None if columns is None else column_list(columns)
     named = header is not None and not is_numbering(header)
     places = None
@@ -164,6 +165,18 @@ def is_zarr(value: Any) -> bool:
     return hasattr(value, "store_path") and hasattr(value, "shape")
 
 
+def is_anndata(value: Any) -> bool:
+    return hasattr(type(value), "obsm") and hasattr(type(value), "var_names")
+
+
+def refuse_anndata(value: Any) -> None:
+    if is_anndata(value):
+        raise InputError(
+            "an AnnData holds the cells of many sets: make them a collection with "
+            'dasksim.from_anndata(adata, by="sample"). dasksim.to_anndata turns a result into one'
+        )
+
+
 def _header(value: Any) -> list[Any] | None:
     """The names of a frame's, a DataArray's or a structured array's columns."""
     if hasattr(value, "columns") and hasattr(value, "dtypes"):
@@ -177,6 +190,7 @@ def _header(value: Any) -> list[Any] | None:
 
 
 def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:
+    refuse_anndata(value)
     if hasattr(value, "coords") and hasattr(value, "variable"):  # xarray
         value = value.data
     if hasattr(value, "to_dask_array"):

@@ -20,7 +20,8 @@ from dasksim.core.arrays import (
     read_only,
 )
 from dasksim.core.block import Array, Block, counted, title
-from dasksim.core.names import Columns, as_columns, column_list, column_order, match
+from dasksim.core.names import Columns, as_columns, column_list, match
+from dasksim.core.preprocessing import UNKNOWN, Preprocessing, comparable_order, markers_of
 from dasksim.errors import InputError
 
 _UNNAMED = "points"
@@ -45,6 +46,7 @@ class PointSet:
     weights : (n,) NumPy or Dask array that sums to 1
     raw_weights : the weights as given, in float64, or None
     columns : tuple of str, or None
+    preprocessing : the markers and transforms of the collection that it is from
     extras, reduction : the per-point summaries and the record of a hyperclustered set
 
     Examples
@@ -53,11 +55,12 @@ class PointSet:
     array([0.25, 0.75])
     """
 
-    __slots__ = ("_extras", "_points", "_weights", "columns", "reduction")
+    __slots__ = ("_extras", "_points", "_weights", "columns", "preprocessing", "reduction")
     _points: MaybeLazy
     _weights: MaybeLazy | None
     _extras: Mapping[str, MaybeLazy]
     columns: Columns
+    preprocessing: Preprocessing
     reduction: Mapping[str, Any] | None
 
     def __init__(
@@ -66,6 +69,7 @@ class PointSet:
         given = as_pointset(points, _UNNAMED, weights, columns)
         self._points, self._weights = map(_private, (given._points, given._weights))
         self._extras, self.columns, self.reduction = given._extras, given.columns, given.reduction
+        self.preprocessing = given.preprocessing
         if not self.is_lazy:
             self.block(_UNNAMED)
 
@@ -77,11 +81,12 @@ class PointSet:
         columns: Columns = None,
         extras: Mapping[str, MaybeLazy] | None = None,
         reduction: Mapping[str, Any] | None = None,
+        preprocessing: Preprocessing = UNKNOWN,
     ) -> "PointSet":
         """Wrap arrays whose types and shapes are already known to be right."""
         self = object.__new__(cls)
         self._points, self._weights, self._extras = points, weights, extras or {}
-        self.columns, self.reduction = columns, reduction
+        self.columns, self.reduction, self.preprocessing = columns, reduction, preprocessing
         return self
 
     @property
@@ -147,14 +152,21 @@ class PointSet:
 
     def aligned_to(self, other: "PointSet", name: Any, other_name: Any) -> "PointSet":
         """This set with its coordinates in the order of ``other``'s."""
-        if self.columns == other.columns and self._points.shape[1] == other._points.shape[1]:
+        alike = self.columns == other.columns and self.preprocessing is other.preprocessing
+        if alike and self._points.shape[1] == other._points.shape[1]:
             return self
-        order = column_order(self, other, title(name), title(other_name))
-        return self if order is None else self._taking(order, other.columns)
+        order = comparable_order(self, other, (title(name), title(other_name)))
+        if order is None:
+            return self
+        aligned = self._taking(order, other.columns)
+        aligned.preprocessing = other.preprocessing
+        return aligned
 
     def _taking(self, order: list[int] | slice, columns: Columns) -> "PointSet":
-        points = self._points[:, order]
-        return PointSet.trusted(points, self._weights, columns, self._extras, self.reduction)
+        points, extras = self._points[:, order], self._extras
+        return self.trusted(
+            points, self._weights, columns, extras, self.reduction, self.preprocessing
+        )
 
 
 def as_pointset(value: Any, name: Any, weights: Any = None, columns: Any = None) -> PointSet:
@@ -193,7 +205,9 @@ def as_pointset(value: Any, name: Any, weights: Any = None, columns: Any = None)
 def _with_columns(given: PointSet, name: Any, wanted: list[Any]) -> PointSet:
     if not given.columns:
         return given._taking(slice(None), as_columns(wanted, given.dims))
-    order = match(wanted, given.columns, title(name), advice=RENAMING)
+    order = match(
+        wanted, given.columns, title(name), aliases=markers_of(given) or (), advice=RENAMING
+    )
     if given.reduction is not None and order != list(range(given.dims)):
         raise InputError(f"{title(name)} is hyperclustered: choose its columns before that")
     return given._taking(order, as_columns([given.columns[k] for k in order], len(order)))

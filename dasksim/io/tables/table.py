@@ -29,6 +29,8 @@ class Options:
     decimal: str | None = None
     encoding: str = "utf-8"
     sheet: Any = None
+    compensate: bool = False
+    dataset: int | None = None
 
     def __post_init__(self) -> None:
         for option in ("columns", "labels"):
@@ -42,6 +44,8 @@ class Options:
             raise InputError(f"unknown text encoding {self.encoding!r}") from None
         if not isinstance(self.sheet, str | os.PathLike | None):
             raise InputError("sheet is the path of a text table; with_labels takes a DataFrame")
+        if self.dataset is not None and (not isinstance(self.dataset, int) or self.dataset < 1):
+            raise InputError(f"dataset is the number of a data set, from 1; not {self.dataset!r}")
         if self.columns == ():
             raise InputError("columns is empty: name at least one")
         if self.decimal not in (None, ".", ","):

@@ -39,7 +39,7 @@ def test_pack_replaces_and_extends_only_when_asked(run, tmp_path):
     run("pack b.csv -o sets.zarr --append")
     assert dasksim.open_zarr("sets.zarr").points.compute().tolist() == [[1, 2], [3, 4]]
     run("pack sets.zarr -o copy.zarr")
-    assert "is a store" in run("pack sets.zarr --columns x -o part.zarr", status=1).stderr
+    assert "is a store" in run("pack sets.zarr --weight x -o part.zarr", status=1).stderr
     run("pack b.csv -o sets.zarr --overwrite")
     assert dasksim.open_zarr("sets.zarr").names.tolist() == ["b"]
     run("pack b.csv -o sets.zarr --overwrite --append", status=2)

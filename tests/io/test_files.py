@@ -2,16 +2,10 @@ import gc
 import pickle
 import sys
 
-import anndata
 import dask
-import flowio
-import laspy
 import numpy as np
 import pandas as pd
-import plyfile
 import pytest
-import scipy.sparse
-from PIL import Image
 
 import dasksim
 from dasksim.collection.files import KNOWN
@@ -87,10 +81,10 @@ def test_files_that_do_not_go_together(write, paths, message):
 @pytest.mark.parametrize("kept", ["one run", "loaded", "spooled"])
 def test_long_tables_in_any_order_and_over_several_files(long, kept, monkeypatch, tmp_path):
     if kept != "one run":
-        monkeypatch.setattr("dasksim.collection.files._RUN_BYTES", 1)
+        monkeypatch.setattr("dasksim.collection.reading._RUN_BYTES", 1)
         monkeypatch.setattr("dasksim.io.tables.delimited._BLOCK_BYTES", 1)
     if kept == "spooled":
-        monkeypatch.setattr("dasksim.collection.files._IN_MEMORY", 1)
+        monkeypatch.setattr("dasksim.collection.reading._IN_MEMORY", 1)
         monkeypatch.setattr("dasksim.core.source.fields.SPAN_BYTES", 64)
     long[:20].to_csv("1.csv")
     long[20:2500].to_csv("2.csv.gz", sep=";", decimal=",")
@@ -105,8 +99,8 @@ def test_long_tables_in_any_order_and_over_several_files(long, kept, monkeypatch
 
 
 def test_spooled_rows_outlive_a_collection_that_was_sent_away(long, monkeypatch, tmp_path):
-    monkeypatch.setattr("dasksim.collection.files._RUN_BYTES", 1)
-    monkeypatch.setattr("dasksim.collection.files._IN_MEMORY", 1)
+    monkeypatch.setattr("dasksim.collection.reading._RUN_BYTES", 1)
+    monkeypatch.setattr("dasksim.collection.reading._IN_MEMORY", 1)
     long.to_csv("long.csv")
     with dask.config.set({"temporary-directory": str(tmp_path)}):
         sent = pickle.loads(pickle.dumps(dasksim.read("long.csv", "s", ["x"])))
@@ -192,72 +186,6 @@ def test_pickles_are_never_loaded():
             dasksim.read(name)
 
 
-def test_scans(rng, tmp_path):
-    points = rng.integers(9999, size=(20, 3)) / 4
-    names = ["nx", "z", "y", "x", "red"]
-    vertices = np.rec.fromarrays([np.ones(20), *points.T[::-1], np.ones(20)], names=names)
-    plyfile.PlyData([plyfile.PlyElement.describe(vertices, "vertex")], byte_order=">").write(
-        "a.ply"
-    )
-    survey = laspy.create()
-    survey.header.scales = [0.25] * 3
-    survey.x, survey.y, survey.z = points.T
-    survey.write("b.las")
-    survey.write("c.laz")
-    assert_holds(dasksim.read("."), [points] * 3)
-    assert dasksim.read("b.las", columns=["X", "Y"])[0].points.tolist() == points[:, :2].tolist()
-    cut = (tmp_path / "b.las").read_bytes()[: -survey.point_format.size]
-    (tmp_path / "b.las").write_bytes(cut)
-    with pytest.raises(InputError, match=r"b\.las"):
-        dasksim.read("b.las")
-
-
-def test_cytometry_files():
-    for name, channels, markers, values in [
-        ("a", ["Time", "FL1", "FL2"], ["", "CD3", "CD4"], [9, 1, 2]),
-        ("b", ["FL2", "FL1", "Time"], ["CD4", "CD3", ""], [4, 3, 9]),
-        ("c", ["Time", "FL1", "FL2"], ["", "CD4", "CD3"], [9, 6, 5]),
-    ]:
-        with open(f"{name}.fcs", "wb") as file:
-            flowio.create_fcs(file, values, channels, markers)
-    assert_holds(dasksim.read("[ab].fcs"), [[[1, 2]], [[3, 4]]])
-    assert_holds(dasksim.read(".", columns=["CD3", "cd4"]), [[[1, 2]], [[3, 4]], [[5, 6]]])
-    with pytest.raises(InputError, match=r"'FL1' is 'CD4' in c\.fcs but 'CD3' in a\.fcs"):
-        dasksim.read(".")
-
-
-@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.csc_matrix])
-def test_single_cell_files(rng, form):
-    x, pca = rng.random((6, 3)), rng.random((6, 2))
-    obs = pd.DataFrame({"donor": pd.Categorical(list("babaab"))}, index=list("uvwxyz"))
-    genes = pd.DataFrame(index=["CD3", "CD4", "CD8"])
-    cells = anndata.AnnData(form(x), obs, genes, obsm={"X_pca": pca}, layers={"raw": form(2 * x)})
-    cells.write_h5ad("cells.h5ad")
-    for options, expected in [
-        ({"columns": ["CD8", "CD3"]}, x[:, [2, 0]]),
-        ({"columns": ["X_pca"]}, pca),
-        ({"layer": "X"}, x),
-        ({"layer": "raw", "columns": ["CD4"]}, 2 * x[:, [1]]),
-    ]:
-        sets = dasksim.read("cells.h5ad", by="donor", **options)
-        assert_holds(sets, [expected[[1, 3, 4]], expected[[0, 2, 5]]])
-    with pytest.raises(InputError, match="matrices 'X', 'X_pca', 'raw'"):
-        dasksim.read("cells.h5ad", by="donor")
-
-
-def test_images(rng):
-    grey = rng.integers(3, size=(4, 5), dtype=np.uint8)
-    Image.fromarray(grey).save("a.png")
-    Image.fromarray(grey).convert("RGB").save("b.bmp")
-    Image.fromarray(grey.astype(np.uint16)).save("c.tif")
-    assert_holds(dasksim.read("."), [np.argwhere(grey)] * 3, [grey[grey > 0]] * 3)
-    Image.fromarray(grey).save("d.tif", save_all=True, append_images=[Image.fromarray(grey)])
-    assert_holds(dasksim.read("d.tif"), [np.argwhere([grey, grey])])
-    Image.new("RGB", (2, 2), "red").save("e.png")
-    with pytest.raises(InputError, match=r"e\.png has colour"):
-        dasksim.read("e.png")
-
-
 @pytest.mark.parametrize("suffix", [*KNOWN, ".csv.gz"])
 def test_a_file_of_noise_is_an_error_that_names_it(rng, tmp_path, suffix):
     (tmp_path / f"noise{suffix}").write_bytes(rng.bytes(500))
@@ -270,14 +198,6 @@ def test_a_missing_extra_says_what_to_install(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "laspy", None)
     with pytest.raises(InputError, match=r"pip install 'dasksim\[las\]'"):
         dasksim.read("a.laz")
-
-
-def test_a_las_file_of_several_batches(rng, monkeypatch):
-    scan = pytest.importorskip("laspy").create()
-    scan.x, scan.y, scan.z = rng.random((3, 50))
-    scan.write("scan.las")
-    monkeypatch.setattr("dasksim.io.tables.typed._BATCH_VALUES", 200)
-    assert_holds(dasksim.read("scan.las"), [scan.xyz])
 
 
 def test_arrays_of_another_byte_order_or_layout(rng):
