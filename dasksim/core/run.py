@@ -1,6 +1,5 @@
 """The runner: computing tasks now, on the current scheduler, and seeing each result as it comes."""
 
-import math
 import os
 import threading
 from collections import defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from contextvars import copy_context
+from itertools import pairwise
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -133,23 +133,22 @@ def _in_this_process(
     urgency: Mapping[Any, float],
 ) -> None:
     """A last task hands each result over, since Dask would hold all that it is asked for."""
-    labels, lock, graph = list(refs), threading.Lock(), TaskGraph()
+    labels = sorted(refs, key=lambda label: -urgency.get(label, 0))
+    lock, graph = threading.Lock(), TaskGraph()
 
     def hand_over(number: int, result: Any) -> None:
         with lock:
             receive(labels[number], result)
 
-    levels = defaultdict[float, list[TaskRef]](list)
-    for number, (label, ref) in enumerate(refs.items()):
-        level = math.frexp(urgency[label])[1] if label in urgency else -math.inf
-        levels[level].append(graph.add("receive", (number,), hand_over, number, ref))
-    # Local schedulers have no priorities, but work along a chain from its start.
-    ends = levels.pop(-math.inf, [])
-    if levels:
-        link = None
-        for level in sorted(levels, reverse=True):
-            link = graph.call(len, [link, *levels[level]])
-        ends = [graph.call(len, [link, *ends])]
+    ends = [graph.call(hand_over, number, refs[label]) for number, label in enumerate(labels)]
+    if urgency:
+        # Local schedulers have no priorities, but they work along a chain from its start. Each
+        # link takes in twice as many tasks as the last, so the chain is short.
+        cuts = {0, len(urgency), len(ends), *(2**n for n in range(len(ends).bit_length()))}
+        chain: list[TaskRef] = []
+        for start, stop in pairwise(sorted(cuts)):
+            chain = [graph.call(len, chain + ends[start:stop])]
+        ends = chain
     get({**tasks, **graph.tasks}, [end.key for end in ends])
 
 

@@ -60,6 +60,10 @@ def test_query_planning(tmp_path):
         assert abs(result.distance[1].compute()[2] - 3 / 5) < 1e-12
         assert abs(result.compute().kantorovich[2, 0] - 4 / 3) < 1e-12
         assert abs(result.distance[0].compute()[2] - 6 / 7) < 1e-12
+        one, two = (dasksim.from_arrays([[0.0, x]] * 2).points for x in (1, 2))
+        assert (two - one).sum().compute() == 2
+        assert dasksim.nearest([[0, 1], [0, 2], [9, 8]], k=1).name[1].compute().item() == 0
+        assert dasksim.vectors.cdist([[0], [1], [5]]).compute()[2, 1] == 4
         stored = dasksim.pairwise_to_zarr([[0, 2, 3], [0, 2, 4], [2, 3, 4]], store="out.zarr")
         assert stored.compute().equals(result.compute())
     """
