@@ -32,7 +32,8 @@ def write_files(folder):
     for tube in range(4):
         with (folder / f"tubes/tube {tube}.fcs").open("wb") as file:
             events = rng.lognormal(5 + tube % 2, size=30 * 4).tolist()
-            flowio.create_fcs(file, events, ["FSC-A", "B1", "R1", "V1"], ["", "CD3", "CD4", "CD8"])
+            names = ["FSC-A", "B1", "R1", "V1"], ["", "CD3", "CD4", "CD8"]
+            flowio.create_fcs(file, events, *names, {"spillover": "2,B1,R1,1,0.1,0.05,1"})
     sheet = {"file": [f"tube {tube}.fcs" for tube in range(4)], "donor": ["ann", "bo"] * 2}
     pd.DataFrame(sheet).to_csv(folder / "tubes.csv", index=False)
 

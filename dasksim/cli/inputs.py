@@ -95,8 +95,9 @@ def load(
     _check_stores(list(stores.values()), reading, has_files=len(stores) < len(groups))
     store = onto if onto is not None else stores[max(stores)] if stores else None
     sides: dict[int, Collection] = {}
-    # The first one that is done lends its normalisation to the other.
-    for n in sorted(range(len(groups)), key=lambda n: (n in stores, n), reverse=True):
+    # The one that is done first lends its normalisation to the other.
+    direction = -1 if asked.normalize else 1
+    for n in sorted(range(len(groups)), key=lambda n: (n not in stores, direction * n)):
         fitted = next(iter(sides.values()), None)
         if n not in stores:
             sides[n] = _from_files(groups[n], reading, asked, store, fitted, as_is)

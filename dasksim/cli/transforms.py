@@ -34,6 +34,12 @@ def _positive(text: str) -> float:
     return float(number)
 
 
+def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text.lower() == "smallest":
+        return text and text.lower()
+    return int(click.IntRange(1)(text))
+
+
 options = together(
     click.option(
         "--where",
@@ -48,7 +54,12 @@ options = together(
         "column, as in 150,CD3=500,FSC-A=none.",
     ),
     click.option("--pool", metavar="LABEL", help="Join the sets that share a value of this label."),
-    click.option("--subsample", type=click.IntRange(1), metavar="N", help="Keep N points a set."),
+    click.option(
+        "--subsample",
+        metavar="N|smallest",
+        callback=_size,
+        help="Keep N points of each set, or as many as the smallest has.",
+    ),
     click.option(
         "--normalize",
         type=click.Choice(["linear", "mean-variance", "rank"]),
@@ -69,7 +80,7 @@ class Transforms(NamedTuple):
     columns: list[str] | None
     arcsinh: dict[str, Any] | None
     pool: str | None
-    subsample: int | None
+    subsample: Any
     normalize: str | None
     seed: int
 
@@ -96,7 +107,9 @@ class Transforms(NamedTuple):
             sets = _scaled(sets, self.arcsinh)
         if self.pool is not None and lacks("pool", "by", self.pool):
             sets = sets.pool(self.pool)
-        if self.subsample is not None and lacks("subsample", "n", self.subsample):
+        # A store's own size stands for "smallest", which is not to change with each new file.
+        sized = self.subsample == "smallest" and sets.preprocessing.named("subsample")
+        if not sized and lacks("subsample", "n", self.subsample):
             sets = sets.subsample(self.subsample, seed=self.seed)
         if self.normalize is not None and lacks("normalize", "method", self.normalize):
             sets = _normalized(sets, self.normalize, fitted)

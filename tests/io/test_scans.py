@@ -58,3 +58,15 @@ def test_withheld_points_are_deleted_in_every_batch(points, point_format, rng, m
     survey.write("a.las")
     monkeypatch.setattr("dasksim.io.las.batch_rows", lambda _: 8)
     assert_holds(dasksim.read("a.las"), [points[~withheld]])
+
+
+def test_ply_faces_are_not_parsed_but_lines_are_counted():
+    header = "ply\nformat ascii 1.0\nelement vertex {}\nproperty float x\nproperty bool seen\n"
+    rest = (
+        "element face 1\nproperty list uchar int corners\nend_header\n5 1\n7 0\n3 0 1 0 extra\n\n"
+    )
+    Path("a.ply").write_text(header.format(2) + rest)
+    assert_holds(dasksim.read("a.ply"), [[[5], [7]]])
+    Path("a.ply").write_text(header.format(1) + rest)
+    with pytest.raises(InputError, match="declares 2 vertices and faces, but has 3"):
+        dasksim.read("a.ply")

@@ -166,7 +166,8 @@ def _unmixing(data: DataSet, names: list[str], markers: list[str]) -> tuple[list
         raise InputError(f"{data.title} has no spillover matrix ($SPILLOVER or SPILL){advice}")
     first, *cells = (cell.strip() for cell in data.keywords[keyword].rstrip(",").split(","))
     try:
-        size = int(first)
+        if len(cells) != (size := int(first)) * (size + 1):
+            raise ValueError(f"{size} channels need as many names and {size**2:,} numbers")
         spillover = np.array(cells[size:], np.float64).reshape(size, size)
         if not np.linalg.cond(spillover) < 1e12:
             raise ValueError("it has no inverse")

@@ -105,7 +105,7 @@ def _data_set(title: str, content: bytes, header: re.Match[bytes]) -> DataSet:
 
 def _keywords(title: str, segment: bytes) -> dict[str, str]:
     """Keywords in upper case, without those that have no value."""
-    text = segment.decode(errors="backslashreplace" if segment[:1] != b"\\" else "replace")
+    text = segment.decode(errors="replace")
     keywords: dict[str, str] = {}
     delimiter = text[0]
     for key, escaped in _pair(delimiter).findall(text, 1):
