@@ -105,6 +105,6 @@ def _between_clusters(costs: Array, ours: Array, theirs: Array, solver: str) -> 
     table = np.ones((size, size))  # only the corner from our clusters to theirs is read
     table[:count, count:] = costs
     weights, offsets = np.concatenate([ours, theirs]), np.array([0, count, size])
-    both = Block(np.arange(size)[:, None], weights, offsets, ("labels", "other_labels"))
+    both = Block.of(np.arange(size)[:, None], weights, offsets, ("labels", "other_labels"))
     solved = solve_pairs(both, both, np.array([0]), np.array([1]), Precomputed(table), solver)
     return float(solved[0, 0])

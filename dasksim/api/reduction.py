@@ -6,11 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from dasksim import metrics
-from dasksim.collection import Collection, as_collection, from_arrays, from_block
-from dasksim.core.block import Block
+from dasksim.collection import Collection, as_collection, from_arrays, from_fields
+from dasksim.core.block import Block, join_blocks
 from dasksim.core.graph import TaskGraph
 from dasksim.core.pointset import PointSet
-from dasksim.core.source import Source, join_blocks
+from dasksim.core.source import Source
 from dasksim.engine.execute import run_with_progress
 from dasksim.engine.progress import Work
 from dasksim.errors import InputError
@@ -74,7 +74,9 @@ def hypercluster(
         ground, *_check_rule(clusters, diameter, ground), check_seed(seed), bool(shared)
     )
     block = replace(_reduce(recipe, given.source, progress), names=given.names)
-    small = from_block(block, labels=given.labels, columns=given.columns, reduction=recipe.record)
+    small = from_fields(
+        block.fields, block.counts, block.names, given.labels, given.columns, recipe.record
+    )
     return replace(small, named=given.named, preprocessing=given.preprocessing)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from dasksim.cells.kernels.cells import add_moments, group_by, most_central
 from dasksim.cells.space import Space
 from dasksim.core.block import Array
-from dasksim.core.source import rows_of
+from dasksim.core.ranges import rows_of
 
 # A variance is a difference of two sums, and is raised by this much of them to cover rounding,
 # which does not average out over millions of equal points.

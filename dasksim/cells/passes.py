@@ -8,7 +8,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from dasksim.cells.survey import Part, part_rows
 from dasksim.core.graph import Graph, TaskGraph
-from dasksim.core.source import Lazy, Source
+from dasksim.core.lazy import Lazy
+from dasksim.core.source import Source
 
 # A read is repeated in each pass only if its graph holds no more data than this...
 _LITERAL_BYTES = 2**20

@@ -23,7 +23,7 @@ def rows_of_block(metric: Metric, block: Block) -> Array:
 
 
 def one_set(points: Array, weights: Array | None = None) -> Block:
-    return Block(points, weights, np.array([0, len(points)]), ("cells",))
+    return Block.of(points, weights, np.array([0, len(points)]), ("cells",))
 
 
 @dataclass(frozen=True)

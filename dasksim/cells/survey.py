@@ -9,9 +9,8 @@ import numpy as np
 
 from dasksim.cells.kernels.cells import cityblock_from
 from dasksim.cells.space import rows_of_block
-from dasksim.core.block import Array, Block
+from dasksim.core.block import Array, Block, join_blocks
 from dasksim.core.cancel import checkpoint
-from dasksim.core.source import join_blocks
 from dasksim.errors import InputError
 from dasksim.metrics import Metric
 
@@ -78,7 +77,7 @@ def parts_of(block: Block, index: int) -> list[Part]:
         run = slice(rows.start, rows.stop)
         share = None if weights is None else weights[run]
         parts.append(
-            Part.holding(number, Block(points[run], share, np.array([0, len(rows)]), name))
+            Part.holding(number, Block.of(points[run], share, np.array([0, len(rows)]), name))
         )
     return parts
 

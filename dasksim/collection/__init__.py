@@ -1,6 +1,6 @@
 """Collections of point sets: making, selecting, transforming and storing them."""
 
-from dasksim.collection.build import as_collection, from_arrays, from_block, from_ragged
+from dasksim.collection.build import as_collection, from_arrays, from_fields, from_ragged
 from dasksim.collection.core import Collection, align, open_zarr
 from dasksim.collection.images import from_images
 
@@ -9,7 +9,7 @@ __all__ = [
     "align",
     "as_collection",
     "from_arrays",
-    "from_block",
+    "from_fields",
     "from_images",
     "from_ragged",
     "open_zarr",

@@ -7,9 +7,9 @@ import numpy as np
 
 from dasksim.collection.naming import distinct
 from dasksim.collection.preprocessing import as_record, from_record
-from dasksim.collection.views import Pointwise, reordered
+from dasksim.collection.views import Transformed, reordered
 from dasksim.core.arrays import equal_weights
-from dasksim.core.block import Array, Block
+from dasksim.core.block import Array, Block, Fields
 from dasksim.core.integers import changed
 from dasksim.core.preprocessing import (
     SCALES,
@@ -19,7 +19,7 @@ from dasksim.core.preprocessing import (
     comparable_order,
     differently_treated,
 )
-from dasksim.core.source import Fields, Source, block_of, fields_of
+from dasksim.core.source import Source
 from dasksim.errors import InputError
 from dasksim.io.stores.sets import Catalog, StoredSource
 
@@ -55,7 +55,7 @@ def fitted(sets: "Collection", base: StoredSource) -> tuple[Source, Catalog]:
     source = sets.source if order is None else reordered(sets.source, order)
     meta = base.meta | ({"weights": np.empty(0)} if source.weighted else {})
     catalog = old._replace(names=names, labels={key: sets.labels[key] for key in old.labels})
-    return Pointwise(source, partial(_conformed, meta), meta), catalog
+    return Transformed(source, partial(_conformed, meta), meta), catalog
 
 
 def _check_steps(new: Preprocessing, old: Preprocessing, titles: tuple[str, str]) -> None:
@@ -84,7 +84,7 @@ def _check_kind(old: Array, new: Array, what: str) -> None:
 
 def _conformed(meta: Fields, block: Block) -> Block:
     """A block in the store's dtypes, which must hold its values exactly."""
-    given = {"weights": equal_weights(block.points)} | fields_of(block)
+    given = {"weights": equal_weights(block.points)} | block.fields
     fields = {}
     for field, like in meta.items():
         with np.errstate(invalid="ignore", over="ignore"):
@@ -95,4 +95,4 @@ def _conformed(meta: Fields, block: Block) -> Block:
                 f"{block.locate(where[0])}: the store keeps its {field} as {like.dtype}, which "
                 f"cannot hold {given[field][where]}; convert the new sets, or write a new store"
             )
-    return block_of(fields, block.counts, block.names)
+    return Block.sized(fields, block.counts, block.names)

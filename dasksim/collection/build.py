@@ -1,30 +1,28 @@
 """Collections from arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_names, by_name, for_each_set, labels_for
-from dasksim.collection.sources import BorrowedSource, DaskSource, MemorySource, ZarrSource
+from dasksim.collection.sources import ArraySource
 from dasksim.core.arrays import (
     as_numbers,
     as_points,
     as_weights,
-    end_to_end,
-    equal_weights,
     for_each_point,
     is_fixed,
     is_lazy,
     is_zarr,
+    private,
     refuse_anndata,
 )
-from dasksim.core.block import Array, Block, counted, title
-from dasksim.core.names import as_columns, column_list, index_of, keys_of
-from dasksim.core.pointset import PointSet, as_pointset, joined_plainly
-from dasksim.core.source import Fields, Source, checked_block, fields_of
+from dasksim.core.block import Array, Block, Fields, counted, title
+from dasksim.core.joining import join_sets
+from dasksim.core.names import as_columns, index_of, keys_of
+from dasksim.core.pointset import PointSet
 from dasksim.errors import InputError
 
 _FLAT = "points"
@@ -74,14 +72,8 @@ def from_arrays(
         raise InputError(
             f"{counted(len(arrays), 'set')} but {counted(len(weights), 'array')} of weights"
         )
-    if plain := joined_plainly(arrays, weights):
-        return _collect(_source(*plain, known), names, labels, columns)
-    columns = None if columns is None else column_list(columns)
-    given = map(as_pointset, arrays, known, weights or repeat(None), repeat(columns))
-    sets = _aligned(list(given), known)
-    source = _source(_joined(sets), np.array(list(map(len, sets))), known)
-    found = next((each.columns for each in sets if each.columns), None)
-    return _collect(source, names, labels, found, sets[0].reduction)
+    fields, counts, lead = join_sets(arrays, known, weights, columns)
+    return from_fields(fields, counts, names, labels, lead.columns, lead.reduction)
 
 
 def from_ragged(
@@ -117,31 +109,40 @@ def from_ragged(
     sizes = np.asarray(counts)
     if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes != np.round(sizes)).any():
         raise InputError(f"counts must be one whole number a set, not {counts!r:.60}")
-    known = as_names(names, len(sizes))
-    _check_counts(sizes, known, len(flat))
+    _check_counts(sizes, names, len(flat))
     fields = {"points": flat}
     if weights is not None:
         weights = for_each_point(weights, points, "the index of the weights")
         fields["weights"] = as_weights(weights, len(flat), _FLAT)
     if is_zarr(points) and (weights is None or is_zarr(weights)):
-        stored = dict(zip(fields, (points, weights), strict=False))
-        source: Source = ZarrSource(stored, sizes.astype(np.int64), known)
-    else:
-        source = _source(fields, sizes.astype(np.int64), known, borrowed=True)
-    return _collect(source, names, labels, found)
+        fields = dict(zip(fields, (points, weights), strict=False))
+    elif not any(map(is_lazy, fields.values())):  # or else Dask makes the copies
+        fields = {field: private(array) for field, array in fields.items()}
+    return from_fields(fields, sizes, names, labels, found)
 
 
-def from_block(
-    block: Block,
-    *,
+def from_fields(
+    fields: Fields,
+    counts: Array,
+    names: Any = None,
     labels: Any = None,
     columns: Iterable[str] | None = None,
     reduction: Mapping[str, Any] | None = None,
 ) -> Collection:
-    """The sets of a block that no user holds, with no copy; ``reduction`` must be JSON-able."""
-    known = as_names(block.names, len(block))
-    source = _source(fields_of(block), block.counts, known)
-    return _collect(source, known, labels, columns, reduction)
+    """The sets in flat arrays of the right shapes, which are kept as they are."""
+    borrowed = not any(map(is_lazy, fields.values())) and any(map(is_fixed, fields.values()))
+    source = ArraySource(
+        fields, counts.astype(np.int64), as_names(names, len(counts)), borrowed=borrowed
+    )
+    if source.in_memory:  # bad values are refused now, not on a worker
+        Block(fields, source.offsets, source.names).check()
+    return Collection(
+        source,
+        labels_for(labels, source.names, named=names is not None),
+        None if columns is None else as_columns(columns, source.dims),
+        reduction,
+        named=names is not None,
+    )
 
 
 def as_collection(value: Any) -> Collection:
@@ -200,32 +201,6 @@ def _flatten_chunk(stack: Array) -> Array:
     return stack.reshape(stack.shape[0] * stack.shape[1], *stack.shape[2:])
 
 
-def _aligned(sets: list[PointSet], names: Array) -> list[PointSet]:
-    """All the sets with the coordinates of the first that names them."""
-    lead = next((index for index, each in enumerate(sets) if each.columns), 0)
-    for each, name in zip(sets, names, strict=True):
-        if each.reduction != sets[0].reduction:
-            raise InputError(
-                f"{title(name)} and {title(names[0])} were not hyperclustered in the same way, "
-                "so they cannot share a collection"
-            )
-    return [
-        each.aligned_to(sets[lead], name, names[lead])
-        for each, name in zip(sets, names, strict=True)
-    ]
-
-
-def _joined(sets: Sequence[PointSet]) -> Fields:
-    fields = {"points": [each.points for each in sets]}
-    if any(each.raw_weights is not None for each in sets):
-        fields["weights"] = [
-            equal_weights(each.points) if each.raw_weights is None else each.raw_weights
-            for each in sets
-        ]
-    fields |= {extra: [each.extras[extra] for each in sets] for extra in sets[0].extras}
-    return {key: end_to_end(parts, "among sets of other dtypes") for key, parts in fields.items()}
-
-
 def _unindexed(labels: Any, names: Any) -> Any:
     """Labels that were cut from the same frame as ``names`` are in their order already."""
     if (rows := index_of(names)) is None:
@@ -241,41 +216,12 @@ def _in_order(values: Any, rows: Any) -> Any:
     return values.to_numpy() if rows.equals(index_of(values)) else values
 
 
-def _check_counts(counts: Array, names: Array, total: int) -> None:
+def _check_counts(counts: Array, names: Any, total: int) -> None:
     if not len(counts):
         raise InputError("a collection needs at least one set")
     if (smallest := counts.min()) < 1:
         cause = "is empty" if smallest == 0 else f"has a count of {smallest}"
-        raise InputError(f"{title(names[counts.argmin()])} {cause}: it needs a point")
+        name = as_names(names, len(counts))[counts.argmin()]
+        raise InputError(f"{title(name)} {cause}: it needs a point")
     if counts.max() > total or counts.sum() != total:
         raise InputError(f"the counts sum to {sum(counts.tolist())} for {counted(total, 'point')}")
-
-
-def _source(fields: Fields, counts: Array, names: Array, *, borrowed: bool = False) -> Source:
-    """A source of checked arrays. The user may still hold ``borrowed`` ones."""
-    if any(map(is_lazy, fields.values())):
-        import dask.array as da
-
-        arrays = {key: da.asarray(array) for key, array in fields.items()}
-        whole_rows = {
-            key: array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
-            for key, array in arrays.items()
-        }
-        return DaskSource(whole_rows, counts, names)
-    if borrowed:
-        fields = {key: each if is_fixed(each) else each.copy() for key, each in fields.items()}
-    checked_block(fields, counts, names)  # bad values are refused now, not on a worker
-    kind = BorrowedSource if any(map(is_fixed, fields.values())) else MemorySource
-    return kind(fields, counts, names)
-
-
-def _collect(
-    source: Source, names: Any, labels: Any, columns: Any, reduction: Any = None
-) -> Collection:
-    return Collection(
-        source,
-        labels_for(labels, source.names, named=names is not None),
-        None if columns is None else as_columns(columns, source.dims),
-        reduction,
-        named=names is not None,
-    )

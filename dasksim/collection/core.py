@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -12,15 +12,15 @@ import numpy as np
 from dasksim.collection import cytometry, display
 from dasksim.collection.fits import Fit
 from dasksim.collection.naming import added_labels, as_labels
-from dasksim.collection.normalizing import normalized
+from dasksim.collection.normalizing import Normalized, normalized
 from dasksim.collection.preprocessing import from_record, prepared_like
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
 from dasksim.core.arrays import MaybeLazy, equal_weights
-from dasksim.core.block import Array, counted
+from dasksim.core.block import Array, Fields, counted, take_fields
 from dasksim.core.names import Columns, as_columns, column_list
-from dasksim.core.pointset import PointSet
+from dasksim.core.pointset import BaseCollection, PointSet
 from dasksim.core.preprocessing import (
     UNKNOWN,
     Panel,
@@ -29,7 +29,8 @@ from dasksim.core.preprocessing import (
     comparable_order,
     markers_of,
 )
-from dasksim.core.source import Fields, Source, field_dims, runs
+from dasksim.core.ranges import runs
+from dasksim.core.source import Source, field_dims
 from dasksim.errors import InputError
 from dasksim.io.stores.location import Location, locate
 from dasksim.io.stores.sets import StoredSource, open_sets
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Collection:
+class Collection(BaseCollection):
     """Point sets of one dimension and any sizes, with names and labels.
 
     Make one with `from_arrays`, `from_ragged`, `from_images`, `from_dataframe`,
@@ -135,10 +136,8 @@ class Collection:
         if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
             key = key[0]  # as scikit-learn asks for rows
         if isinstance(key, int | np.integer) and not isinstance(key, bool):
-            found = self.source.pointset(self._position(operator.index(key)))
-            found.columns, found.reduction = self.columns, self.reduction
-            found.preprocessing = self.preprocessing
-            return found
+            fields = self.source.fields(self._position(operator.index(key)))
+            return PointSet.trusted(fields, self.columns, self)
         indices = self._positions(key)
         labels = {label: values[indices] for label, values in self.labels.items()}
         source = Selection(self.source, indices)
@@ -151,16 +150,8 @@ class Collection:
                 yield self[sets.start]
                 continue
             block = source.block(np.arange(sets.start, sets.stop))  # one read serves many sets
-            points, weights, extras = block.points, block.weights, block.extras
-            for start, stop in pairwise(block.offsets.tolist()):
-                yield PointSet.trusted(
-                    points[start:stop],
-                    None if weights is None else weights[start:stop],
-                    columns,
-                    {key: values[start:stop] for key, values in extras.items()} if extras else None,
-                    self.reduction,
-                    self.preprocessing,
-                )
+            for rows in starmap(slice, pairwise(block.offsets.tolist())):
+                yield PointSet.trusted(take_fields(block.fields, rows), columns, self)
 
     def sel(self, names: Any) -> "PointSet | Collection":
         """The set with one name, or the collection of those in a list of names.
@@ -269,7 +260,7 @@ class Collection:
         array([0. , 0.5, 1. ])
         """
         source = normalized(self.source, method, scope)
-        fit = Fit(source) if scope == "collection" else None
+        fit = Fit(source) if isinstance(source, Normalized) else None
         return self._derived(Step("normalize", {"method": method, "scope": scope}, fit), source)
 
     def to_zarr(

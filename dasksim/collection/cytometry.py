@@ -12,7 +12,7 @@ import numpy as np
 from dasksim.collection.conditions import parse_condition
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.regrouping import Filtered, Pooled
-from dasksim.collection.views import Pointwise, reordered
+from dasksim.collection.views import Transformed, reordered
 from dasksim.core.block import Array, Block, counted
 from dasksim.core.names import as_columns, column_list, listed, match
 from dasksim.core.preprocessing import Panel, Step
@@ -73,7 +73,7 @@ def arcsinh(
     uniform = len(set(each)) == 1 and each[0] is not None
     recorded = each[0] if uniform else dict(zip(_names(sets), each, strict=True))
     meta = {**sets.source.meta, "points": np.empty((0, sets.dims))}
-    scaled = Pointwise(sets.source, partial(_arcsinh, each), meta, f"arcsinh-{each}")
+    scaled = Transformed(sets.source, partial(_arcsinh, each), meta, f"arcsinh-{each}")
     return sets._derived(Step("arcsinh", {"cofactor": recorded}), scaled)
 
 
@@ -188,4 +188,4 @@ def _arcsinh(cofactors: list[float | None], block: Block) -> Block:
     points[:, linear] = unchanged
     if not np.isfinite(points).all():
         raise InputError("a value divided by its cofactor is past the range of float64")
-    return replace(block, points=points)
+    return block.with_points(points)

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.collection import Collection, from_ragged
+from dasksim.collection import Collection, from_fields
 from dasksim.collection.files import warn_of_dropped
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.runs import Run, RunsSource
 from dasksim.core.arrays import refuse_anndata
-from dasksim.core.block import Array
+from dasksim.core.block import Array, Fields, take_fields
+from dasksim.core.lazy import DaskChunks, Lazy, compute, token_of
 from dasksim.core.names import as_columns
-from dasksim.core.source import DaskChunks, Fields, Lazy, compute, rows_of, take_fields, token_of
+from dasksim.core.ranges import rows_of
 from dasksim.errors import InputError
 from dasksim.io.tables.coordinates import choose
 from dasksim.io.tables.grouping import Grouper, filled
@@ -84,8 +85,7 @@ def from_dataframe(
     else:
         names, counts, found, dropped, fields, _ = _group(frame, options)
         _refuse_none(names)
-        points, weights = fields["points"], fields.get("weights")
-        sets = from_ragged(points, counts, weights, names, filled(found), columns=header)
+        sets = from_fields(fields, counts, names, filled(found), header)
     warn_of_dropped(dropped)
     return sets
 

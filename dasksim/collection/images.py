@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.collection.build import from_ragged
+from dasksim.collection.build import from_fields
 from dasksim.collection.core import Collection
 from dasksim.collection.naming import as_names, by_name
 from dasksim.core.arrays import MaybeLazy, as_numbers, is_lazy
@@ -53,7 +53,9 @@ def from_images(images: Any, ndim: int = 2, *, names: Any = None, labels: Any = 
     if len(counts) and not counts.all():
         name = as_names(names, len(counts))[counts.argmin()]
         raise InputError(f"{title(name)} is empty: every pixel of the image is zero")
-    return from_ragged(points, counts, weights, names, labels)
+    if not len(counts):
+        raise InputError("a collection needs at least one set")
+    return from_fields({"points": points, "weights": weights}, counts, names, labels)
 
 
 def _as_stack(images: Any, ndim: int) -> MaybeLazy:

@@ -4,18 +4,16 @@ Every point of positive weight counts once in the statistics; points of zero wei
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.task_spec import DataNode, TaskRef
 
-from dasksim.collection.transforms import WholeSets
-from dasksim.collection.views import View
-from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.source import Fields, Lazy, Source
+from dasksim.collection.views import Transformed, View
+from dasksim.core.block import Array, Block, Fields, offsets_of
+from dasksim.core.lazy import Lazy
+from dasksim.core.source import Source
 from dasksim.errors import InputError
 
 #: Over a collection, ranks are tabulated at this many values in all, but no fewer a coordinate.
@@ -105,12 +103,15 @@ _SCALINGS: dict[str, Callable[[Moments], Scaling]] = {
 METHODS = (*_SCALINGS, "rank")
 
 
-def normalized(source: Source, method: str, scope: str) -> "Normalized":
+def normalized(source: Source, method: str, scope: str) -> Source:
     if method not in METHODS:
         raise InputError(f"unknown normalisation {method!r}; choose from {list(METHODS)}")
     if scope not in ("collection", "set"):
         raise InputError(f"scope must be 'collection' or 'set', not {scope!r}")
-    return (NormalizedBySet if scope == "set" else Normalized)(source, method)
+    together = Normalized(source, method)
+    if scope == "collection":
+        return together
+    return Transformed(source, partial(_by_set, method=method), together.meta, method, whole=True)
 
 
 class Normalized(View):
@@ -122,7 +123,7 @@ class Normalized(View):
     def __init__(
         self, parent: Source, method: str, rule: Scaling | Ranking | None = None, token: str = ""
     ) -> None:
-        super().__init__(parent, f"{type(self).__name__}-{method}-{token}")
+        super().__init__(parent, f"normalize-{method}-{token}")
         self.method = method
         if rule is not None:
             self.rule = rule
@@ -143,7 +144,7 @@ class Normalized(View):
 
     @cached_property
     def _rule(self) -> Lazy:
-        return _constant(self.key("normalization"), self.rule)
+        return Lazy.held(self.key("normalization"), self.rule)
 
     @cached_property
     def rule(self) -> Scaling | Ranking:
@@ -155,28 +156,17 @@ class Normalized(View):
         return _SCALINGS[self.method](reduce(Moments.merge, filter(None, found)))
 
 
-class NormalizedBySet(WholeSets, Normalized):
-    """One rule for each set."""
-
-    def load_sets(self, indices: Array) -> Lazy:
-        return self.settle(self.parent.load_sets(indices).then(_by_set, self.method), indices)
-
-
 def _fit_ranking(source: Source, reads: list[Lazy]) -> Ranking:
     """Choose knots in one pass, and count the points around them in a second."""
     share = max(_LEAST_KNOTS, _TABLE_SIZE // source.dims) / source.offsets[-1]
     found = source.compute_all("knots", [read.then(_knots, share) for read in reads])
     knots = [np.unique(np.concatenate(parts)) for parts in zip(*found, strict=True)]
-    shared = _constant(source.key("knots"), knots)
+    shared = Lazy.held(source.key("knots"), knots)
     level = [Lazy.all([read, shared]).then(_tallies) for read in reads]
     while len(level) > 1:  # a tree, as each tally is as large as the table
         keyed = [each.shared(source.key("tally", len(level), i)) for i, each in enumerate(level)]
         level = [Lazy.all(keyed[i : i + 4]).then(_total) for i in range(0, len(keyed), 4)]
     return Ranking(knots, source.compute_all("tally", level)[0])
-
-
-def _constant(key: str, value: Any) -> Lazy:
-    return Lazy(TaskRef(key), {key: DataNode(key, value)})
 
 
 def _massive(points: Array, weights: Array | None) -> Array:
@@ -230,7 +220,7 @@ def _with_points(block: Block, points: Array) -> Block:
     if not np.isfinite(points).all():
         where = block.locate(int(np.isfinite(points).all(axis=1).argmin()))
         raise InputError(f"{where}: the coordinates span more than float64 can hold; scale them")
-    return replace(block, points=points)
+    return block.with_points(points)
 
 
 def _by_set(block: Block, method: str) -> Block:
@@ -249,7 +239,7 @@ def _by_set(block: Block, method: str) -> Block:
         counted = _massive(points[rows], None if weights is None else weights[rows])
         knots = _knots(counted, 1)
         ranks[rows] = Ranking(knots, _tallies((counted, knots)))(points[rows])
-    return replace(block, points=ranks)
+    return block.with_points(ranks)
 
 
 def _ranks_by_set(points: Array, offsets: Array) -> Array:

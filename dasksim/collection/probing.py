@@ -56,5 +56,4 @@ def _tried(function: Callable[[Array], Any], points: Array) -> Array:
 
 
 def _differ(these: Array, those: Array) -> Array:
-    differ: Array = ~np.isclose(these, those, 1e-9, 0, equal_nan=True).all(axis=0)
-    return differ
+    return np.logical_not(np.isclose(these, those, 1e-9, 0, equal_nan=True).all(axis=0))

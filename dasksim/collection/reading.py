@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.collection import Collection, from_ragged
+from dasksim.collection import Collection, from_fields
 from dasksim.collection.naming import as_labels, as_names
 from dasksim.collection.runs import Run, RunsSource
 from dasksim.collection.spool import Spool
@@ -121,7 +121,7 @@ class Reading:
             self.report.lookalikes = _lookalikes(known)
         if not self.runs:
             _, counts, fields = grouper.take_run()
-            return from_ragged(fields["points"], counts, fields.get("weights"), known, labels)
+            return from_fields(fields, counts, known, labels)
         if grouper.held_bytes:
             self._spill()
         names, meta = as_names(known, len(known)), grouper.precision.meta()
@@ -130,7 +130,7 @@ class Reading:
         if source.offsets[-1] * source.row_bytes > _IN_MEMORY:
             return Collection(source, as_labels(labels, len(names)))
         block = source.block(np.arange(len(source)))
-        return from_ragged(block.points, block.counts, block.weights, known, labels)
+        return from_fields(block.fields, block.counts, known, labels)
 
     def _aligned(self, table: Table, choice: Choice) -> Choice:
         """The choice with the extra columns, and all in the first table's order."""

@@ -6,17 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from dasksim.collection.views import Selection, View
-from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.source import (
-    Lazy,
-    Source,
-    block_of,
-    fields_of,
-    join_blocks,
-    runs,
-    take_fields,
-    token_of,
-)
+from dasksim.core.block import Array, Block, join_blocks, offsets_of, take_fields
+from dasksim.core.lazy import Lazy, token_of
+from dasksim.core.ranges import runs
+from dasksim.core.source import Source
 
 
 class Filtered(View):
@@ -104,12 +97,12 @@ def _tally(block: Block, keep: Callable[[Array], Array]) -> tuple[Array, Array]:
 def _kept(block: Block, keep: Callable[[Array], Array]) -> Block:
     rows = np.flatnonzero(keep(block.points))
     counts = np.diff(rows.searchsorted(block.offsets))
-    return block_of(take_fields(fields_of(block), rows), counts, block.names)
+    return Block.sized(take_fields(block.fields, rows), counts, block.names)
 
 
 def _as_one(parts: list[Block], rows: slice, names: Array) -> Block:
-    fields = take_fields(fields_of(join_blocks(parts)), rows)
-    return block_of(fields, [len(fields["points"])], names)
+    fields = take_fields(join_blocks(parts).fields, rows)
+    return Block.sized(fields, [len(fields["points"])], names)
 
 
 def _regrouped(block: Block, counts: Array, names: Array) -> Block:

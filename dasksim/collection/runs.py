@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dasksim.core.block import Array, offsets_of
-from dasksim.core.source import Fields, Lazy, RaggedSource, join_fields, rows_of, take_fields
+from dasksim.core.block import Array, Fields, join_fields, offsets_of, take_fields
+from dasksim.core.lazy import Lazy
+from dasksim.core.ranges import rows_of
+from dasksim.core.source import RaggedSource
 
 
 class Run(NamedTuple):

@@ -1,113 +1,75 @@
-"""Sources over the arrays that users bring: NumPy, Zarr and Dask."""
+"""The source over the arrays that users bring: NumPy, Zarr or Dask."""
 
 import uuid
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import Task
 
-from dasksim.core.arrays import as_numbers
-from dasksim.core.block import Array, Block, offsets_of, title
+from dasksim.core.arrays import as_numbers, is_lazy, is_zarr
+from dasksim.core.block import Array, Fields, offsets_of, take_fields, take_rows, title
 from dasksim.core.integers import alike, converted
-from dasksim.core.pointset import PointSet
-from dasksim.core.source import (
-    DaskChunks,
-    Fields,
-    Lazy,
-    RaggedSource,
-    Source,
-    checked_block,
-    chunks_holding,
-    overlaps,
-    pointset_of,
-    put_rows,
-    rows_of,
-    take_fields,
-    take_rows,
-    token_of,
-)
+from dasksim.core.lazy import DaskChunks, Lazy
+from dasksim.core.ranges import chunks_holding, overlaps, put_rows, rows_of
+from dasksim.core.source import RaggedSource
 
 
 class ArraySource(RaggedSource):
-    """Flat arrays, cut into sets by ``counts``."""
+    """Flat arrays, cut into sets by ``counts``.
 
-    def __init__(self, fields: Fields, counts: Array, names: Array) -> None:
-        self.fields, self.counts, self.names = fields, counts, names
+    A block of NumPy arrays goes into a graph once, whatever the number of tiles. If they are
+    ``borrowed``, and so could still change, each task checks a copy of its own. From Zarr arrays
+    each task reads its slices, and of Dask arrays it refers to the chunks that it needs.
+    """
+
+    def __init__(
+        self, flat: Fields, counts: Array, names: Array, *, borrowed: bool = False
+    ) -> None:
+        self.flat, self.counts, self.names, self.borrowed = flat, counts, names, borrowed
         self.token = uuid.uuid4().hex  # we cannot see the arrays change, so no name is reused
+        self.in_memory = not any(map(is_lazy, flat.values()))
+        self.local = self.in_memory or all(map(is_zarr, flat.values()))
+        if not self.local:
+            import dask.array as da
+
+            self.flat = {
+                field: da.asarray(array).rechunk(dict.fromkeys(range(1, array.ndim), -1))
+                for field, array in flat.items()
+            }
 
     @cached_property
     def meta(self) -> Fields:
-        return {
-            field: np.empty((0, *array.shape[1:]), array.dtype)
-            for field, array in self.fields.items()
-        }
-
-
-class MemorySource(ArraySource):
-    """NumPy arrays. Each block goes into a graph once, whatever the number of tiles."""
-
-    in_memory = True
+        empty = {key: np.empty((0, *each.shape[1:]), each.dtype) for key, each in self.flat.items()}
+        return empty | _as_fields(empty, None)
 
     def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        return Lazy(Task(None, take_fields, self.fields, rows_of(starts, stops)), {})
+        if not self.local:
+            reads = []
+            for chunks, bounds in self._chunks:
+                read = chunks.several(needed := chunks_holding(bounds, starts, stops))
+                reads.append(read.then(_from_chunks, bounds[needed], starts, stops, names))
+            return Lazy.all(reads).then(_named, self.meta)
+        if not self.in_memory:
+            return Lazy(Task(None, _read_zarr, self.flat, starts, stops, names), {})
+        views = Lazy(Task(None, take_fields, self.flat, rows_of(starts, stops)), {})
+        if self.borrowed:
+            return Lazy.held(self.key("rows", starts, stops), views.node()).then(_copied)
+        return views
 
     def settle(self, read: Lazy, which: Any) -> Lazy:
-        key = self.key("sets", which)
-        return Lazy(TaskRef(key), {key: DataNode(key, read.node())})
+        if not self.in_memory:
+            return super().settle(read, which)
+        return read if self.borrowed else Lazy.held(self.key("sets", which), read.node())
 
-    def block(self, indices: Sequence[int] | Array) -> Block:
-        indices = np.asarray(indices, np.int64)
-        rows = rows_of(self.offsets[indices], self.offsets[indices + 1])
-        fields = take_fields(self.fields, rows)
-        return checked_block(fields, self.counts[indices], self.names[indices])
-
-    def pointset(self, index: int) -> PointSet:
-        return pointset_of(take_fields(self.fields, slice(*self.offsets[index : index + 2])))
-
-
-class BorrowedSource(MemorySource):
-    """NumPy arrays that their owner could still change, so each task checks a copy of its own."""
-
-    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        views = super().settle(super().gather(starts, stops, names), token_of(starts, stops))
-        return views.then(_copied)
-
-    def settle(self, read: Lazy, which: Any) -> Lazy:
-        return read
-
-    def block(self, indices: Sequence[int] | Array) -> Block:
-        return Source.block(self, indices)
-
-
-class ZarrSource(ArraySource):
-    """The user's own Zarr arrays, from which each task reads its slices."""
-
-    @cached_property
-    def meta(self) -> Fields:
-        return _as_fields({field: array[:0] for field, array in self.fields.items()}, None)
-
-    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        return Lazy(Task(None, _read_zarr, self.fields, starts, stops, names), {})
-
-
-class DaskSource(ArraySource):
-    """Dask arrays chunked along their rows only. A block refers to the chunks that it needs."""
-
-    local = False
+    def fields(self, index: int) -> Fields:
+        if self.in_memory:
+            return take_fields(self.flat, slice(*self.offsets[index : index + 2]))
+        return super().fields(index)
 
     @cached_property
     def _chunks(self) -> list[tuple[DaskChunks, Array]]:
-        return [(DaskChunks(array), offsets_of(array.chunks[0])) for array in self.fields.values()]
-
-    def gather(self, starts: Array, stops: Array, names: Array) -> Lazy:
-        reads = []
-        for chunks, bounds in self._chunks:
-            needed = chunks_holding(bounds, starts, stops)
-            read = chunks.several(needed)
-            reads.append(read.then(_from_chunks, bounds[needed], starts, stops, names))
-        return Lazy.all(reads).then(_named, self.meta)
+        return [(DaskChunks(array), offsets_of(array.chunks[0])) for array in self.flat.values()]
 
 
 def _as_fields(arrays: Fields, name: Any) -> Fields:

@@ -13,8 +13,8 @@ import numpy as np
 from dask.task_spec import Task
 
 from dasksim.collection.runs import Run
-from dasksim.core.block import Array
-from dasksim.core.source import Fields, Lazy, join_fields, row_bytes
+from dasksim.core.block import Array, Fields, join_fields, row_bytes
+from dasksim.core.lazy import Lazy
 from dasksim.errors import StoreError
 
 

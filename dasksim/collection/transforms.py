@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,33 +11,26 @@ import numpy as np
 from dasksim.collection.probing import column_origins
 from dasksim.collection.views import View
 from dasksim.core.arrays import as_points
-from dasksim.core.block import Array, Block, offsets_of, title
-from dasksim.core.names import Columns
-from dasksim.core.source import (
+from dasksim.core.block import (
+    Array,
+    Block,
     Fields,
-    Lazy,
-    Source,
-    block_of,
-    fields_of,
     join_blocks,
     join_fields,
-    runs,
+    offsets_of,
     take_fields,
+    title,
 )
+from dasksim.core.lazy import Lazy
+from dasksim.core.names import Columns
+from dasksim.core.ranges import runs
+from dasksim.core.source import Source
 from dasksim.errors import InputError
 
 _PRIORITY = "priority"
 
 
-class WholeSets(View):
-    """A view in which part of a set can be had only by making all of it."""
-
-    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
-        whole = np.array([index])
-        return self.load_sets(whole).shared(self.key("sets", whole)).then(_rows, start, stop)
-
-
-class Mapped(WholeSets):
+class Mapped(View):
     """Each set's points passed through the user's function."""
 
     def __init__(self, parent: Source, function: Callable[[Array], Any], dims: int | None) -> None:
@@ -68,7 +60,7 @@ class Mapped(WholeSets):
         return self.settle(read, indices)
 
 
-class Subsample(WholeSets):
+class Subsample(View):
     """At most ``size`` points of each set, in their order and with their weights.
 
     Row ``i`` of every set draws the same seeded priority, and the lowest are kept. So a sample
@@ -129,13 +121,9 @@ def _mapped(block: Block, function: Callable[[Array], Any], dims: int | None) ->
             )
         parts.append(points)
     try:
-        return replace(block, points=np.concatenate(parts)).check()
+        return block.with_points(np.concatenate(parts)).check()
     except InputError as error:
         raise InputError(f"after map, {error}") from None
-
-
-def _rows(block: Block, start: int, stop: int) -> Block:
-    return block_of(take_fields(fields_of(block), slice(start, stop)), [stop - start], block.names)
 
 
 def _draws(seed: int, start: int, count: int) -> Array:
@@ -162,19 +150,19 @@ def _sample_sets(block: Block, size: int, seed: int) -> Block:
         else:
             priority = _priority(draws[: stop - start], block.weights[start:stop])
             kept.append(start + _lowest(priority, size))
-    fields = take_fields(fields_of(block), np.concatenate(kept))
-    return block_of(fields, np.minimum(block.counts, size), block.names)
+    fields = take_fields(block.fields, np.concatenate(kept))
+    return Block.sized(fields, np.minimum(block.counts, size), block.names)
 
 
 def _candidates(part: Block, start: int, size: int, seed: int) -> Fields:
     priority = _priority(_draws(seed, start, len(part.points)), part.weights)
-    return _keep_lowest({**fields_of(part), _PRIORITY: priority}, size)
+    return _keep_lowest({**part.fields, _PRIORITY: priority}, size)
 
 
 def _sample_parts(parts: list[Fields], size: int, names: Array) -> Block:
     fields = _keep_lowest(join_fields(parts), size)
     count = len(fields.pop(_PRIORITY))
-    return block_of(fields, [count], names).check()
+    return Block.sized(fields, [count], names).check()
 
 
 def _keep_lowest(fields: Fields, size: int) -> Fields:

@@ -2,26 +2,15 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from dasksim.core.block import Array, Block
-from dasksim.core.pointset import PointSet
-from dasksim.core.source import (
-    Fields,
-    Lazy,
-    RaggedSource,
-    Source,
-    block_of,
-    fields_of,
-    join_blocks,
-    runs,
-    span_rows,
-    take_fields,
-    token_of,
-)
+from dasksim.core.block import Array, Block, Fields, join_blocks, take_fields
+from dasksim.core.digests import span_rows
+from dasksim.core.lazy import Lazy, token_of
+from dasksim.core.ranges import runs
+from dasksim.core.source import RaggedSource, Source
 
 #: A shuffled selection is read this many pieces at a time.
 _PIECES_IN_BATCH = 4
@@ -38,6 +27,11 @@ class View(Source):
     @property
     def meta(self) -> Fields:
         return self.parent.meta
+
+    def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        """By default, part of a set can be had only by making all of it."""
+        whole = np.array([index])
+        return self.load_sets(whole).shared(self.key("sets", whole)).then(_rows, start, stop)
 
 
 class Selection(View):
@@ -73,8 +67,8 @@ class Selection(View):
     def block(self, indices: Sequence[int] | Array) -> Block:
         return self.parent.block(self.indices[np.asarray(indices, np.int64)])
 
-    def pointset(self, index: int) -> PointSet:
-        return self.parent.pointset(int(self.indices[index]))
+    def fields(self, index: int) -> Fields:
+        return self.parent.fields(int(self.indices[index]))
 
     def known_digests(self) -> Array | None:
         digests = self.parent.known_digests()
@@ -94,14 +88,20 @@ class Selection(View):
         return batches
 
 
-class Pointwise(View):
-    """Blocks changed by a function that treats each point alone, so that large sets stream."""
+class Transformed(View):
+    """Blocks changed by a function. Large sets stream, unless it needs them ``whole``."""
 
     def __init__(
-        self, parent: Source, function: Callable[[Block], Block], meta: Fields, token: str = ""
+        self,
+        parent: Source,
+        function: Callable[[Block], Block],
+        meta: Fields,
+        token: str = "",
+        *,
+        whole: bool = False,
     ) -> None:
         super().__init__(parent, token or uuid.uuid4().hex)
-        self.function, self._meta = function, meta
+        self.function, self._meta, self.whole = function, meta, whole
 
     @property
     def meta(self) -> Fields:
@@ -111,6 +111,8 @@ class Pointwise(View):
         return self.settle(self.parent.load_sets(indices).then(self.function), indices)
 
     def load_rows(self, index: int, start: int, stop: int) -> Lazy:
+        if self.whole:
+            return super().load_rows(index, start, stop)
         read = self.parent.load_rows(index, start, stop).then(self.function)
         return self.settle(read, (index, start, stop))
 
@@ -118,13 +120,18 @@ class Pointwise(View):
 def reordered(source: Source, order: list[int]) -> Source:
     """``source`` with its coordinates in another order, or with only some of them."""
     meta = {**source.meta, "points": source.meta["points"][:, order]}
-    return Pointwise(source, partial(_reordered, order), meta, repr(order))
+    return Transformed(source, partial(_reordered, order), meta, repr(order))
+
+
+def _rows(block: Block, start: int, stop: int) -> Block:
+    fields = take_fields(block.fields, slice(start, stop))
+    return Block.sized(fields, [stop - start], block.names, start)
 
 
 def _run(block: Block, start: int, stop: int) -> Block:
-    fields = take_fields(fields_of(block), slice(block.offsets[start], block.offsets[stop]))
-    return block_of(fields, np.diff(block.offsets[start : stop + 1]), block.names[start:stop])
+    fields = take_fields(block.fields, slice(block.offsets[start], block.offsets[stop]))
+    return Block.sized(fields, np.diff(block.offsets[start : stop + 1]), block.names[start:stop])
 
 
 def _reordered(order: list[int], block: Block) -> Block:
-    return replace(block, points=block.points.take(order, axis=1))
+    return block.with_points(block.points.take(order, axis=1))

@@ -142,6 +142,11 @@ def is_fixed(array: Array) -> bool:
     return isinstance(owner, mmap.mmap) or (isinstance(owner, bytes | None) and not writeable)
 
 
+def private(array: MaybeLazy) -> MaybeLazy:
+    """A user's array for keeping: a copy, unless it is lazy or `is_fixed`."""
+    return array if is_lazy(array) or is_fixed(array) else array.copy()
+
+
 def read_only(array: MaybeLazy) -> MaybeLazy:
     """A view for users, whose ``writeable`` flag cannot be turned back on."""
     return np.asarray(array.data.toreadonly()) if type(array) is np.ndarray else array

@@ -1,36 +1,65 @@
-"""A block: a run of sets held in memory as flat arrays, and the check of its values."""
+"""A block: a run of sets as flat arrays, and the check of its values."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dasksim.core.integers import changed, has_large, rounding_error
+from dasksim.core.integers import alike, changed, has_large, rounding_error
 from dasksim.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
+#: Arrays with a row for each point. Sets, blocks, sources and stores all keep points this way:
+#: "points", (N, d) in the dtype that the user gave; "weights", (N,) float64 as given, unless all
+#: are equal; and any others, such as the spread of each hypercluster.
+Fields: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Block:
-    """Sets laid end to end: set ``i`` is rows ``offsets[i]:offsets[i + 1]``.
+    """Sets in memory, end to end: set ``i`` is rows ``offsets[i]:offsets[i + 1]`` of the fields.
 
     Attributes
     ----------
-    points : (N, d) array, in the dtype that the user gave
-    weights : (N,) float64 array as given (not normalised), or None for equal weights
+    fields : NumPy arrays
     offsets : (k + 1,) int64 array that starts at 0
     names : the k sets' names, for error messages
-    extras : further per-point arrays, such as the spread of each hypercluster
+    first : if the block is only a part of one set, the number of its first point; else None
     """
 
-    points: Array
-    weights: Array | None
+    fields: Fields
     offsets: Array
     names: Sequence[Any] | Array
-    extras: Mapping[str, Array] = field(default_factory=dict)
+    first: int | None = None
+
+    @staticmethod
+    def of(
+        points: Array,
+        weights: Array | None,
+        offsets: Array,
+        names: Any,
+        extras: Mapping[str, Array] | None = None,
+    ) -> "Block":
+        """A block of these arrays."""
+        weighted = {} if weights is None else {"weights": weights}
+        return Block({"points": points, **weighted, **(extras or {})}, offsets, names)
+
+    @staticmethod
+    def sized(fields: Fields, counts: Any, names: Any, first: int | None = None) -> "Block":
+        """A block of sets with ``counts`` points."""
+        return Block(fields, offsets_of(counts), names, first)
+
+    @property
+    def points(self) -> Array:
+        points: Array = self.fields["points"]
+        return points
+
+    @property
+    def weights(self) -> Array | None:
+        return self.fields.get("weights")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -68,7 +97,7 @@ class Block:
     def locate(self, row: int) -> str:
         """How an error message refers to one row of ``points``."""
         index = int(np.searchsorted(self.offsets, row, side="right")) - 1
-        return f"{self.title(index)}, point {row - self.offsets[index]}"
+        return f"{self.title(index)}, point {row - self.offsets[index] + (self.first or 0)}"
 
     def rows_of(self, indices: Array) -> tuple[Array, Array]:
         """The rows of the sets at ``indices``, end to end, and those sets' offsets among them."""
@@ -80,13 +109,11 @@ class Block:
     def take(self, indices: Array) -> "Block":
         """The sets at ``indices``, in that order."""
         rows, offsets = self.rows_of(indices)
-        return Block(
-            self.points[rows],
-            None if self.weights is None else self.weights[rows],
-            offsets,
-            [self.names[index] for index in indices],
-            {key: values[rows] for key, values in self.extras.items()},
-        )
+        return Block(take_fields(self.fields, rows), offsets, [self.names[i] for i in indices])
+
+    def with_points(self, points: Array) -> "Block":
+        """The same sets and weights at other coordinates."""
+        return replace(self, fields={**self.fields, "points": points})
 
     def check(self) -> "Block":
         """Refuse values that have no meaning as a point set, naming the set; return the block."""
@@ -109,11 +136,51 @@ class Block:
                 f"{self.locate(row)}: the weight is {weights[row]}; "
                 "weights must be finite and not negative"
             )
-        if not (heaviest := np.maximum.reduceat(weights, self.offsets[:-1])).all():
-            raise InputError(
-                f"{self.title(int(heaviest.argmin()))} has zero total weight: "
-                "at least one weight must be positive"
-            )
+        if self.first is None:  # a part of a set may have no weight
+            refuse_weightless(np.maximum.reduceat(weights, self.offsets[:-1]), self.names)
+
+
+def refuse_weightless(heaviest: Array, names: Sequence[Any] | Array) -> None:
+    if not heaviest.all():
+        raise InputError(
+            f"{title(names[int(heaviest.argmin())])} has zero total weight: "
+            "at least one weight must be positive"
+        )
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    """Several blocks end to end."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return Block.sized(
+        join_fields([block.fields for block in blocks]),
+        np.concatenate([block.counts for block in blocks]),
+        np.concatenate([block.names for block in blocks]),
+    )
+
+
+def join_fields(parts: Sequence[Fields]) -> Fields:
+    if len(parts) == 1:
+        return dict(parts[0])
+    return {
+        field: np.concatenate(alike([part[field] for part in parts], "among other dtypes"))
+        for field in parts[0]
+    }
+
+
+def take_fields(fields: Fields, rows: Array | slice) -> Fields:
+    return {field: take_rows(values, rows) for field, values in fields.items()}
+
+
+def take_rows(array: Array, rows: Array | slice) -> Array:
+    """``array[rows]``. `take` is several times as quick, but would copy all of a strided array."""
+    if isinstance(rows, slice) or not array.flags.c_contiguous:
+        return array[rows]
+    return array.take(rows, axis=0)
+
+
+def row_bytes(array: Array) -> int:
+    return int(array.dtype.itemsize * math.prod(array.shape[1:]))
 
 
 def title(name: Any) -> str:

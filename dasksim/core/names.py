@@ -89,6 +89,7 @@ def candidates(
     """For each of ``wanted``, the positions of all the ``names`` that it finds."""
     first = list(enumerate(names))
     second = [(place, alias) for place, alias in enumerate(aliases) if alias]
+    steps: list[tuple[list[tuple[int, Any]], _Keys, _Keys]]
     steps = [(first, _exact, _exact), (second, _exact, _exact)]
     steps += [(first + second, _folded, _folded)] * loosely
     steps += [(first, _value, _other_values)] + [(first, _as_file, _folded)] * loosely
@@ -161,7 +162,7 @@ def keys_of(values: Any) -> list[Any] | None:
 
 def index_of(values: Any) -> Any:
     """The pandas index along the first axis of a pandas or xarray object; else None."""
-    if hasattr(values, "indexes") and getattr(values, "ndim", 0):
+    if hasattr(values, "indexes") and hasattr(values, "variable") and values.ndim:
         return values.indexes.get(values.dims[0])
     return values.index if hasattr(values, "iloc") and hasattr(values, "iat") else None
 

@@ -1,8 +1,9 @@
 """One weighted point set."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from dasksim.core.arrays import (
     as_weights,
     equal_weights,
     for_each_point,
-    is_fixed,
     is_lazy,
+    private,
     read_only,
 )
-from dasksim.core.block import Array, Block, counted, title
+from dasksim.core.block import Block, Fields, counted, title
 from dasksim.core.names import Columns, as_columns, column_list, match
 from dasksim.core.preprocessing import UNKNOWN, Preprocessing, comparable_order, markers_of
 from dasksim.errors import InputError
+
+if TYPE_CHECKING:
+    from dasksim.core.source import Source
 
 _UNNAMED = "points"
 
@@ -55,10 +59,8 @@ class PointSet:
     array([0.25, 0.75])
     """
 
-    __slots__ = ("_extras", "_points", "_weights", "columns", "preprocessing", "reduction")
-    _points: MaybeLazy
-    _weights: MaybeLazy | None
-    _extras: Mapping[str, MaybeLazy]
+    __slots__ = ("_fields", "columns", "preprocessing", "reduction")
+    _fields: Fields
     columns: Columns
     preprocessing: Preprocessing
     reduction: Mapping[str, Any] | None
@@ -67,8 +69,8 @@ class PointSet:
         self, points: Any, weights: Any = None, *, columns: Iterable[str] | None = None
     ) -> None:
         given = as_pointset(points, _UNNAMED, weights, columns)
-        self._points, self._weights = map(_private, (given._points, given._weights))
-        self._extras, self.columns, self.reduction = given._extras, given.columns, given.reduction
+        self._fields = {field: private(array) for field, array in given._fields.items()}
+        self.columns, self.reduction = given.columns, given.reduction
         self.preprocessing = given.preprocessing
         if not self.is_lazy:
             self.block(_UNNAMED)
@@ -76,41 +78,44 @@ class PointSet:
     @classmethod
     def trusted(
         cls,
-        points: MaybeLazy,
-        weights: MaybeLazy | None = None,
+        fields: Fields,
         columns: Columns = None,
-        extras: Mapping[str, MaybeLazy] | None = None,
-        reduction: Mapping[str, Any] | None = None,
-        preprocessing: Preprocessing = UNKNOWN,
+        like: "PointSet | BaseCollection | None" = None,
     ) -> "PointSet":
-        """Wrap arrays whose types and shapes are already known to be right."""
+        """Wrap arrays whose types and shapes are known to be right, made as those of ``like``."""
         self = object.__new__(cls)
-        self._points, self._weights, self._extras = points, weights, extras or {}
-        self.columns, self.reduction, self.preprocessing = columns, reduction, preprocessing
+        self._fields, self.columns = fields, columns
+        self.reduction = None if like is None else like.reduction
+        self.preprocessing = UNKNOWN if like is None else like.preprocessing
         return self
+
+    @property
+    def fields(self) -> Fields:
+        """Every array that has a row for each point."""
+        return {field: read_only(array) for field, array in self._fields.items()}
 
     @property
     def points(self) -> MaybeLazy:
         """The coordinates, as they were given."""
-        return read_only(self._points)
+        return read_only(self._fields["points"])
 
     @property
     def raw_weights(self) -> MaybeLazy | None:
         """The weights as they were given, or None."""
-        return read_only(self._weights)
+        return read_only(self._fields.get("weights"))
 
     @property
     def extras(self) -> Mapping[str, MaybeLazy]:
         """The per-point summaries of a hyperclustered set."""
-        return {key: read_only(values) for key, values in self._extras.items()}
+        return {key: each for key, each in self.fields.items() if key not in ("points", "weights")}
 
     def __len__(self) -> int:
-        return len(self._points)
+        return len(self._fields["points"])
 
     def __repr__(self) -> str:
         names = f" ({', '.join(self.columns)})" if self.columns else ""
         notes = [
-            "equal weights" if self._weights is None else "weighted",
+            "weighted" if "weights" in self._fields else "equal weights",
             *["hyperclustered"] * (self.reduction is not None),
             *["lazy"] * self.is_lazy,
         ]
@@ -120,40 +125,43 @@ class PointSet:
     @property
     def dims(self) -> int:
         """The number of coordinates."""
-        return int(self._points.shape[1])
+        return int(self._fields["points"].shape[1])
 
     @property
     def is_lazy(self) -> bool:
         """Whether the values have yet to be read or computed."""
-        return type(self._points) is not np.ndarray or is_lazy(self._weights)
+        return is_lazy(self._fields["points"]) or is_lazy(self._fields.get("weights"))
 
     @property
     def weights(self) -> MaybeLazy:
         """Each point's share of the set."""
-        if self._weights is None:
-            return equal_weights(self._points) / len(self)
-        scaled = self._weights / self._weights.max()  # so that the sum cannot overflow
+        if (given := self._fields.get("weights")) is None:
+            return equal_weights(self._fields["points"]) / len(self)
+        scaled = given / given.max()  # so that the sum cannot overflow
         return scaled / scaled.sum()
 
     def block(self, name: Any) -> Block:
         """Load the set as a checked block of one; errors call it ``name``."""
-        points, weights, extras = self._points, self._weights, self._extras
+        fields = self._fields
         if self.is_lazy:
             from dask.base import compute
 
-            points, weights, extras = compute(points, weights, dict(extras))
-            points = as_numbers(points, name, "coordinates")
-            weights = None if weights is None else as_numbers(weights, name, "weights")
-        block = Block(points, weights, np.array((0, len(points))), (name,), extras)
+            (fields,) = compute(fields)
+            fields = {
+                key: as_numbers(each, name, "coordinates" if key == "points" else key)
+                for key, each in fields.items()
+            }
+        points = fields["points"]
+        block = Block(fields, np.array((0, len(points))), (name,))
         # The full check costs as much as solving a small pair; the usual case needs one count.
-        if weights is None and 0 < np.count_nonzero(np.isfinite(points)) == points.size:
+        if len(fields) == 1 and 0 < np.count_nonzero(np.isfinite(points)) == points.size:
             return block
         return block.check()
 
     def aligned_to(self, other: "PointSet", name: Any, other_name: Any) -> "PointSet":
         """This set with its coordinates in the order of ``other``'s."""
         alike = self.columns == other.columns and self.preprocessing is other.preprocessing
-        if alike and self._points.shape[1] == other._points.shape[1]:
+        if alike and self.dims == other.dims:
             return self
         order = comparable_order(self, other, (title(name), title(other_name)))
         if order is None:
@@ -163,10 +171,23 @@ class PointSet:
         return aligned
 
     def _taking(self, order: list[int] | slice, columns: Columns) -> "PointSet":
-        points, extras = self._points[:, order], self._extras
-        return self.trusted(
-            points, self._weights, columns, extras, self.reduction, self.preprocessing
-        )
+        fields = {**self._fields, "points": self._fields["points"][:, order]}
+        return self.trusted(fields, columns, self)
+
+
+class BaseCollection(ABC):
+    """`dasksim.Collection`, as far as the layers below it need to know it."""
+
+    source: "Source"
+    reduction: Mapping[str, Any] | None
+    preprocessing: Preprocessing
+
+    @property
+    @abstractmethod
+    def columns(self) -> Columns: ...
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[PointSet]: ...
 
 
 def as_pointset(value: Any, name: Any, weights: Any = None, columns: Any = None) -> PointSet:
@@ -176,18 +197,18 @@ def as_pointset(value: Any, name: Any, weights: Any = None, columns: Any = None)
     """
     if type(value) is np.ndarray and value.ndim == 2 and value.dtype in PLAIN_DTYPES:
         if weights is None and columns is None and value.size:
-            return PointSet.trusted(value)
+            return PointSet.trusted({"points": value})
     elif isinstance(value, PointSet):
         if weights is not None:
             raise InputError(f"{title(name)} is a PointSet, which already has its weights")
         return value if columns is None else _with_columns(value, name, column_list(columns))
-    elif hasattr(value, "source") and hasattr(value, "counts"):  # a collection
-        if len(value) != 1:
+    elif isinstance(value, BaseCollection):
+        if (count := len(value.source)) != 1:
             raise InputError(
-                f"{title(name)} is a collection of {counted(len(value), 'set')}; choose one, as "
+                f"{title(name)} is a collection of {counted(count, 'set')}; choose one, as "
                 "in sets[0], or compare them all with pairwise"
             )
-        return as_pointset(value[0], name, weights, columns)
+        return as_pointset(next(iter(value)), name, weights, columns)
     elif isinstance(value, str | os.PathLike):
         raise InputError(
             f"{title(name)} must be real numbers, not text such as {value!r:.60}; "
@@ -196,10 +217,11 @@ def as_pointset(value: Any, name: Any, weights: Any = None, columns: Any = None)
     points, columns = as_points(value, name, columns)
     if not len(points):
         raise InputError(f"{title(name)} is empty: it needs a point")
+    fields = {"points": points}
     if weights is not None:
         weights = for_each_point(weights, value, f"the index of the weights of {title(name)}")
-        weights = as_weights(weights, len(points), name)
-    return PointSet.trusted(points, weights, columns)
+        fields["weights"] = as_weights(weights, len(points), name)
+    return PointSet.trusted(fields, columns)
 
 
 def _with_columns(given: PointSet, name: Any, wanted: list[Any]) -> PointSet:
@@ -211,31 +233,3 @@ def _with_columns(given: PointSet, name: Any, wanted: list[Any]) -> PointSet:
     if given.reduction is not None and order != list(range(given.dims)):
         raise InputError(f"{title(name)} is hyperclustered: choose its columns before that")
     return given._taking(order, as_columns([given.columns[k] for k in order], len(order)))
-
-
-def _private(array: MaybeLazy | None) -> MaybeLazy | None:
-    return array.copy() if type(array) is np.ndarray and not is_fixed(array) else array
-
-
-def joined_plainly(
-    arrays: list[Any], weights: list[Any] | None
-) -> tuple[dict[str, Array], Array] | None:
-    """Sets end to end, and their counts, if they are NumPy arrays of numbers whose shapes fit.
-
-    This usual case takes no step a set. Anything else gives None, and is for `as_pointset`.
-    """
-    if {*map(type, arrays), *map(type, weights or ())} != {np.ndarray}:
-        return None
-    try:
-        counts = np.fromiter(map(len, arrays), np.int64, len(arrays))
-        points = np.concatenate(arrays, casting="no")
-        if points.dtype not in PLAIN_DTYPES or points.ndim > 2 or not points.size:
-            return None
-        fields = {"points": points.reshape(len(points), -1)}
-        if weights is not None:
-            if list(map(len, weights)) != counts.tolist():
-                return None
-            fields["weights"] = as_weights(np.concatenate(weights), len(points), _UNNAMED)
-    except (TypeError, ValueError):
-        return None
-    return fields, counts

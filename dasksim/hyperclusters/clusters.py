@@ -26,8 +26,7 @@ from dasksim.cells.survey import (
     pool,
     survey_part,
 )
-from dasksim.core.block import Array, Block
-from dasksim.core.source import join_blocks
+from dasksim.core.block import Array, Block, join_blocks
 from dasksim.hyperclusters.codebook import Codebook, Recipe, fit, mean_points, moved_to_mean
 
 
@@ -127,9 +126,11 @@ def _hyperclusters(recipe: Recipe, sums: Sums, census: Census, book: Codebook) -
     _, spread, slack = centred(space, sums.rows[held], book.rows[held], centres)
     spread = np.zeros(len(held)) if spread is None else spread
     extras = {"spread": spread / space.scale, "slack": slack / space.scale}
-    own = replace(one_set(points, sums.rows[held, -1]), extras=extras)
+    own = one_set(points, sums.rows[held, -1])
+    own = replace(own, fields=own.fields | extras)
     whole = as_one_set([own, *sums.strays])
     # Weights are in the units that they came in, unless their sum is too large for a float.
     total = census.heaviest * float(census.totals.sum())
     assert whole.weights is not None
-    return replace(whole, weights=whole.weights * total) if total < 1e300 else whole
+    weights = whole.weights * total if total < 1e300 else whole.weights
+    return replace(whole, fields=whole.fields | {"weights": weights})

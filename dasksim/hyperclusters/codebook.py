@@ -12,7 +12,7 @@ from dasksim.cells.survey import Sample
 from dasksim.cells.tree import Sapling, Tree
 from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
-from dasksim.core.source import rows_of
+from dasksim.core.ranges import rows_of
 from dasksim.metrics import Metric
 
 # Cells are fitted to this many points for each cluster, but no fewer than this many in all...

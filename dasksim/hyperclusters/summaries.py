@@ -58,22 +58,22 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
 
 def _mean(block: Block, extra: str) -> Array:
     """Each set's mean of an extra, which is 0 for a set that was not reduced."""
-    if extra not in block.extras:
+    if extra not in block.fields:
         return np.zeros(len(block))
-    return np.add.reduceat(block.shares() * block.extras[extra], block.offsets[:-1])
+    return np.add.reduceat(block.shares() * block.fields[extra], block.offsets[:-1])
 
 
 def _rounding(metric: Metric, block: Block) -> Array:
     """How far rounding in features may have moved the points behind each set, on average."""
     sizes = np.abs(rows_of_block(metric, block)).max(axis=1)
-    sizes += block.extras.get("spread", 0) + block.extras.get("slack", 0)
+    sizes += block.fields.get("spread", 0) + block.fields.get("slack", 0)
     means = np.add.reduceat(block.shares() * sizes, block.offsets[:-1])
     return np.array([metric.rounding(size) for size in means.tolist()])
 
 
 def _lifted(metric: Metric, block: Block, side: int) -> Block:
-    rows = lift(metric.features(block), block.extras.get("spread", np.zeros(1)), side)
-    return Block(rows, block.weights, block.offsets, block.names)
+    rows = lift(metric.features(block), block.fields.get("spread", np.zeros(1)), side)
+    return Block.of(rows, block.weights, block.offsets, block.names)
 
 
 def _centroid_gaps(x: Block, y: Block, rows: Array, columns: Array) -> Array:

@@ -6,7 +6,8 @@ from dasksim.cells.passes import part_nodes
 from dasksim.cells.survey import smallest_part
 from dasksim.core.block import title
 from dasksim.core.graph import TaskGraph
-from dasksim.core.source import Source, runs
+from dasksim.core.ranges import runs
+from dasksim.core.source import Source
 from dasksim.hyperclusters import clusters
 from dasksim.hyperclusters.codebook import Recipe
 from dasksim.intervals.policy import is_resident

@@ -14,7 +14,7 @@ from dasksim.cells.cloud import Cloud, inside
 from dasksim.cells.kernels.cells import group_by
 from dasksim.cells.space import Space
 from dasksim.core.block import Array, Block, offsets_of
-from dasksim.core.source import rows_of
+from dasksim.core.ranges import rows_of
 from dasksim.intervals.kernels.dealing import deal, line_up, pair_off
 
 
@@ -60,7 +60,7 @@ def finer_plan(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Plan
     for index, mass in enumerate(blocks.mass):
         i, j = x.span(index), y.span(index)
         plan = space.plan(x.points[i], x.weights[i], y.points[j], y.weights[j])
-        ends = x.extras["row"][i][plan.rows], y.extras["row"][j][plan.columns]
+        ends = x.fields["row"][i][plan.rows], y.fields["row"][j][plan.columns]
         arcs.append((*ends, plan.mass * mass))
         cost += mass * plan.cost
     sources, targets, flow = map(np.concatenate, zip(*arcs, strict=True))
@@ -102,7 +102,7 @@ def _cut(
         row, offsets = row[kept], np.searchsorted(block[kept], np.flatnonzero(moved))
         points, extras = cloud.lifted(side).take(row, axis=0), {"row": y_rows[row] if side else row}
         offsets = np.append(offsets, len(row))
-        sides.append(Block(points, mass[kept], offsets, range(len(offsets) - 1), extras))
+        sides.append(Block.of(points, mass[kept], offsets, range(len(offsets) - 1), extras))
     return Blocks(sides[0], sides[1], moved[moved > 0], strays)
 
 

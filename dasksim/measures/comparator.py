@@ -62,4 +62,4 @@ def support(block: Block) -> Block:
     if block.weights is None or (kept := block.weights > 0).all():
         return block
     counts = np.add.reduceat(kept, block.offsets[:-1], dtype=np.int64)
-    return Block(block.points[kept], block.weights[kept], offsets_of(counts), block.names)
+    return Block.of(block.points[kept], block.weights[kept], offsets_of(counts), block.names)

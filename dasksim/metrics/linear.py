@@ -17,7 +17,6 @@ from dasksim.metrics.centered import CenteredMetric
 from dasksim.metrics.doubled import matrix_product
 from dasksim.metrics.kernels.costs import EUCLIDEAN
 from dasksim.metrics.kernels.matrices import products
-from dasksim.metrics.moments import measure_spread
 from dasksim.metrics.parameters import as_values, named_values
 from dasksim.metrics.specs import write_spec
 
@@ -175,6 +174,8 @@ class Standardized(LinearMetric):
     @classmethod
     def fit(cls, x: Any, *, ddof: int = 1) -> Self:
         """Measure the variances of all the points of ``x``, as `Mahalanobis.fit` does."""
+        from dasksim.metrics.fitting import measure_spread  # which imports Dask
+
         mean, spread, columns = measure_spread(x, ddof, _WIDEST_COVARIANCE, diagonal_beyond=True)
         fitted = cls(spread if spread.ndim == 1 else spread.diagonal(), mean=mean, columns=columns)
         fitted.covariance = spread if spread.ndim == 2 else None
@@ -244,6 +245,8 @@ class Mahalanobis(LinearMetric):
         ddof : {1, 0}
             Divide by n - 1, as SciPy does, or by n. d_S is the same either way.
         """
+        from dasksim.metrics.fitting import measure_spread  # which imports Dask
+
         mean, covariance, columns = measure_spread(x, ddof, _WIDEST_COVARIANCE)
         return cls(covariance, mean=mean, columns=columns)
 

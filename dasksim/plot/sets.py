@@ -118,12 +118,12 @@ def _only_set(value: Any, name: str) -> PointSet:
 def _loaded(points: PointSet, name: str) -> PointSet:
     """A set in memory, checked, with no record of a reduction."""
     block = points.block(name)
-    return PointSet.trusted(block.points, block.weights, points.columns)
+    return PointSet.trusted(block.fields, points.columns)
 
 
 def _sample(points: PointSet) -> PointSet:
     rows = np.random.default_rng(0).choice(len(points), min(len(points), _MOST_POINTS), False)
-    return PointSet.trusted(points.points[np.sort(rows)], None, points.columns)
+    return PointSet.trusted({"points": points.points[np.sort(rows)]}, points.columns)
 
 
 def _flatten(

@@ -6,7 +6,6 @@ does not do either, with costs that are each made from the difference of two poi
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -68,7 +67,7 @@ class PrecisePairs:
         these, those = metric.positions(a), metric.positions(b)
         middle = these[np.argsort(these[:, 0, 0])[len(these) // 2]]
         x, y = metric.seen_from(middle, these), metric.seen_from(middle, those)
-        pairs = self.solver(replace(a, points=x), replace(b, points=y), BareFormula(metric))
+        pairs = self.solver(a.with_points(x), b.with_points(y), BareFormula(metric))
         result, cost, naive = solve(pairs)
         sizes, shares = np.abs(np.r_[x, y]).max(axis=1), np.r_[a.shares(), -b.shares()]
         whole = a.points.dtype.kind in "iu" and b.points.dtype.kind in "iu"
@@ -84,7 +83,7 @@ class PrecisePairs:
                 f"{MATRIX_LIMIT:.0e} for costs of higher precision; subsample them, or transform "
                 "the points yourself and use the Euclidean distance"
             )
-        a, b = (replace(each, points=np.arange(len(each.points))[:, None]) for each in (a, b))
+        a, b = (each.with_points(np.arange(len(each.points))[:, None]) for each in (a, b))
         return solve(self.solver(a, b, PointByPoint(metric, these, those)))[0]
 
     def _doubts(self, cost: Any, naive: Any, moved: Any, held: Any) -> Any:

@@ -9,5 +9,5 @@ from dasksim.solvers.native import NativePairs
 
 def warm() -> None:
     """Compile or load the loop over small pairs."""
-    block = Block(np.eye(2), None, np.arange(3), ("a", "b"))
+    block = Block.of(np.eye(2), None, np.arange(3), ("a", "b"))
     NativePairs(block, block, resolve("euclidean")).solve(np.array([0]), np.array([1]))

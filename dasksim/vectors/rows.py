@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dasksim.collection.sources import DaskSource, MemorySource, ZarrSource
+from dasksim.collection.sources import ArraySource
 from dasksim.core.arrays import as_points, is_lazy, is_zarr
-from dasksim.core.block import Block
+from dasksim.core.block import Block, Fields
+from dasksim.core.lazy import Lazy
 from dasksim.core.names import Columns, column_order
-from dasksim.core.source import Fields, Lazy, RaggedSource
 from dasksim.errors import InputError
 
 #: Rows of this size are still in the processor's cache after they have been checked.
@@ -20,10 +20,8 @@ CACHED_BYTES = 2**23
 class RowBlock(Block):
     """A run of rows as one set, whose errors give a row's place in the whole array."""
 
-    first: int = 0
-
     def locate(self, row: int) -> str:
-        return f"{self.names[0]}, row {self.first + row}"
+        return f"{self.names[0]}, row {(self.first or 0) + row}"
 
 
 class Vectors:
@@ -40,7 +38,13 @@ class Vectors:
             raise InputError(f"{name} has no rows")
         self.name, self.count, self.dims = name, len(points), int(points.shape[1])
         self.columns: Columns = columns
-        self._source = _one_set(value, points, name)
+        if is_zarr(value):
+            points = value
+        elif not is_lazy(points) and points.nbytes <= CACHED_BYTES:
+            points = points.copy()  # it is checked at once, so it must not change afterwards
+        self._source = ArraySource(
+            {"points": points}, np.array([self.count]), np.array([name], object)
+        )
         self._order = None if like is None else column_order(self, like, name, like.name)
         if like is not None and self._order is not None:
             self.columns = like.columns
@@ -56,17 +60,6 @@ class Vectors:
         return source.settle(fields.then(*check), span)
 
 
-def _one_set(value: Any, points: Any, name: str) -> RaggedSource:
-    layout = np.array([len(points)]), np.array([name], object)
-    if is_zarr(value):
-        return ZarrSource({"points": value}, *layout)
-    if is_lazy(points):
-        return DaskSource({"points": points.rechunk({1: -1})}, *layout)
-    # A small array is checked at once, so its owner must not be able to change it afterwards.
-    small = points.nbytes <= CACHED_BYTES
-    return MemorySource({"points": points.copy() if small else points}, *layout)
-
-
 def _as_block(fields: Fields, name: str, first: int, order: list[int] | None) -> Block:
     points = fields["points"] if order is None else fields["points"][:, order]
-    return RowBlock(points, None, np.array([0, len(points)]), [name], first=first).check()
+    return RowBlock({"points": points}, np.array([0, len(points)]), [name], first).check()

@@ -9,7 +9,7 @@ import dasksim
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Chunks of ten 3-D points and pieces of 160, so that small data has many of both."""
-    monkeypatch.setattr("dasksim.core.source.fields.SPAN_BYTES", 240)
+    monkeypatch.setattr("dasksim.core.digests.SPAN_BYTES", 240)
 
 
 @pytest.fixture

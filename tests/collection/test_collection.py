@@ -11,7 +11,7 @@ import pytest
 import zarr
 
 import dasksim
-from dasksim.collection import align, as_collection, from_block
+from dasksim.collection import align, as_collection, from_fields
 from dasksim.core.block import Block
 from dasksim.errors import InputError
 from tests.collection.helpers import assert_holds, refuse_to_compute
@@ -177,7 +177,7 @@ def test_bad_lazy_values_are_refused_when_read(wrap, small_chunks):
     sets = dasksim.from_ragged(wrap(points), [2, 3, 1995], names=["a", "b", "c"])
     with pytest.raises(InputError, match="set 'b', point 1"):
         sets[1]
-    with pytest.raises(InputError, match=r"set 'c', point 55.*from point 1440"):
+    with pytest.raises(InputError, match=r"set 'c', point 1495"):
         sets[2].block("c")
 
 
@@ -210,12 +210,14 @@ def test_bad_images(images, message):
 
 def test_summaries_survive_indexing_and_storing(rng, tmp_path):
     extras = {"spread": rng.random(5), "moments": rng.random((5, 2))}
-    block = Block(rng.random((5, 2)), rng.random(5), np.array([0, 2, 5]), ["a", "b"], extras)
+    block = Block.of(rng.random((5, 2)), rng.random(5), np.array([0, 2, 5]), ["a", "b"], extras)
     record = {"metric": "euclidean", "clusters": 3}
-    stored = from_block(block, reduction=record)[::-1].to_zarr(tmp_path / "small.zarr")
+    stored = from_fields(block.fields, block.counts, block.names, reduction=record)[::-1].to_zarr(
+        tmp_path / "small.zarr"
+    )
     for sets in (stored, as_collection([stored[0]])):
         assert sets.reduction == sets[0].reduction == record
-        np.testing.assert_array_equal(sets[0].block("b").extras["moments"], extras["moments"][2:])
+        np.testing.assert_array_equal(sets[0].extras["moments"], extras["moments"][2:])
     for change in (lambda s: s.map(abs), lambda s: s.subsample(1), lambda s: s.normalize("rank")):
         with pytest.raises(InputError, match="hyperclustered"):
             change(stored)

@@ -176,7 +176,7 @@ def test_sets_that_keep_nothing():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("stored", [False, True])
 def test_gates_and_pools_agree_with_numpy_however_sets_are_cut(seed, stored, monkeypatch):
-    monkeypatch.setattr("dasksim.core.source.fields.SPAN_BYTES", 48)  # 32 rows a piece
+    monkeypatch.setattr("dasksim.core.digests.SPAN_BYTES", 48)  # 32 rows a piece
     rng = np.random.default_rng(seed)
     arrays = [rng.random((n, 3)) for n in rng.choice([2, 9, 32, 33, 150], 12)]
     for x in arrays:

@@ -14,7 +14,7 @@ import xarray as xr
 import zarr
 
 import dasksim
-from dasksim.core.source import Lazy
+from dasksim.core.lazy import Lazy
 from dasksim.errors import InputError, StoreError
 from dasksim.io.stores.location import Location, locate
 from dasksim.io.stores.locks import exclusive

@@ -85,7 +85,7 @@ def test_long_tables_in_any_order_and_over_several_files(long, kept, monkeypatch
         monkeypatch.setattr("dasksim.io.tables.delimited._BLOCK_BYTES", 1)
     if kept == "spooled":
         monkeypatch.setattr("dasksim.collection.reading._IN_MEMORY", 1)
-        monkeypatch.setattr("dasksim.core.source.fields.SPAN_BYTES", 64)
+        monkeypatch.setattr("dasksim.core.digests.SPAN_BYTES", 64)
     long[:20].to_csv("1.csv")
     long[20:2500].to_csv("2.csv.gz", sep=";", decimal=",")
     long[2500:].iloc[:, ::-1].to_parquet("3.parquet")

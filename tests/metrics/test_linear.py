@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import dasksim
-from dasksim.core import source
 from dasksim.errors import InputError
-from dasksim.metrics import Mahalanobis, Standardized, WeightedEuclidean, moments, resolve
+from dasksim.metrics import Mahalanobis, Standardized, WeightedEuclidean, fitting, resolve
 from tests.metrics.catalogue import costs
 
 
@@ -21,8 +20,8 @@ def points(rng):
 @pytest.fixture
 def small_pieces(monkeypatch):
     for name, value in ("_PIECE_VALUES", 300), ("_FEWEST_IN_PIECE", 1), ("_HELD_VALUES", 1):
-        monkeypatch.setattr(moments, name, value)
-    monkeypatch.setattr(source.fields, "SPAN_BYTES", 128)
+        monkeypatch.setattr(fitting, name, value)
+    monkeypatch.setattr("dasksim.core.digests.SPAN_BYTES", 128)
 
 
 @pytest.mark.usefixtures("small_pieces")

@@ -9,15 +9,14 @@ from scipy.spatial.distance import cdist, pdist
 import dasksim
 from dasksim import PointSet, hypercluster, metrics
 from dasksim.cells import survey
-from dasksim.core.source import fields_of
 from dasksim.errors import InputError, ToleranceError
 from dasksim.hyperclusters import codebook
 from tests.oracle import reference
 
 
 def assert_same(one, other):
-    for field, values in fields_of(one).items():
-        np.testing.assert_array_equal(values, fields_of(other)[field], err_msg=field)
+    for field, values in one.fields.items():
+        np.testing.assert_array_equal(values, other.fields[field], err_msg=field)
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_a_cutoff_drops_only_pairs_above_it(rng, metric):
     counts = rng.integers(20, 90, size=30)
     odds = np.repeat(rng.random((30, 8)), counts, axis=0)
     points = (rng.random(odds.shape) < odds).astype(float)
-    block = Block(points, rng.random(len(points)), offsets_of(counts), range(30))
+    block = Block.of(points, rng.random(len(points)), offsets_of(counts), range(30))
     rows, columns = np.triu_indices(30, 1)
     pairs = solvers.prepare(block, block, resolve(metric))
     exact = pairs.solve(rows, columns)

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.core.block import Array, title
-from dasksim.core.source import Fields
+from dasksim.core.block import Array, Fields, title
 from dasksim.errors import InputError
 from dasksim.io.tables.rows import Precision, Rows, placed, usable_rows
 from dasksim.io.tables.table import Batch, Choice, Keys, Table

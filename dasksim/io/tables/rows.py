@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksim.core.arrays import PLAIN_DTYPES
-from dasksim.core.block import Array
-from dasksim.core.source import Fields, put_rows
+from dasksim.core.block import Array, Fields
+from dasksim.core.ranges import put_rows
 from dasksim.errors import InputError
 from dasksim.io.tables.table import Batch, Choice, Keys, Table
 

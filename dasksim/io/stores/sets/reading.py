@@ -10,19 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.task_spec import Task
 
-from dasksim.core.block import Array, title
+from dasksim.core.block import Array, Fields, take_rows, title
+from dasksim.core.digests import SPAN_BYTES
+from dasksim.core.lazy import Lazy
 from dasksim.core.names import Columns
-from dasksim.core.source import (
-    SPAN_BYTES,
-    SPANS_IN_PIECE,
-    Fields,
-    Lazy,
-    RaggedSource,
-    chunks_holding,
-    overlaps,
-    put_rows,
-    take_rows,
-)
+from dasksim.core.ranges import chunks_holding, overlaps, put_rows
+from dasksim.core.source import SPANS_IN_PIECE, RaggedSource
 from dasksim.errors import StoreError
 from dasksim.io.stores.arrays import BadChunk, StoredArray
 from dasksim.io.stores.location import METADATA, Location

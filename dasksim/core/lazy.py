@@ -41,6 +41,11 @@ class Lazy(NamedTuple):
         return values[self.node.key] if isinstance(self.node, TaskRef) else self.node(values)
 
     @staticmethod
+    def held(key: Any, value: Any) -> "Lazy":
+        """A value that is here already, and goes into a graph once."""
+        return Lazy(TaskRef(key), {key: DataNode(key, value)})
+
+    @staticmethod
     def all(parts: Sequence["Lazy"]) -> "Lazy":
         """The list of several values."""
         graph = {key: task for part in parts for key, task in part.graph.items()}

@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dasksim.core.block import Array, Block, offsets_of, title
-from dasksim.core.source.fields import fields_of, row_bytes, span_rows
-from dasksim.errors import InputError
+from dasksim.core.block import Array, Block, Fields, offsets_of, refuse_weightless, row_bytes
 
 if TYPE_CHECKING:
-    from dasksim.core.source.base import Piece, Source
+    from dasksim.core.source import Piece, Source
+
+#: A span is the unit of storing and hashing.
+SPAN_BYTES = 2**20
+
+
+def span_rows(fields: Fields) -> int:
+    """How many rows of the widest field fill a span."""
+    return max(1, SPAN_BYTES // max(1, *map(row_bytes, fields.values())))
 
 
 def hash_spans(block: Block) -> tuple[bytes, bool]:
     """The hashes of each set's spans end to end, and whether the block has any weight."""
-    fields, cuts = fields_of(block), block.offsets
+    fields, cuts = block.fields, block.offsets
     step = span_rows(fields)
     inner = [np.arange(cuts[i], cuts[i + 1], step) for i in np.flatnonzero(block.counts > step)]
     if inner:
@@ -37,11 +43,7 @@ def join_hashes(
     has_weight = np.zeros(len(source), bool)
     for piece, (_, any_weight) in zip(pieces, results, strict=True):
         has_weight[piece.sets.start : piece.sets.stop] |= any_weight
-    if not has_weight.all():  # no single part of a large set can tell
-        raise InputError(
-            f"{title(source.names[has_weight.argmin()])} has zero total weight: "
-            "at least one weight must be positive"
-        )
+    refuse_weightless(has_weight, source.names)  # no single part of a large set can tell
     layout = sorted((field, meta.dtype.name, meta.shape[1:]) for field, meta in source.meta.items())
     header = repr(layout).encode()
     hashes = b"".join(spans for spans, _ in results)

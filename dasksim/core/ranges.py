@@ -25,13 +25,6 @@ def rows_of(starts: Array, stops: Array) -> Array | slice:
     return _listed(starts, stops)
 
 
-def take_rows(array: Array, rows: Array | slice) -> Array:
-    """``array[rows]``. `take` is several times as quick, but would copy all of a strided array."""
-    if isinstance(rows, slice) or not array.flags.c_contiguous:
-        return array[rows]
-    return array.take(rows, axis=0)
-
-
 def put_rows(array: Array, rows: Array | slice, values: Array) -> None:
     """``array[rows] = values`` for a contiguous array, moving each row as one item."""
     if isinstance(rows, slice) or not values.size:

@@ -1,4 +1,9 @@
-"""The interface of a source, and what it derives from two ways of reading."""
+"""Where a collection's points come from, as small tasks that evaluate to checked blocks.
+
+A source knows its sets' names and sizes without reading a point. The tile engine, the store
+writer and hyperclustering all see collections through this interface; `dasksim.collection` has
+every kind of source.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,22 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksim.core.arrays import MaybeLazy, read_only
-from dasksim.core.block import Array, Block, offsets_of
+from dasksim.core.block import Array, Block, Fields, offsets_of, row_bytes
+from dasksim.core.digests import hash_spans, join_hashes, span_rows
 from dasksim.core.graph import TaskGraph
-from dasksim.core.pointset import PointSet
+from dasksim.core.lazy import Lazy, compute, token_of
+from dasksim.core.ranges import runs
 from dasksim.core.run import in_this_thread, on_threads
-from dasksim.core.source.digests import hash_spans, join_hashes
-from dasksim.core.source.fields import (
-    Fields,
-    checked_block,
-    checked_part,
-    fields_of,
-    pointset_of,
-    row_bytes,
-    span_rows,
-)
-from dasksim.core.source.lazy import Lazy, compute, token_of
-from dasksim.core.source.rows import runs
 
 #: A piece is the unit of streaming.
 SPANS_IN_PIECE = 16
@@ -94,10 +89,6 @@ class Source(ABC):
     def piece_rows(self) -> int:
         return SPANS_IN_PIECE * span_rows(self.meta)
 
-    @property
-    def large_rows(self) -> int:
-        return min(LARGE_SET, self.piece_rows)
-
     def load(self, start: int, stop: int) -> Lazy:
         """Sets ``start:stop`` as a checked block."""
         return self.load_sets(np.arange(start, stop))
@@ -131,11 +122,10 @@ class Source(ABC):
                 pieces.append(Piece(sets, rows[start : start + step], read))
         return pieces
 
-    def pointset(self, index: int) -> PointSet:
+    def fields(self, index: int) -> Fields:
         """One set: in memory, or as Dask arrays if it is large."""
-        if self.counts[index] > self.large_rows:
-            return pointset_of(self.arrays(index))
-        return pointset_of(fields_of(self.block([index])))
+        large = self.counts[index] > min(LARGE_SET, self.piece_rows)
+        return self.arrays(index) if large else self.block([index]).fields
 
     def arrays(self, index: int | None = None) -> Fields:
         """Each field of all the sets, or of the one at ``index``, as a Dask array."""
@@ -191,13 +181,24 @@ class RaggedSource(Source):
     def load_sets(self, indices: Array) -> Lazy:
         names = self.names[indices]
         fields = self.gather(self.offsets[indices], self.offsets[indices + 1], names)
-        return self.settle(fields.then(checked_block, self.counts[indices], names), indices)
+        return self.settle(fields.then(checked, self.counts[indices], names), indices)
 
     def load_rows(self, index: int, start: int, stop: int) -> Lazy:
         names, base = self.names[index : index + 1], self.offsets[index : index + 1]
         fields = self.gather(base + start, base + stop, names)
-        return self.settle(fields.then(checked_part, names, start), (index, start, stop))
+        return self.settle(fields.then(checked, [stop - start], names, start), (index, start, stop))
+
+
+def checked(fields: Fields, counts: Any, names: Any, first: int | None = None) -> Block:
+    return Block.sized(fields, counts, names, first).check()
+
+
+def field_dims(field: str, array: MaybeLazy) -> tuple[str, ...]:
+    """The names of a field's dimensions in xarray and Zarr."""
+    if field == "points":
+        return "point", "coordinate"
+    return "point", *(f"{field}_{axis}" for axis in range(1, array.ndim))
 
 
 def _field(block: Block, field: str) -> MaybeLazy:
-    return read_only(fields_of(block)[field])
+    return read_only(block.fields[field])
