@@ -228,19 +228,18 @@ def _ticks(sample: _Sample, column: int, columns: list[int]) -> bool:
 
 
 def _is_scan(sample: _Sample, columns: list[int]) -> bool:
-    """Three fractional columns, and then only whole numbers, or a unit normal."""
+    """Three fractional columns, and then whole numbers such as colours, or a unit normal."""
     if not 3 < len(columns) <= 16 or sample.size < 2:
         return False
     position, rest = ([sample.column(c) for c in part] for part in (columns[:3], columns[3:]))
-    if all(values.is_whole for values in position):
+    if any(values.is_whole for values in position[:2]):
         return False
     for normal in (rest[:3], rest[-3:]):
         is_complete = [values.size for values in normal] == [sample.size] * 3
         if is_complete and np.allclose(sum(each.values**2 for each in normal), 1, atol=0.01):
             return True
-    return any(values.is_whole and values.span for values in rest) and not any(
-        values.is_whole for values in position[:2]
-    )
+    is_chance = sample.size < FEW and not all(values.is_whole for values in rest)
+    return not is_chance and any(values.is_whole and values.span for values in rest)
 
 
 def _channels(

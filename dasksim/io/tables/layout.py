@@ -82,7 +82,7 @@ def _find_header(head: Head, points: list[Record], width: int, wanted: set[str])
                 return row
     above = [row for row in head.rows if not points or row.line < points[0].line]
     words = [row for row in above if not row.numbers and (row is above[-1] or not row.is_comment)]
-    if choices := [row for row in words if _may_name(head, row, points[:1], width)]:
+    if choices := [row for row in words if _may_name(head, row, points, width)]:
         fitting = [row for row in choices if row.filled == width]
         return best_header(
             [row for row in fitting if not row.is_comment] or fitting or choices, head
@@ -90,20 +90,22 @@ def _find_header(head: Head, points: list[Record], width: int, wanted: set[str])
     return points[0] if points and _is_numbered_header(head, *points) else None
 
 
-def _may_name(head: Head, row: Record, first: list[Record], width: int) -> bool:
+def _may_name(head: Head, row: Record, points: list[Record], width: int) -> bool:
     """Whether a line of words may be the header. Between spaces, any title is a row of words."""
     if {"x", "y"} <= set(map(folded, row.cells)) and not row.is_comment:
         return True
     if head.separator == SPACES and (row.is_comment or is_scan(head.path)):
         return row.filled == width and "x" in map(folded, row.cells)
-    if row.filled == width or row.is_comment or not first:
+    if row.filled == width or row.is_comment or not points:
         return row.filled == width
     if head.separator != SPACES and row.filled > 1:
         return True
     # One name short: the rows may begin with R's row names, or be split at a decimal comma.
-    cell = first[0].cells[head.separator == ","]
-    is_adjacent = (row.line + 1, row.filled + 1) == (first[0].line, width)
-    return is_adjacent and (cell.isdigit() or not _is_value(cell))
+    if (row.line + 1, row.filled + 1) != (points[0].line, width):
+        return False
+    cells = [point.cells[head.separator == ","] for point in points]
+    is_distinct = len(set(cells)) == len(cells) or head.separator == ","
+    return is_distinct and (cells[0].isdigit() or not _is_value(cells[0]))
 
 
 def best_header(choices: list[Record], head: Head) -> Record:

@@ -102,6 +102,7 @@ def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Re
 def _find_separator(lines: list[str]) -> str:
     """The one that leaves only numbers; or else cuts most lines alike; or else is least common."""
     lines = [line for line in lines if line.strip(" \t\n,;|") and not is_comment(line)]
+    unquoted = re.sub(r'"[^"]*"', "", "".join(lines[len(lines) // 2 :]))
 
     def merit(separator: str) -> tuple[bool, int, bool]:
         rows = list(records(lines, separator))
@@ -109,6 +110,8 @@ def _find_separator(lines: list[str]) -> str:
         if (width := usual(len(row.cells) for row in later)) < 2:
             return False, 0, separator == ","
         numbers = [bool(NUMBER.fullmatch(cell)) for row in later for cell in row.cells if cell]
+        if separator == SPACES and re.search(r"[\t;|]|(?<!\d),|,(?!\d)", unquoted):
+            return all(numbers) and " ," not in unquoted, 1, False  # others are there
         return all(numbers), sum(len(row.cells) == width for row in rows), any(numbers)
 
     present = [each for each in "\t;|," if each == "," or any(each in line for line in lines)]

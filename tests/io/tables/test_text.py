@@ -80,6 +80,8 @@ def test_files_without_names(read, form):
         ("x;y\n1,234;5,678\n", [[1.234, 5.678]]),
         ("x,y,z,nx,ny,nz,red,green,blue\n1,2,3,0,0,1,9,9,9\n", [[1, 2, 3]]),
         ("x  ,y\n1  ,25\n30 ,4\n", [[1, 25], [30, 4]]),
+        ("Run 7\n\np ,q\n5 ,5\n7 ,6\n", [[5, 5], [7, 6]]),
+        ("Made by: me\nOn day: one\n\nsite\tlen\na b c\t4.5\n", [[4.5]]),
         ("x y\n1,5 2,5\n", [[1.5, 2.5]]),
         ("note,x\na;b,1\nc;d,2\n", [[1], [2]]),
         ('x,y\n"1,200","1,000,000"\n', [[1200, 1e6]]),
