@@ -18,7 +18,7 @@ _ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", 
 
 def suffix(path: Path | str) -> str:
     """The extension in lower case; of text, without ".gz"."""
-    name = os.path.basename(path).lower()
+    name = (path.name if isinstance(path, Path) else os.path.basename(path)).lower()
     if name.endswith(".gz") and name[:-3].endswith(TEXT):
         name = name[:-3]
     return name[name.rfind(".") :] if "." in name else ""

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksim.core.block import Array
+from dasksim.core.integers import EXACT
 from dasksim.errors import InputError
-from dasksim.io.tables.rows import EXACT
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GAP, _LEAD = "[ '\u2019\u00a0\u202f]", r"^[-+]?[1-9]\d{0,2}"
@@ -88,7 +88,7 @@ class Numerals:
 
 def is_huge(values: Array) -> bool:
     """Whether some of these floats may be rounded integers."""
-    return bool(np.fmax.reduce(np.abs(values), axis=None, initial=0) >= EXACT)
+    return bool(np.count_nonzero(abs(values) >= EXACT))
 
 
 def _exact(values: Array, cells: Any) -> Array:

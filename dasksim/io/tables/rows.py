@@ -8,14 +8,13 @@ import numpy as np
 
 from dasksim.core.arrays import PLAIN_DTYPES
 from dasksim.core.block import Array, Fields
+from dasksim.core.integers import changed, has_large
 from dasksim.core.ranges import put_rows
 from dasksim.errors import InputError
 from dasksim.io.tables.table import Batch, Choice, Keys, Table
 
 #: Columns are put side by side this many rows at a time, which stay in the cache.
 _ROWS_AT_ONCE = 2**12
-#: float64 holds every integer up to this.
-EXACT = 2**53
 
 
 class Rows(NamedTuple):
@@ -70,9 +69,9 @@ class Precision:
         if self.fractional and all(dtype.kind == "f" for dtype in self.dtypes):
             return
         for values, column in zip(rows.coordinates, choice.coordinates, strict=True):
-            if not self.large and _is_large(values):
+            if not self.large and has_large(values) and changed(values, np.float64).any():
                 self.large = f"{table.title}, column {table.header[column]!r}"
-            if not self.fractional and not _fits_int64(values):
+            if not self.fractional and changed(values, np.int64).any():
                 self.fractional = f"{table.title}, column {table.header[column]!r}"
 
     def merge(self, other: "Precision") -> None:
@@ -93,20 +92,6 @@ class Precision:
             dtype = np.dtype(np.int64)
         points = np.empty((0, dims), dtype if dtype in PLAIN_DTYPES else float)
         return {"points": points} | ({"weights": np.empty(0)} if weighted else {})
-
-
-def _is_large(values: Array) -> bool:
-    is_wide = values.dtype.kind in "iu" and values.dtype.itemsize == 8
-    if not is_wide or -EXACT <= int(values.min()) <= int(values.max()) <= EXACT:
-        return False
-    with np.errstate(invalid="ignore"):
-        return bool((values.astype(np.float64).astype(values.dtype) != values).any())
-
-
-def _fits_int64(values: Array) -> bool:
-    if values.dtype.kind != "f":
-        return values.dtype != np.uint64 or int(values.max()) < 2**63
-    return bool((values == values.round()).all()) and float(abs(values).max()) < 2**63
 
 
 def placed(parts: Sequence[Rows], meta: Fields, places: Array | None) -> Fields:
