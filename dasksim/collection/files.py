@@ -47,7 +47,7 @@ def read(
 ) -> Collection:
     """Read files as a collection: one set a file, or one for each value of a column.
 
-    Reads delimited text (gzipped too), Parquet, NPY, NPZ, PLY, LAS, LAZ, FCS, LMD, h5ad and
+    Reads delimited text (gzipped too), Excel, Parquet, NPY, NPZ, PLY, LAS, LAZ, FCS, LMD, h5ad and
     greyscale images. Columns are matched across files by marker or name. Input beyond 128 MiB of
     numbers is kept in a temporary file, so memory stays bounded.
 
@@ -58,7 +58,8 @@ def read(
         The column that says which set a row belongs to. Rows may come in any order.
     columns : list of column names, optional
         The coordinates; required with ``by``. By default the columns of numbers, without row
-        indices, normals, colours and a cytometer's clock. The result's ``columns`` shows them.
+        indices, normals, colours and a cytometer's clock. A table with a doubtful column, such as
+        a counter, is refused. The result's ``columns`` shows them.
     weight : column name, optional
     labels : list of column names
         Columns that are constant within each set, to keep as labels.
@@ -71,7 +72,7 @@ def read(
         For text that is ambiguous or not UTF-8: the header's line number (0 if there is none),
         the decimal mark, and the encoding.
     sheet : path, optional
-        A text table of labels: a header, and a row for each set that begins with the name of the
+        A text table or workbook of labels: a header, and a row for each set with the name of the
         set or of its file. It may lie among the files.
     compensate : bool
         Undo the spillover between the channels of FCS files, each by its own matrix.

@@ -24,8 +24,9 @@ class Column:
         self.size = len(self.values)
         self.steps = np.diff(self.values)
         self.rises, self.falls = int((self.steps > 0).sum()), int((self.steps < 0).sum())
-        self.low, self.high = (self.values.min(), self.values.max()) if self.size else (0, 0)
-        self.span = float(self.high - self.low)
+        ends = self.values if self.size else np.zeros(1)
+        self.low, self.high = float(ends.min()), float(ends.max())
+        self.span = self.high - self.low
 
     @cached_property
     def levels(self) -> Array:

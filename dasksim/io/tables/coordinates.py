@@ -29,7 +29,7 @@ class Chooser:
         self.judged: list[Choice] = []
 
     def __call__(self, table: Table, options: Options) -> Choice:
-        traits = table.header, table.numeric, table.usual, table.aliases, table.doubt
+        traits = table.header, table.numeric, table.usual, table.aliases, table.doubt, table.scan
         if traits != self.traits:
             self.traits, self.judged = traits, []
         if len(self.judged) < (2 if any(c.settled for c in self.judged) else _MOST_JUDGED):

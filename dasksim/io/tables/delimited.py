@@ -74,7 +74,7 @@ class _Pass:
         self.numbers, self.keys, self.width = numbers, keys, len(layout.header)
         self.numerals = Numerals(options.decimal, layout.separator)
         self.seen = self.malformed = self.dropped = 0
-        self.declared = layout.count
+        self.declared = layout.declared
 
     def batches(self) -> Iterator[Batch]:
         if self.keys or (matrix := self._bare_numbers()) is None:

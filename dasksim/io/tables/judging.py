@@ -57,7 +57,7 @@ class _Sample:
         rows = {column: values[:_ROWS] for column, values in zip(columns, numbers, strict=True)}
         self.size = len(rows[columns[0]])
         self.column = cache(lambda column: Column(rows[column]))
-        marked = patterned(np.array(list(rows.values()))) if self.size > 1 else []
+        marked = patterned(np.array(list(rows.values()))) if self.size > 1 else np.empty(0)
         self.patterned = {columns[position] for position in np.flatnonzero(marked)}
 
 

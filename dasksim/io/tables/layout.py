@@ -23,13 +23,13 @@ _SAY_HEADER = "give the header's line with header_line= (--header-line), or 0 if
 class Layout(NamedTuple):
     """``skip`` lines, the last of them ``heading`` if there is a header, and then rows.
 
-    A scan may say that there are ``count``. The other attributes are as in `Table`.
+    A scan may have ``declared`` their number. The other attributes are as in `Table`.
     """
 
     separator: str
     skip: int
     heading: str | None
-    count: int | None
+    declared: int | None
     header: tuple[str, ...]
     named: bool
     numeric: tuple[int, ...]
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
         with text.open() as lines:
             above = list(islice(lines, self.skip))
             row = next(records(lines, self.separator), None)
-        if row is None or self.count or not 1 < len(row.cells) == len(self.header):
+        if row is None or self.declared or not 1 < len(row.cells) == len(self.header):
             return False
         if self.heading is not None:
             return above[-1] == self.heading

@@ -43,7 +43,9 @@ class Options:
         except (LookupError, TypeError):
             raise InputError(f"unknown text encoding {self.encoding!r}") from None
         if not isinstance(self.sheet, str | os.PathLike | None):
-            raise InputError("sheet is the path of a text table; with_labels takes a DataFrame")
+            raise InputError(
+                "sheet is the path of a text table or a workbook; with_labels takes a DataFrame"
+            )
         if self.dataset is not None and (not isinstance(self.dataset, int) or self.dataset < 1):
             raise InputError(f"dataset is the number of a data set, from 1; not {self.dataset!r}")
         if self.columns == ():
