@@ -13,6 +13,7 @@ from dasksim.metrics.base import Metric
 from dasksim.metrics.kernels.costs import PANEL
 
 _STRIP = 724  # the longest side of the costs that a search or a test holds at once
+_CALL_SECONDS = 0.5
 # A triangle is covered by up to this many bands, each worth at least this many seconds.
 _BANDS, _BAND_SECONDS = 16, 2e-4
 
@@ -36,11 +37,16 @@ class RowFeatures(NamedTuple):
         return self.metric.features(other.block) if self.moved or other.moved else other.features
 
 
-def strips(x: RowFeatures, y: RowFeatures, *, upper: bool, longest: int = _STRIP) -> Iterator[Rect]:
-    """Rectangles that cover a tile, or little more than its ``upper`` triangle."""
-    rows, columns, height = range(len(x.features)), range(len(y.features)), longest
+def strips(x: RowFeatures, y: RowFeatures, *, upper: bool, whole: bool = False) -> Iterator[Rect]:
+    """Rectangles that cover a tile, or little more than its ``upper`` triangle.
+
+    With ``whole`` their costs need no room of their own, so only a slow tile is cut small.
+    """
+    rows, columns = range(len(x.features)), range(len(y.features))
+    row_seconds = len(columns) * y.metric.cost_seconds(y.block.points.shape[1])
+    is_quick = len(rows) * row_seconds < _CALL_SECONDS
+    height = longest = max(len(rows), len(columns)) if whole and is_quick else _STRIP
     if upper:
-        row_seconds = len(columns) * y.metric.cost_seconds(y.block.points.shape[1])
         height = min(max(len(rows) // _BANDS, math.ceil(_BAND_SECONDS / row_seconds)), longest)
         height = height if height < PANEL else height & -PANEL
     for top in rows[::height]:

@@ -34,6 +34,7 @@ _SAMPLE = 128
 _FEWEST_POINTS = 6
 # Passes of dual ascent over a pair's costs, and the most costs that are held between passes.
 _PASSES, _HELD_COSTS = 10, 2**21
+_VALUES_A_CALL = 2**32
 
 
 def norm_order(metric: Metric) -> float | None:
@@ -79,6 +80,11 @@ class Bounds:
         costs_per_set = len(a.points) * len(b.points) // (len(a) + len(b))
         affordable = min(costs_per_set // _COSTS_PER_AXIS, _AXES)
         self._frame_count = max(affordable // self._dims, 1) if order == 2 else 1
+
+    @property
+    def pairs_a_call(self) -> int:
+        """How many pairs `by_ascent` gets through in well under a second."""
+        return max(_VALUES_A_CALL // (math.prod(self._largest_shape) * (self._dims + _PASSES)), 1)
 
     @property
     def can_ascend(self) -> bool:

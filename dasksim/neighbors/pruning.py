@@ -145,8 +145,10 @@ class _Cascade:
         for batch in candidates[trial], np.delete(candidates, trial):
             if not len(batch):
                 break
-            floors = self._bounds.by_ascent(rows[batch], columns[batch], cutoffs[batch])
-            keep[batch] = floors <= cutoffs[batch]
+            for some in np.array_split(batch, -(-len(batch) // self._bounds.pairs_a_call)):
+                checkpoint()
+                floors = self._bounds.by_ascent(rows[some], columns[some], cutoffs[some])
+                keep[some] = floors <= cutoffs[some]
             if keep[batch].mean() > 1 - _WORTHWHILE:
                 break
         return rows[keep], columns[keep]

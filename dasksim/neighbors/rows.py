@@ -11,6 +11,7 @@ from typing import TypeGuard
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import round_up
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
@@ -25,6 +26,7 @@ _SLACK = 1 + 1e-9  # rounding must never rule out a true neighbour
 
 _TREE_BUILD_SECONDS = 4e-7  # for each row
 _MOST_TREE_DIMS = 16
+_TREE_VALUES_A_CALL = 2**31
 _CACHE_BYTES = 2**20
 
 _SPARE_CANDIDATES = 3  # beyond k, so that near ties in float32 seldom force a scan
@@ -150,7 +152,12 @@ class TreeSearch(ScanSearch):
         # In a tree larger than the cache, let each query walk the branches of the one before.
         is_large = self.features.nbytes > _CACHE_BYTES
         queries = _tree_order(x, balanced=False) if is_large else np.arange(len(x))
-        search_boxes(self.boxes, self.metric.formula, self.metric.parameter, x, queries, heaps)
+        formula = self.metric.formula, self.metric.parameter
+        # At worst a query tries every row.
+        step = max(_TREE_VALUES_A_CALL // self.features.size, 1)
+        for start in range(0, len(x), step):
+            checkpoint()
+            search_boxes(self.boxes, *formula, x, queries[start : start + step], heaps)
 
 
 def scan_both_ways(x: RowFeatures, y: RowFeatures, k: int, same: bool) -> list[Heaps]:

@@ -101,7 +101,7 @@ def _tile(x: RowFeatures, y: RowFeatures, mirrored: bool) -> Array:
 def _write(x: RowFeatures, y: RowFeatures, out: Array, tile: Rect, mirrored: bool) -> None:
     """Fill a tile of the matrix ``out``, and its mirror image."""
     features, cells = y.features_of(x), out[tile.within()]
-    for strip in strips(x, y, upper=mirrored and bool(tile.diagonal), longest=max(tile.shape)):
+    for strip in strips(x, y, upper=mirrored and bool(tile.diagonal), whole=True):
         rows, columns = strip.within()
         y.metric.write_costs(features[rows], y.features[columns], cells[rows, columns])
     if mirrored:
