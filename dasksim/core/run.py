@@ -49,16 +49,19 @@ def run(
     urgency : these tasks, and those that they need, start first; the highest foremost
     get : a scheduler to use in place of the current one, such as `on_threads`
     """
-    results: dict[Label, Any] = {}
-    if refs:
-        get, receive, urgency = get or scheduler(), receive or results.__setitem__, urgency or {}
-        if (client := _client_of(get)) is not None:
-            _on_cluster(client, graph.tasks, refs, receive, urgency)
-        elif get in (on_threads, in_this_thread, get_sync):
-            _in_this_process(get, graph.tasks, refs, receive, urgency)
-        else:
-            _elsewhere(get, graph.tasks, refs, receive)
-    return {label: results[label] for label in refs} if results else {}
+    if not refs:
+        return {}
+    get, results = get or scheduler(), dict.fromkeys(() if receive else refs)
+    how = graph.tasks, refs, receive or results.__setitem__
+    if (client := _client_of(get)) is not None:
+        _on_cluster(client, *how, urgency or {})
+    elif get not in (on_threads, in_this_thread, get_sync):
+        _elsewhere(get, *how)
+    elif receive or urgency:
+        _in_this_process(get, *how, urgency or {})
+    else:
+        return dict(zip(refs, get(graph.tasks, [ref.key for ref in refs.values()]), strict=True))
+    return results
 
 
 def scheduler() -> Any:

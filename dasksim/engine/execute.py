@@ -114,8 +114,8 @@ def run_tiles(
 def urgent_tiles(graph: TileGraph, indices: Iterable[Index]) -> dict[Index, float]:
     """The tiles to start first, with the n x m of their largest pairs.
 
-    A pair that is more than a task's work would otherwise keep the job waiting at its end, and a
-    deferred pair may be refused, which should not take hours to learn.
+    A pair that is more than a task's work would otherwise keep the job waiting at its end, and
+    how long a deferred pair takes is hard to foresee.
     """
     job, (height, width) = graph.job, graph.grid.side
     tiles = np.array(list(indices), np.int64).reshape(-1, 2)

@@ -3,6 +3,7 @@
 import math
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dasksim.core.config import Settings
@@ -71,7 +72,9 @@ class RowJob:
         """A node for the `RowFeatures` of a run of x (axis 0) or y (axis 1)."""
         graph, rows = self.graph, (self.x, self.y)[axis]
         inputs = graph.share("metric", self.metric), graph.read(rows, span)
-        return self.derived(grid, axis, span, "features", RowFeatures.of, *inputs)
+        make = partial(self.derived, grid, axis, span, "features", RowFeatures.of, *inputs)
+        node: Node = graph.once(("features", rows, span), make)
+        return node
 
     def sides(self, grid: Grid, i: int, j: int) -> tuple[Node, Node]:
         """Nodes for the `RowFeatures` of a tile's rows and of its columns."""
