@@ -22,6 +22,7 @@ from .collection.annotated import from_anndata as from_anndata
 from .collection.files import read as read
 from .collection.frames import from_dataframe as from_dataframe
 from .core.pointset import PointSet as PointSet
+from .engine.local import local_client as local_client
 from .engine.plugin import prepare_cluster as prepare_cluster
 
 __version__: str

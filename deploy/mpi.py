@@ -27,6 +27,8 @@ def use_tls():
     tls = {"ca-file": secret["ca_file"], "scheduler": pair, "worker": pair, "client": pair}
     dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()})
     dask.config.set({"distributed.comm.require-encryption": True})
+    # Dask's web pages ask for no key, and show the logs to every user of a node.
+    dask.config.set({f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")})
 
 
 @click.command(help=__doc__.partition("\n")[0])

@@ -9,6 +9,7 @@ Status: run on a single-node SLURM 22.05 by `make test-deploy`; not run across m
 """
 
 import click
+import dask
 from dask_jobqueue import SLURMCluster
 from distributed import Client
 
@@ -31,16 +32,18 @@ import dasksim
 def main(sets, output, metric, minutes, lifetime, jobs, secrets, **job):
     collection = dasksim.open_zarr(sets)
     seconds = 60 * minutes * lifetime
+    dask.config.set({"distributed.scheduler.http.routes": []})
     cluster = SLURMCluster(
         **job,
         processes=job["cores"],
         walltime=str(minutes),
         job_name="dasksim",
         # A Dask port runs any code that it is sent. With a key made for this run, only its own
-        # processes can connect; and the dashboard, which has no such guard, stays on loopback.
+        # processes can connect; and no web page is served, since those ask for no key.
         security=True,
         shared_temp_directory=secrets,
-        scheduler_options={"dashboard_address": "127.0.0.1:0"},
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        job_script_prologue=["export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
         worker_extra_args=[
             "--no-dashboard --dashboard-address 127.0.0.1:0",
             # Workers leave before SLURM kills them, and not all at once; new jobs replace them.

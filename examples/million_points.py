@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 import dask.array as da
-from distributed import Client
 
 import dasksim
 
@@ -27,10 +26,9 @@ def make_store(path: Path, points: int) -> None:
 
 
 def main(points: int, tolerance: float) -> None:
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with (
         tempfile.TemporaryDirectory() as folder,
-        Client(n_workers=2, threads_per_worker=1, memory_limit="500MB", **loopback),
+        dasksim.local_client(2, memory_limit="500MB"),
     ):
         make_store(Path(folder, "clouds.zarr"), points)
         sets = dasksim.open_zarr(Path(folder, "clouds.zarr"))

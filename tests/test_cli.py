@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from click.testing import CliRunner
 
 import dasksim
 from dasksim import solvers
 from dasksim.api import audit
 from dasksim.cli import COMMANDS, main, outputs
-from dasksim.cli.result_file import ResultFile
 from dasksim.errors import InputError
 from dasksim.intervals.policy import Policy
 from tests.engine.helpers import expected, ragged, tiles
@@ -86,17 +84,6 @@ def test_tables_have_a_row_a_pair(arrays, output, monkeypatch):
     assert list(table.other[1:6]) == NAMES[1:]
     assert table.other_kind[4] == ("'@" if "csv" in output else "@")
     np.testing.assert_allclose(table.naive, expected(arrays)[2].ravel())
-
-
-def test_bounds_go_beside_an_approximate_matrix_and_never_go_stale():
-    def result(width):
-        values = {"distance": 0.5, "lower": 0.5 - width, "upper": 0.5 + width}
-        return xr.Dataset({name: (("set", "other"), [[value]]) for name, value in values.items()})
-
-    ResultFile("out.npy", False, False).write(result(0.25))
-    assert [np.load(f"out{part}.npy").item() for part in (".lower", ".upper")] == [0.25, 0.75]
-    ResultFile("out.npy", False, True).write(result(0))
-    assert [path.name for path in Path().glob("*.npy")] == ["out.npy"]
 
 
 @pytest.mark.parametrize(

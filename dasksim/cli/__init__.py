@@ -4,6 +4,9 @@ import io
 import os
 import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
@@ -11,6 +14,7 @@ from typing import Any
 import click
 
 from dasksim import __version__
+from dasksim.core import temporary
 from dasksim.errors import DasksimError
 
 # Each is the function of that name in the module of that name.
@@ -26,6 +30,34 @@ COMMANDS = {
     "hypercluster": "Reduce each set to a few weighted points.",
     "verify": "Check a store, and solve some of its pairs again with POT.",
 }
+
+
+class _Stopped(KeyboardInterrupt):
+    """A signal to end, other than Ctrl-C. Its number is the argument."""
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Clean up after ``kill``, a batch system's time limit or a closed terminal as after Ctrl-C."""
+
+    def stop(number: int, _frame: object) -> None:
+        raise _Stopped(number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and in_main_thread
+        and signal.getsignal(number) == signal.SIG_DFL  # not, for one, under nohup
+    ]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Commands(click.Group):
@@ -49,7 +81,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _stopping_on_signals():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except (DasksimError, OSError, MemoryError) as error:
@@ -57,9 +90,14 @@ class Commands(click.Group):
         except KeyboardInterrupt as interrupt:
             # Everything is closed by now. Die of the signal, as shells expect; an ordinary exit
             # would also wait for the threads that are still solving.
-            click.echo(" ".join(["\nInterrupted.", *getattr(interrupt, "__notes__", [])]), err=True)
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            os.kill(os.getpid(), signal.SIGINT)
+            temporary.remove_all()
+            number = interrupt.args[0] if isinstance(interrupt, _Stopped) else signal.SIGINT
+            with suppress(OSError):  # the terminal may have gone
+                click.echo(
+                    " ".join(["\nInterrupted.", *getattr(interrupt, "__notes__", [])]), err=True
+                )
+            signal.signal(number, signal.SIG_DFL)
+            os.kill(os.getpid(), number)
 
 
 @click.group("sim", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -58,20 +58,9 @@ def computing_on(workers: int | None, scheduler: str | None) -> Iterator[None]:
 
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[None]:
-    from distributed import Client, LocalCluster
+    from dasksim.engine.local import local_client
 
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_client(workers, silence_logs=logging.CRITICAL) as client:
         client.run(_ignore_interrupts)
         yield
 

@@ -1,6 +1,5 @@
 """A result as a file, for ``pairwise`` and ``export``: a table of pairs, or one matrix."""
 
-import operator
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dasksim.cli import outputs
+from dasksim.cli.bounds_files import BOUNDS, find_bounds, paths_beside
 from dasksim.cli.options import together
 
 if TYPE_CHECKING:
@@ -48,10 +48,7 @@ class ResultFile:
             raise click.UsageError("--long is for .csv")
         if more and not self.is_table:
             raise click.UsageError("a matrix holds one variable; use --long or .parquet")
-        beside = ("lower", "upper") if self.variable == "distance" and not self.is_table else ()
-        self.bounds = {name: self.path.with_suffix(f".{name}{suffix}") for name in beside}
-        for path in self.bounds.values():
-            outputs.check_output(path, [suffix], overwrite)
+        self.bounds = BOUNDS if self.variable == "distance" and not self.is_table else ()
 
     def variables(self, offered: Sequence[str]) -> tuple[str, ...]:
         """Those of the ``offered`` variables that `write` needs."""
@@ -63,20 +60,22 @@ class ResultFile:
         return check_variables([self.variable, *bounds], offered)
 
     def write(self, result: "xr.Dataset") -> None:
+        beside = find_bounds(self.path)
+        bounds = [result[name] for name in self.bounds if name in result]
+        approximate = len(bounds) == 2 and int((bounds[0].data < bounds[1].data).sum())
+        if approximate:
+            for values, path in zip(bounds, beside, strict=True):
+                outputs.write_matrix(values, path, self.overwrite)
+        stale = [] if approximate else list(filter(os.path.lexists, beside))
         if self.is_table:
             outputs.write_table(result, self.path, self.overwrite)
-            return
-        matrix = result[self.variable]
-        bounds = {path: result[name] for name, path in self.bounds.items() if name in result}
-        approximate = len(bounds) == 2 and int(
-            operator.lt(*(b.data for b in bounds.values())).sum()
-        )
-        for path in self.bounds.values():
-            if approximate:
-                outputs.write_matrix(bounds[path], path, self.overwrite)
-            elif self.overwrite and os.path.lexists(path):
-                path.unlink()  # the bounds of an earlier result must not stay beside this one
-        outputs.write_matrix(matrix, self.path, self.overwrite)
+        else:
+            outputs.write_matrix(result[self.variable], self.path, self.overwrite)
+        for path in stale:
+            path.unlink()
+        if beside != (usual := paths_beside(self.path)):
+            files = " and ".join(str(path) for path in usual if os.path.lexists(path))
+            click.echo(f"Left alone, and no part of this result: {files}", err=True)
         if approximate:
-            files = " and ".join(map(str, bounds))
+            files = " and ".join(map(str, beside))
             click.echo(f"{approximate:,} distances are approximate; see {files}", err=True)

@@ -1,18 +1,15 @@
 """A temporary file for the sorted runs of input that is too large for memory."""
 
-import atexit
 import os
-import tempfile
 import weakref
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import dask.config
 import numpy as np
 from dask.task_spec import Task
 
 from dasksim.collection.runs import Run
+from dasksim.core import temporary
 from dasksim.core.block import Array, Fields, join_fields, row_bytes
 from dasksim.core.lazy import Lazy
 from dasksim.errors import StoreError
@@ -22,14 +19,11 @@ class Spool:
     """The file lasts as long as any task refers to it; until exit if one was sent elsewhere."""
 
     def __init__(self) -> None:
-        folder = dask.config.get("temporary-directory", None)
-        handle, self.path = tempfile.mkstemp(".rows", "dasksim-", folder)
-        os.close(handle)
-        self._removal = weakref.finalize(self, _remove, self.path)
+        self.path = temporary.temporary_file(".rows")
+        self._removal = weakref.finalize(self, temporary.remove, self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._removal.detach():
-            atexit.register(_remove, self.path)
+        self._removal.detach()
         return str, (self.path,)
 
     def __fspath__(self) -> str:
@@ -73,8 +67,3 @@ def _read(spool: Any, places: dict[str, tuple[int, Array]], spans: Array) -> Fie
             "large files from other machines, store them first (dasksim pack, or to_zarr)"
         ) from error
     return join_fields(parts)
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.remove(path)

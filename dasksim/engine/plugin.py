@@ -14,9 +14,9 @@ from dasksim.errors import InputError
 def prepare_cluster(client: Any) -> None:
     """Check a cluster's installations of dasksim, and load the solver on every worker.
 
-    This registers a worker plugin, so workers that join later are warmed before their first task,
-    and one that lacks this version of dasksim says so in its log and does not start. Results are
-    the same without it.
+    It returns when the present workers are ready. A worker that joins later loads the solver in the
+    background, since compiling can outlast its time to start; one that lacks this version of
+    dasksim says so in its log and does not start. Results are the same without this call.
 
     Parameters
     ----------
@@ -25,9 +25,7 @@ def prepare_cluster(client: Any) -> None:
     Examples
     --------
     >>> import dasksim
-    >>> from distributed import Client
-    >>> local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    >>> with Client(processes=False, **local) as client:
+    >>> with dasksim.local_client(1) as client:
     ...     dasksim.prepare_cluster(client)
     """
     from distributed import WorkerPlugin
@@ -41,14 +39,23 @@ def prepare_cluster(client: Any) -> None:
 
         async def setup(self, worker: Any) -> None:
             import asyncio
+            import threading
             from importlib import import_module
 
             if problem := complaint():
                 raise RuntimeError(f"worker {worker.address} {problem}")
-            # In a thread, so that the worker answers the scheduler while kernels compile.
-            await asyncio.to_thread(lambda: import_module("dasksim.solvers").warm())
+            solvers = await asyncio.to_thread(import_module, "dasksim.solvers")
+            threading.Thread(target=solvers.warm, name="dasksim-warm", daemon=True).start()
+
+    async def wait_until_warm() -> None:
+        import asyncio
+        from importlib import import_module
+
+        # In a thread, so that the worker answers the scheduler while kernels compile.
+        await asyncio.to_thread(lambda: import_module("dasksim.solvers").warm())
 
     client.register_plugin(Warm())
+    client.run(wait_until_warm, on_error="ignore")
 
 
 def check_cluster(client: Any) -> None:

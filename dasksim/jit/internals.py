@@ -227,7 +227,7 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> None:
 
 def record_extent(array: Any, meminfo: int) -> None:
     """Note an argument's buffer in its MemInfo, which all views that a kernel takes of it share."""
-    (ctypes.c_int64 * 2).from_address(meminfo + 8 * _BUFFER_FIELD)[:] = extent(array)
+    (ctypes.c_int64 * 2).from_address(meminfo + 8 * _BUFFER_FIELD)[:] = extent(array)  # type: ignore[call-overload]
 
 
 def _unbox_with_extent(array_type: Any, array: Any, unboxer: Any) -> Any:

@@ -1,13 +1,17 @@
 """What the estimators share: the training sets, and the measure that compares sets with them."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from dasksim import measures
 from dasksim.collection import Collection, align, as_collection
+from dasksim.collection.sources import MemorySource
 from dasksim.core.block import Array
+from dasksim.core.source import fields_of
 from dasksim.learn import memory
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike, resolve_fitting
@@ -38,6 +42,12 @@ class SetEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "sets_" in state:
+            state["sets_"] = _in_memory(self.sets_)
+        return state
+
     def _fit_sets(self, X: Any) -> None:
         sets = as_collection(X)
         is_text = isinstance(self.metric, str)
@@ -57,3 +67,10 @@ class SetEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _distances(self, queries: Collection) -> Array:
         return memory.distances(queries, self.sets_, self.measure_, self.progress)
+
+
+def _in_memory(sets: Collection) -> Collection:
+    """The same sets, with no trace of where they came from: files, credentials or other sets."""
+    block = sets.source.block(np.arange(len(sets)))
+    source = MemorySource(fields_of(block), sets.counts, sets.names)
+    return replace(sets, source=source, _columns=sets.columns, location=None)

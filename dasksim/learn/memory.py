@@ -4,11 +4,14 @@ scikit-learn clones an estimator for every fold and parameter, so no estimator c
 """
 
 import hashlib
+import inspect
+import pickle
 import threading
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -17,6 +20,7 @@ from dasksim.api.search import nearest_now
 from dasksim.collection import Collection
 from dasksim.core.block import Array
 from dasksim.measures import Measure
+from dasksim.metrics.base import Metric
 
 # Past any of these limits, what was used longest ago is dropped.
 _MOST_BYTES, _MOST_RECORDS, _MOST_OF_MEMORY = 2**31, 512, 1 / 8
@@ -31,14 +35,34 @@ class _Settings(NamedTuple):
     A function that is defined again is another object, even if its key was left as it was.
     """
 
-    digest: str
+    digest: str | None  # None if the distances cannot be recognised again
     function: object
 
     @classmethod
     def of(cls, sets: Collection, measure: Measure) -> "_Settings":
         function = getattr(measure.ground, "function", None)
+        if (state := _state_of(measure.ground)) is None:
+            return cls(None, function)
         text = repr((measure.attrs, sets.columns, sets.reduction, id(function)))
-        return cls(hashlib.sha256(text.encode()).hexdigest(), function)  # which keeps its id in use
+        digest = hashlib.sha256(text.encode() + state).hexdigest()
+        return cls(digest, function)  # which keeps its id in use
+
+
+def _state_of(metric: Metric | None) -> bytes | None:
+    """What a metric's function holds and names, such as its closure; None if that is unknown.
+
+    A function can also read what no pickle shows, such as a file, so only one with a key counts.
+    """
+    if metric is None or (function := getattr(metric, "function", None)) is None:
+        return b""
+    if not metric.resumable:
+        return None
+    try:
+        named = inspect.getclosurevars(function)[:2] if inspect.isroutine(function) else ()
+        state: bytes = cloudpickle.dumps((function, named))
+    except (TypeError, ValueError, pickle.PicklingError):
+        return None
+    return state
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,11 +199,11 @@ def _recall(settings: _Settings) -> list[_Record]:
 
 
 def _keep(record: _Record) -> bool:
-    """Remember a record as the one used last, unless it is too large by itself."""
+    """Remember a record as the one used last, unless it is too large or cannot be recognised."""
     with _lock:
         if record in _records:
             _records.remove(record)
-        elif _fits(record.nbytes):
+        elif record.settings.digest and _fits(record.nbytes):
             while len(_records) >= _MOST_RECORDS or not _fits(
                 sum(each.nbytes for each in (*_records, record))
             ):

@@ -8,8 +8,8 @@
 #
 # If the job stops, delete it and apply it again: it resumes.
 #
-# A Dask port runs any code that it is sent, so only holders of the key may connect, and the HTTP
-# servers stay on loopback. The operator has no key, so it cannot scale a running job down.
+# A Dask port runs any code that it is sent, so only holders of the key may connect, and no web
+# page is served. The operator has no key, so it cannot scale a running job down.
 #
 # Status: not run on Kubernetes. `make test-deploy` validates it against the operator's schema, and
 # runs its three commands, with its TLS settings, as local processes.
@@ -27,6 +27,8 @@ data:
   DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__KEY: /tls/tls.key
   DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: /tls/tls.crt
   DASK_DISTRIBUTED__COMM__TLS__WORKER__KEY: /tls/tls.key
+  DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "[]"
+  DASK_DISTRIBUTED__WORKER__HTTP__ROUTES: "[]"
 ---
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob

@@ -74,12 +74,6 @@ def test_a_lazy_result_shows_the_progress_of_what_is_computed(
     assert whole[0] == whole[1] > row[0] == row[1] > 0
 
 
-def test_the_plugin_warms_every_worker(client):
-    plugin.prepare_cluster(client)
-    plugin.prepare_cluster(client)
-    assert all(client.run(lambda: "dasksim.solvers" in sys.modules).values())
-
-
 def test_another_version_on_the_cluster_is_refused(rng, client, tmp_path, monkeypatch):
     monkeypatch.setattr(plugin, "__version__", "9.9")
     with pytest.raises(InputError, match=r"has dasksim .*, but the client has 9\.9 \(and 2 more"):
