@@ -9,9 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from dasksim import measures
 from dasksim.collection import Collection, align, as_collection
-from dasksim.collection.sources import MemorySource
+from dasksim.collection.sources import ArraySource
 from dasksim.core.block import Array
-from dasksim.core.source import fields_of
 from dasksim.learn import memory
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike, resolve_fitting
@@ -72,5 +71,5 @@ class SetEstimator(BaseEstimator):  # type: ignore[misc]
 def _in_memory(sets: Collection) -> Collection:
     """The same sets, with no trace of where they came from: files, credentials or other sets."""
     block = sets.source.block(np.arange(len(sets)))
-    source = MemorySource(fields_of(block), sets.counts, sets.names)
+    source = ArraySource(block.fields, sets.counts, sets.names)
     return replace(sets, source=source, _columns=sets.columns, location=None)

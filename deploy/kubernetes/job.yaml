@@ -12,7 +12,7 @@
 # page is served. The operator has no key, so it cannot scale a running job down.
 #
 # Status: not run on Kubernetes. `make test-deploy` validates it against the operator's schema, and
-# runs its three commands, with its TLS settings, as local processes.
+# runs its three commands, with its TLS settings, in network namespaces, with one link cut.
 apiVersion: v1
 kind: ConfigMap
 metadata:
