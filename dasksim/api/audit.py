@@ -1,18 +1,17 @@
 """Checking a result store: every chunk's integrity, and a sample of its values against POT."""
 
-import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from dask.task_spec import Task, TaskRef
 
 from dasksim import measures, metrics, solvers
+from dasksim.api.filling import find_faults
 from dasksim.collection import Collection, align
 from dasksim.core.block import Block
 from dasksim.core.graph import TaskGraph
+from dasksim.core.grid import Rect
 from dasksim.core.run import run
-from dasksim.engine.execute import find_faults
 from dasksim.errors import InputError, SolverError, StoreError
 from dasksim.io.stores.results import StoredResult
 
@@ -45,25 +44,28 @@ def solve_again(
     stored: StoredResult, sets: Collection, others: Collection | None, count: int, seed: int
 ) -> Sample:
     """Solve up to ``count`` random finished pairs with POT, and hold the store against them."""
-    record = stored.record
-    if (others is None) != (record.others is None):
-        needed = "two collections: give both" if record.others else "one collection: give only it"
+    job = stored.job
+    if (others is None) != (job.others is None):
+        needed = "two collections: give both" if job.others else "one collection: give only it"
         raise InputError(f"{stored.location} was made from {needed}")
     columns = sets if others is None else align(sets, others)
-    for inputs, given in ((record.sets, sets), (record.others, columns)):
+    for inputs, given in ((job.sets, sets), (job.others, columns)):
         if inputs and (why := inputs.difference(given.source.digests(), given.names)):
             raise InputError(f"these are not the sets that {stored.location} was made from: {why}")
-    metric, name = stored_metric(stored).matched(sets), f"dasksim-verify-{uuid.uuid4().hex}"
-    tasks: dict[Any, Any] = {}
-    for i, j in (pairs := _draw(stored, count, seed)):
-        (a, needs), (b, more) = sets.source.load(i, i + 1), columns.source.load(j, j + 1)
-        fits = int(sets.counts[i]) * int(columns.counts[j]) <= POT_LIMIT
-        call = (_by_pot, a, b, metric) if fits else (str, "too large for POT")
-        tasks |= {**needs, **more, (name, i, j): Task((name, i, j), *call)}
+    metric, graph, refs = stored_metric(stored).matched(sets), TaskGraph(), {}
+    for i, j in _draw(stored, count, seed):
+        if int(sets.counts[i]) * int(columns.counts[j]) > POT_LIMIT:
+            refs[i, j] = graph.call(str, "too large for POT")
+        else:
+            a, b = (
+                graph.read(sets.source, range(i, i + 1)),
+                graph.read(columns.source, range(j, j + 1)),
+            )
+            refs[i, j] = graph.call(_by_pot, a, b, metric)
     sample = Sample()
 
     def judge(key: Any, truth: dict[str, float] | str) -> None:
-        _, i, j = key
+        i, j = key
         pair = f"'{sets.names[i]}' against '{columns.names[j]}'"
         if isinstance(truth, str):
             sample.unchecked.append(f"{pair}: {truth}")
@@ -72,25 +74,23 @@ def solve_again(
         else:
             sample.agreed += 1
 
-    graph = TaskGraph()
-    graph.tasks = tasks
-    run(graph, {(name, i, j): TaskRef((name, i, j)) for i, j in pairs}, judge)
+    run(graph, refs, judge)
     return sample
 
 
 def stored_metric(stored: StoredResult) -> metrics.Metric:
     """The metric that a store was made with."""
-    return metrics.resolve(stored.record.settings["metric"])
+    return metrics.resolve(stored.job.settings["metric"])
 
 
 def has_oracle(stored: StoredResult) -> bool:
     """Whether POT can compute what this store holds."""
-    return stored.record.settings.get("measure") in (measures.Similarity.name, "kantorovich")
+    return stored.job.settings.get("measure") in (measures.Similarity.name, "kantorovich")
 
 
 def _draw(stored: StoredResult, count: int, seed: int) -> list[tuple[int, int]]:
     """Distinct cells, each finished one as likely as any other."""
-    corners = [stored.record.grid.corner(*index, had) for index, had in stored.extents.items()]
+    corners = [stored.job.grid.corner(*index, had) for index, had in stored.extents.items()]
     corners.sort(key=lambda rect: (rect.rows.start, rect.columns.start))
     ends = np.cumsum([0] + [len(rows) * len(columns) for rows, columns in corners])
     cells = []
@@ -111,18 +111,16 @@ def _by_pot(a: Block, b: Block, metric: metrics.Metric) -> dict[str, float] | st
 
 
 def _cell(stored: StoredResult, i: int, j: int) -> dict[str, float]:
-    (top, row), (left, column) = map(divmod, (i, j), stored.record.side)
-    return {
-        name: float(stored.tiles.chunk(name, top, left, stored.short)[row, column])
-        for name in stored.record.variables
-    }
+    variables, cell = stored.job.variables, Rect(range(i, i + 1), range(j, j + 1))
+    values = stored.tiles.read(cell, stored.short, range(len(variables)))
+    return dict(zip(variables, values.ravel().tolist(), strict=True))
 
 
 def _disagreement(
     stored: StoredResult, cell: dict[str, float], truth: dict[str, float], reduced: bool
 ) -> str | None:
     """How a stored cell contradicts POT. An approximate one need only be within its bounds."""
-    settings, distance = stored.record.settings, truth["distance"]
+    settings, distance = stored.job.settings, truth["distance"]
     is_cost = settings["measure"] == "kantorovich"
     if is_cost:
         truth = {"distance": truth["kantorovich"]}

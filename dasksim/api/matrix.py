@@ -15,6 +15,7 @@ from dasksim.engine.execute import collect
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.tiling import LAZY_TILE_LIMIT
 from dasksim.errors import InputError
+from dasksim.io.stores.jobs import file_count, with_few_files
 from dasksim.measures import Measure, Tolerance
 from dasksim.metrics import MetricLike
 
@@ -106,6 +107,7 @@ class Estimate:
     tiles : how many tiles `pairwise_to_zarr` writes, not counting mirror images
     memory : peak bytes of the largest task; a worker runs one task on each of its threads
     disk : bytes of the whole result, in a store or in memory
+    files : about how many files it is in a store
     time : seconds on ``cores`` cores, those of the current scheduler
     core_time : seconds on one core
     """
@@ -114,6 +116,7 @@ class Estimate:
     tiles: int
     memory: int
     disk: int
+    files: int
     time: float
     core_time: float
     cores: int
@@ -124,6 +127,7 @@ class Estimate:
             f"tiles   {self.tiles:,}\n"
             f"memory  {format_bytes(self.memory)} a thread\n"
             f"disk    {format_bytes(self.disk)}\n"
+            f"files   {self.files:,}\n"
             f"time    about {format_time(self.time)} on {self.cores} core{'s' * (self.cores > 1)}"
         )
 
@@ -146,7 +150,7 @@ def estimate(
     Returns
     -------
     Estimate
-        ``pairs``, ``tiles``, ``memory`` and ``disk`` in bytes, and ``time`` in seconds.
+        ``pairs``, ``tiles``, ``files``, ``memory`` and ``disk`` in bytes, and ``time`` in seconds.
 
     Examples
     --------
@@ -157,13 +161,15 @@ def estimate(
     chosen = measures.resolve(
         measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
     )
-    job = Request.of(sets, others, chosen).job
-    grid, work, available = job.planner.grid(coarse=True), job.work(job.planner.whole), cores()
+    job = (request := Request.of(sets, others, chosen)).job
+    grid = with_few_files(job.planner.grid(coarse=True), len(chosen.variables))
+    work, available = job.work(job.planner.whole), cores()
     return Estimate(
         pairs=work.pairs,
         tiles=len(grid),
         memory=job.task_bytes(grid),
         disk=8 * len(chosen.variables) * math.prod(grid.shape),
+        files=file_count(grid, len(chosen.variables), len(request.coords)),
         time=work.seconds / max(min(available, work.pairs), 1),
         core_time=work.seconds,
         cores=available,

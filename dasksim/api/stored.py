@@ -3,29 +3,26 @@
 import math
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import xarray as xr
 from dask.utils import format_bytes
 
 from dasksim import measures
+from dasksim.api import filling, resuming
 from dasksim.api.request import Request
-from dasksim.core.block import Array
-from dasksim.core.grid import Grid, Index
 from dasksim.core.run import current_client, in_this_process
-from dasksim.engine import execute
 from dasksim.engine.plugin import check_cluster
 from dasksim.errors import InputError, StoreError
 from dasksim.io.stores import results
+from dasksim.io.stores.jobs import StoredJob
 from dasksim.io.stores.location import Location, locate
-from dasksim.io.stores.record import Inputs, Record, fingerprint
+from dasksim.io.stores.record import RESULT
 from dasksim.io.stores.results import StoredResult
-from dasksim.io.stores.tiles import Extent, Tiles
+from dasksim.io.stores.writer import Writer, writing
 from dasksim.measures import Tolerance
 from dasksim.metrics import MetricLike
-
-STORED_TILE_LIMIT = 1_000_000
 
 
 def pairwise_to_zarr(
@@ -58,7 +55,8 @@ def pairwise_to_zarr(
         Show pairs done, rate and time left on stderr, once the run has taken a second.
     overwrite : bool
         Replace the result of a different job, instead of refusing. The same job still resumes,
-        and files that dasksim did not write are never replaced.
+        and files that dasksim did not write are never replaced. The old result stays until the
+        new one is finished, and is back in force if the new one's input is refused.
     storage_options : dict, optional
         For fsspec, if ``store`` is a URL.
 
@@ -80,12 +78,15 @@ def pairwise_to_zarr(
         measure, metric=metric, tolerance=tolerance, solver=solver, seed=seed, variables=variables
     )
     request, location = Request.of(sets, others, chosen), locate(store, storage_options)
-    tiles, short = _prepare(request, location, overwrite=overwrite, progress=progress)
-    execute.fill(request.job, tiles, short, progress=progress)
-    finished = StoredResult.open(location)
-    if finished.record.run != tiles.run:
-        raise StoreError(f"another job took over {location} while this one ran")
-    return _finished(finished).dataset()
+    _check_reach(location)
+    grid = resuming.stored_grid(request)
+    if results.find_job(location) is None:  # before every point is read for its digest
+        _check_room(location, math.prod(grid.shape), chosen.variables)
+    wanted = resuming.Wanted.of(request, grid)
+    with writing(location, RESULT, wanted.job.identity) as writer:
+        plan = resuming.plan(wanted, writer, overwrite=overwrite)
+        job = _run(request, writer, plan, progress=progress)
+        return _finished(StoredResult(location, job)).dataset()
 
 
 def open_result(
@@ -125,81 +126,24 @@ def _finished(stored: StoredResult) -> StoredResult:
     return stored
 
 
-def _prepare(
-    request: Request, location: Location, *, overwrite: bool, progress: bool
-) -> tuple[Tiles, dict[Index, Extent]]:
-    """Make the store ready for this job, and find the tiles that it still lacks."""
-    _check_reach(location)
-    old = results.find_record(location)
-    grid = request.grid(STORED_TILE_LIMIT, "store it in strips of rows", coarse=True)
-    variables = request.job.measure.variables
-    if old is None:  # before every point is read for its digest
-        _check_room(location, math.prod(grid.shape), variables)
-    digests = [side.source.digests() for side in (request.sets, request.others) if side is not None]
-    record = _record(request, grid, digests)
-    differences = _differences(old, record, request, digests) if old else []
-    if differences and not overwrite:
-        raise StoreError(
-            f"{location} holds a different job: {'; '.join(differences)}. "
-            "Choose another store, or overwrite this one"
-        )
-    if old and not differences:
-        record = replace(record, run=old.run, side=old.side)
-    tiles = record.tiles(location)
-    extents = tiles.extents() if old and not differences else {}
-    for index in execute.find_faults(tiles, extents, progress=progress):
-        del extents[index]
-    short = tiles.short(extents)
-    _check_room(location, tiles.missing_cells(short), variables)
-    if old and differences:
-        old.tiles(location).clear()
-    results.write_header(location, record, request.coords, old)
-    return tiles, short
-
-
-def _record(request: Request, grid: Grid, digests: list[Array]) -> Record:
-    job, coords, columns = request.job, request.coords, request.sets.columns
-    for name in coords:
-        results.check_label(name)
-    sides = [side for side in (request.sets, request.others) if side is not None]
-    inputs = [Inputs.of(d, s.names, s.location) for d, s in zip(digests, sides, strict=True)]
-    # Not random, so that two clients that start the same job at once agree on it.
-    run = fingerprint([job.measure.attrs, job.measure.variables, grid.side, *map(vars, inputs)])
-    return Record(
-        run=run,
-        settings=job.measure.attrs,
-        variables=job.measure.variables,
-        columns=None if columns is None else list(columns),
-        sets=inputs[0],
-        others=inputs[1] if len(inputs) > 1 else None,
-        side=grid.side,
-        mirrored=job.mirrored,
-        diagonal=job.solves_diagonal,
-        coords={name: [dim, fingerprint(data.tolist())] for name, (dim, data) in coords.items()},
-    )
-
-
-def _differences(old: Record, new: Record, request: Request, digests: list[Array]) -> list[str]:
-    """How a job differs from the stored one, other than by appended sets or by labels."""
-    before, now = (
-        record.settings | {"variables": list(record.variables), "columns": record.columns}
-        for record in (old, new)
-    )
-    differences = [
-        f"{name} is {before.get(name)!r:.200} there and {now.get(name)!r:.200} here"
-        for name in before | now
-        if before.get(name) != now.get(name)
-    ]
-    if differences and (metric := request.job.measure.ground) and not metric.resumable:
-        differences.append("to resume with a function, name it: metrics.Custom(function, key=...)")
-    if (old.others is None) != (new.others is None):
-        kinds = ("two collections", "one collection with itself")
-        return [*differences, f"it compares {kinds[old.others is None]}"]
-    sides = zip(("sets", "others"), (old.sets, old.others), digests, strict=False)
-    for name, inputs, given in sides:
-        if inputs and (why := inputs.difference(given, getattr(request, name).names)):
-            differences.append(f"the {name} differ ({why})")
-    return differences
+def _run(request: Request, writer: Writer, plan: resuming.Plan, *, progress: bool) -> StoredJob:
+    """Put the job in force and finish it. If it is refused, the store goes back to what it held."""
+    tiles = plan.job.tiles(writer.location)
+    short = filling.unfinished(tiles, progress=progress) if plan.resumes else tiles.short({})
+    _check_room(writer.location, tiles.missing_cells(short), plan.job.variables)
+    if plan.drops and plan.kept:
+        results.settle(writer, plan.kept)
+    job = results.begin(writer, plan.job, request.coords, plan.kept)
+    try:
+        filling.fill(request.job, tiles, short, plan.seed, progress=progress)
+    except Exception as error:
+        with suppress(StoreError):
+            has_begun = plan.resumes or tiles.extents()
+            if plan.kept not in (None, job) and (isinstance(error, InputError) or not has_begun):
+                results.settle(writer, plan.kept or job)
+        raise
+    results.settle(writer, job)
+    return job
 
 
 def _check_reach(location: Location) -> None:

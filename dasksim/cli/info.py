@@ -15,26 +15,27 @@ def info(store: str) -> None:
     """
     from dasksim.collection import open_zarr
     from dasksim.io.stores.location import locate
+    from dasksim.io.stores.ownership import kind_of
     from dasksim.io.stores.results import StoredResult
 
     location = locate(store)
-    if location.kind() != "result":
+    if kind_of(location) != "result":
         click.echo(repr(open_zarr(location)))
         return
     stored = StoredResult.open(location)
-    record = stored.record
+    job = stored.job
     sides = {
         name: f"{side.count:,}" + (f", from {side.location}" if side.location else "")
-        for name, side in (("sets", record.sets), ("others", record.others))
+        for name, side in (("sets", job.sets), ("others", job.others))
         if side
     }
     facts = {
         "result": location,
         "state": stored.status,
         **sides,
-        "variables": ", ".join(record.variables),
-        "tile": "{:,} x {:,} sets".format(*record.side),
-        **record.settings,
+        "variables": ", ".join(job.variables),
+        "tile": "{:,} x {:,} sets".format(*job.side),
+        **job.settings,
     }
     width = max(map(len, facts))
     for name, fact in facts.items():

@@ -81,8 +81,8 @@ def ground_metric(text: str, sets: "Collection", store: str | None = None) -> "M
     frozen = None
     if store is not None:
         from dasksim.io.stores.location import locate
-        from dasksim.io.stores.results import find_record
+        from dasksim.io.stores.results import find_job
 
-        record = find_record(locate(store))
-        frozen = record.settings.get("metric") if record else None
+        job = find_job(locate(store))
+        frozen = job.settings.get("metric") if job else None
     return metrics.resolve_fitting(text, sets, frozen=frozen)

@@ -44,13 +44,14 @@ def verify(
       dasksim verify out.zarr --pairs 200
     """
     from dasksim.api import audit
-    from dasksim.io.stores import sets as collections
+    from dasksim.collection import stored as collections
     from dasksim.io.stores.location import locate
+    from dasksim.io.stores.ownership import kind_of
     from dasksim.io.stores.results import StoredResult
 
     location = locate(store)
     with cluster.computing_on(workers, scheduler):
-        if location.kind() == "collection":
+        if kind_of(location) == "collection":
             collections.verify(location)
             click.echo(f"{location}: every chunk is intact")
             return
@@ -69,7 +70,7 @@ def _check_sample(
 ) -> None:
     from dasksim.api import audit
 
-    recorded = [side.location for side in (stored.record.sets, stored.record.others) if side]
+    recorded = [side.location for side in (stored.job.sets, stored.job.others) if side]
     if reason := _why_unchecked(stored, has_inputs=bool(given) or all(recorded)):
         click.echo(f"All values are unchecked: {reason}.")
         return

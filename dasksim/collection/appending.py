@@ -20,8 +20,9 @@ from dasksim.core.preprocessing import (
     differently_treated,
 )
 from dasksim.core.source import Source
+from dasksim.collection.stored import StoredSource
 from dasksim.errors import InputError
-from dasksim.io.stores.sets import Catalog, StoredSource
+from dasksim.io.stores.catalog import Catalog
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection

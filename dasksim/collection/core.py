@@ -14,6 +14,7 @@ from dasksim.collection.fits import Fit
 from dasksim.collection.naming import added_labels, as_labels
 from dasksim.collection.normalizing import Normalized, normalized
 from dasksim.collection.preprocessing import from_record, prepared_like
+from dasksim.collection.stored import StoredSource, open_sets
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
@@ -33,7 +34,6 @@ from dasksim.core.ranges import runs
 from dasksim.core.source import Source, field_dims
 from dasksim.errors import InputError
 from dasksim.io.stores.location import Location, locate
-from dasksim.io.stores.sets import StoredSource, open_sets
 
 if TYPE_CHECKING:
     import xarray

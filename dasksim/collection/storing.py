@@ -1,13 +1,17 @@
-"""What must hold before a collection is stored."""
+"""Storing a collection: anew, in place of another, or after it."""
 
 from typing import TYPE_CHECKING
 
 from dasksim.collection.appending import catalog_of, fitted
+from dasksim.collection.stored import StoredSource
+from dasksim.collection.streaming import plan_fields, write_fields
 from dasksim.errors import InputError, StoreError
+from dasksim.io.stores.catalog import commit, reserve
 from dasksim.io.stores.location import Location
-from dasksim.io.stores.locks import exclusive
-from dasksim.io.stores.sets import StoredSource, open_sets, write_sets
-from dasksim.io.stores.sets.manifest import KIND, is_finished
+from dasksim.io.stores.manifest import Manifest
+from dasksim.io.stores.ownership import claim
+from dasksim.io.stores.record import COLLECTION, Record
+from dasksim.io.stores.writer import writing
 
 if TYPE_CHECKING:
     from dasksim.collection.core import Collection
@@ -19,22 +23,25 @@ def save(sets: "Collection", location: Location, *, overwrite: bool, append: boo
         raise InputError("overwrite and append exclude each other")
     if not len(sets):
         raise InputError("a collection needs at least one set to be stored")
-    location.claim(KIND)  # not even a lock goes among other people's files
-    with exclusive(location) as target:
+    with writing(location, COLLECTION) as writer:
         base = None
-        if holds_sets(location, replacing=overwrite or append) and append:
-            source, catalog = fitted(sets, base := open_sets(location))
-        else:
-            source = sets.source
-            catalog = catalog_of(sets)
-        write_sets(target, source, catalog, base)
-        return open_sets(location)
+        if _is_finished(writer.record, location, replacing=overwrite or append) and append:
+            base = StoredSource(location, Manifest.of(writer.record, location))
+        source, catalog = (sets.source, catalog_of(sets)) if base is None else fitted(sets, base)
+        fields = plan_fields(writer, source, base)
+        labels = reserve(writer, fields, catalog)
+        written = write_fields(writer.durable, source, fields, base)
+        manifest = commit(writer, written, catalog, labels, base.manifest if base else None)
+        return StoredSource(location, manifest)
 
 
 def holds_sets(location: Location, *, replacing: bool) -> bool:
     """Whether a collection is stored here; an error if this place may not be written."""
-    attributes = location.claim(KIND)
-    found = attributes is not None and is_finished(attributes)
+    return _is_finished(claim(location, COLLECTION), location, replacing=replacing)
+
+
+def _is_finished(record: Record | None, location: Location, *, replacing: bool) -> bool:
+    found = record is not None and record.contents is not None
     if found and not replacing:
         raise StoreError(
             f"{location} already holds a collection; pass overwrite=True (--overwrite) to "

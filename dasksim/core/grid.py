@@ -28,6 +28,10 @@ class Rect(NamedTuple):
         rows, columns = self
         return range(max(rows.start, columns.start), min(rows.stop, columns.stop))
 
+    def __and__(self, other: "Rect") -> "Rect":
+        spans = zip(self, other, strict=True)
+        return Rect(*(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in spans))
+
     def pairs(self, *, upper: bool, diagonal: bool = True) -> int:
         """Its number of pairs: perhaps only those with row <= column, or off the diagonal."""
         rows, columns = self

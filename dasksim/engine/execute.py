@@ -1,11 +1,10 @@
-"""Running a job now, with progress: into memory, or into the tiles of a store."""
+"""Running a job now, with progress."""
 
-import uuid
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import TaskRef
 
 from dasksim.core.block import Array
 from dasksim.core.graph import TaskGraph
@@ -14,12 +13,6 @@ from dasksim.core.run import run
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.progress import Progress, Work
-
-if TYPE_CHECKING:
-    from dasksim.io.stores.tiles import Extent, Tiles
-
-# Tiles are checked in tasks of about this many bytes, or this many tiles.
-_CHECK_BYTES, _CHECK_TILES = 2**27, 64
 
 
 def collect(job: Job, grid: Grid, *, progress: bool) -> dict[str, Array]:
@@ -36,45 +29,6 @@ def collect(job: Job, grid: Grid, *, progress: bool) -> dict[str, Array]:
     work = {index: job.work(grid.rect(*index)) for index in grid}
     run_tiles(graph, graph.tiles(), work, place, progress)
     return dict(zip(job.measure.variables, matrices, strict=True))
-
-
-def fill(job: Job, tiles: "Tiles", short: Mapping[Index, "Extent"], *, progress: bool) -> None:
-    """Solve what the ``short`` tiles lack, and have the workers write them."""
-    graph, writes = writing_graph(job, tiles, short)
-    work = {}
-    for index, extent in short.items():
-        whole, had = tiles.grid.rect(*index), tiles.grid.corner(*index, extent)
-        work[index] = job.work(whole) - job.work(had) if all(extent) else job.work(whole)
-    run_tiles(graph, writes, work, lambda *_: None, progress)
-
-
-def writing_graph(
-    job: Job, tiles: "Tiles", short: Mapping[Index, "Extent"]
-) -> tuple[TileGraph, dict[Index, TaskRef]]:
-    """A task for each short tile, which solves its new pairs and writes it."""
-    # Fresh keys: a scheduler's memory of an earlier write is no proof that the tile is there.
-    graph = TileGraph(job, tiles.grid, salt=uuid.uuid4().hex)
-    writes = {}
-    for index, extent in short.items():
-        known = None
-        if all(extent):
-            known = tiles.grid.corner(*index, extent), Task(None, tiles.read, index, extent)
-        writes[index] = graph.add("store", index, tiles.write, index, graph.tile(*index, known))
-    return graph, writes
-
-
-def find_faults(
-    tiles: "Tiles", extents: Mapping[Index, "Extent"], *, progress: bool
-) -> dict[Index, str]:
-    """Read tiles back on the workers, and say what is wrong with each damaged one."""
-    tile_bytes = 8 * len(tiles.variables) * tiles.grid.side[0] * tiles.grid.side[1]
-    step = min(max(_CHECK_BYTES // tile_bytes, 1), _CHECK_TILES)
-    graph, listed = TaskGraph(), sorted(extents.items())
-    batches = {start: listed[start : start + step] for start in range(0, len(listed), step)}
-    refs = {start: graph.call(tiles.faults, batch) for start, batch in batches.items()}
-    work = {start: Work(len(batch), len(batch)) for start, batch in batches.items()}
-    found = run_with_progress(graph, refs, work, show=progress, unit="tiles checked")
-    return {index: fault for faults in found.values() for index, fault in faults.items()}
 
 
 def run_with_progress(

@@ -12,6 +12,7 @@ import numpy as np
 import dasksim
 from dasksim.io.stores.location import locate
 from dasksim.io.stores.results import StoredResult
+from dasksim.io.stores.tiles import RECEIPTS
 from tests.engine.helpers import ragged, tiles
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -81,7 +82,7 @@ class Run:
     def receipts(self):
         """When each finished tile was written."""
         found = {}
-        for path in self.out.glob("_receipts/*x*"):
+        for path in self.out.glob(f"{RECEIPTS}/*x*"):
             if path.suffix != ".partial":
                 found[path.name] = path.stat().st_mtime_ns
         return found

@@ -1,1 +1,1 @@
-"""Collections and results in Zarr."""
+"""Collections and results in Zarr: one layer, with one rule for owners and one for writers."""

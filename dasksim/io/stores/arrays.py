@@ -1,174 +1,288 @@
-"""A store's arrays and groups as Zarr metadata, and their chunks as bytes.
+"""A store's arrays, which Zarr codes and files, and the check that Zarr lacks.
 
-Chunks are coded here and not by Zarr's arrays, which cost a millisecond more a read, fill in
-missing chunks silently, and cannot write past a shape that is not yet committed.
+Zarr reads a missing chunk as its fill value, and takes any valid chunk for the right one. So each
+chunk's values are held against a checksum that is recorded elsewhere.
 """
 
+import hashlib
+import json
 import math
 import re
-import struct
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import google_crc32c
 import numpy as np
-from numcodecs import Blosc, VLenUTF8
+import zarr
+from numcodecs import VLenUTF8
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
+from zarr.storage import MemoryStore, StorePath
 
 from dasksim.core.arrays import PLAIN_DTYPES
 from dasksim.core.block import Array
+from dasksim.errors import StoreError
+from dasksim.io.stores.location import GROUP, METADATA, Location
 
 TEXT = "string"
-#: Marks each array as ours, for a later write to replace.
-SIGNATURE = {"written_by": "dasksim"}
+
+#: A chunk's number along the first axis, and along the second if that is cut too.
+Position: TypeAlias = tuple[int, ...]
+
 #: Any chunk of an array, under either separator, and what a killed write leaves of one.
-OUR_FILE = re.compile(r"c([/.]\d+)+|(c([/.]\d+)*|zarr)\.\w{32}\.partial")
+OUR_FILE = re.compile(r"c([/.]\d+)+|(c([/.]\d+)*|zarr)(\.\w{32})+\.partial")
 
-#: In small blocks, a chunk's padding is apart from its rows, and is decoded several times as fast.
-_BLOSC = Blosc("lz4", 5, Blosc.SHUFFLE, blocksize=2**13)
-#: LZ4 cannot expand a byte to more than this many.
-_GREATEST_RATIO = 256
 _DTYPES = frozenset({TEXT, *(dtype.name for dtype in PLAIN_DTYPES)})
-_LARGEST_CHUNK = 2**24  # bytes, unless it is a single row
+_LARGEST_CHUNK = 2**31
+_PORTABLE = re.compile(
+    r"(?!__|(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w .+()-]{0,59}(?<![ .])", re.I
+)
 
 
-class BadChunk(Exception):
-    """What is wrong with a chunk; the reader adds whose it is."""
+class BadChunkError(StoreError):
+    """A chunk that was reached but is wrong. The reader says whose it is."""
+
+    position: Position = ()
 
 
 @dataclass(frozen=True)
 class StoredArray:
-    """An array cut along its first axis into chunks of ``step`` rows.
+    """An array as the record describes it. Its own ``zarr.json`` is only for other readers.
 
     Zarr lets chunk keys be spelled ``c/0/0`` or ``c.0.0``. A rewrite uses the ``separator`` that
-    the old chunks do not, so they stay whole until the new manifest replaces the old.
+    the old chunks do not, so they stay whole until the new record replaces the old.
+    A ``matrix`` holds distances, and NaN where there are none yet.
     """
 
     name: str
     dtype: str
     shape: tuple[int, ...]
     dims: tuple[str, ...]
-    step: int
-    separator: str
+    chunks: tuple[int, ...]
+    separator: str = "/"
+    matrix: bool = False
+
+    @classmethod
+    def like(cls, name: str, values: Array, dims: Sequence[str], step: int) -> "StoredArray":
+        """For some values, cut along their first axis into chunks of ``step`` rows."""
+        dtype = TEXT if values.dtype == object else values.dtype.name
+        return cls(name, dtype, values.shape, tuple(dims), (step, *values.shape[1:]))
+
+    @classmethod
+    def parse(cls, entries: Mapping[str, Any]) -> "StoredArray":
+        """From JSON; ValueError unless dasksim could have written such an array."""
+        array = cls(**{**entries, **{k: tuple(entries[k]) for k in ("shape", "dims", "chunks")}})
+        name, sizes = array.name, (*array.shape, *array.chunks)
+        if not (
+            re.fullmatch(r"[^./\\][^/\\]*", name)
+            and name != GROUP
+            and array.dtype in _DTYPES
+            and array.separator in ("/", ".")
+            and 0 < len(array.shape) == len(array.dims) == len(array.chunks) <= 8
+            and all(type(size) is int and 0 < size < 2**48 for size in sizes)
+            and 8 * math.prod(array.chunks) <= _LARGEST_CHUNK
+        ):
+            raise ValueError(name)
+        return array
 
     @property
-    def chunk_count(self) -> int:
-        return -(-self.shape[0] // self.step)
+    def step(self) -> int:
+        return self.chunks[0]
 
     @property
-    def chunk_bytes(self) -> int:
-        """Before compression; of text, the least."""
-        size = 4 if self.dtype == TEXT else np.dtype(self.dtype).itemsize
-        return size * self.step * math.prod(self.shape[1:])
+    def grid(self) -> tuple[int, ...]:
+        """How many chunks there are along each axis."""
+        return tuple(-(-size // step) for size, step in zip(self.shape, self.chunks, strict=True))
 
-    def is_sound(self) -> bool:
-        """Whether dasksim could have written an array with this description."""
-        return (
-            is_array_name(self.name)
-            and self.dtype in _DTYPES
-            and self.separator in ("/", ".")
-            and 0 < len(self.shape) == len(self.dims) <= 8
-            and all(isinstance(dim, str) for dim in self.dims)
-            and all(type(size) is int and 0 <= size < 2**48 for size in (self.step, *self.shape))
-            and min(self.step, self.shape[0]) > 0
-            and self.chunk_bytes <= (_LARGEST_CHUNK if self.step > 1 else 2**31)
+    def beside(self, others: Iterable["StoredArray"]) -> "StoredArray":
+        """The same array, with keys that are not those of its namesake among ``others``."""
+        taken = any(each.name == self.name and each.separator == "/" for each in others)
+        return replace(self, separator="." if taken else "/")
+
+    def key(self, position: Position) -> str:
+        indices = [*position, *[0] * (len(self.shape) - len(position))]
+        return f"{self.name}/{self.separator.join(['c', *map(str, indices)])}"
+
+    def holds(self, file: str) -> bool:
+        """Whether a file in the array's folder is one of its chunks."""
+        _, *indices = file.split(self.separator)
+        return len(indices) == len(self.shape) and all(
+            index.isdigit() and int(index) < count
+            for index, count in zip(indices, self.grid, strict=True)
         )
-
-    def key(self, chunk: int) -> str:
-        indices = [str(chunk), *"0" * (len(self.shape) - 1)]
-        return f"{self.name}/{self.separator.join(['c', *indices])}"
 
     def empty(self, rows: int = 0) -> Array:
         return np.empty((rows, *self.shape[1:]), object if self.dtype == TEXT else self.dtype)
 
-    def encode(self, values: Array) -> bytes:
-        """One chunk as stored: padded to its full size, compressed, and with its checksum."""
-        if len(values) < self.step:
-            padded = self.empty(self.step)
-            padded[: len(values)], padded[len(values) :] = values, "" if self.dtype == TEXT else 0
-            values = padded
-        packed: bytes = _BLOSC.encode(_serialised(values))
-        return packed + _crc(packed).to_bytes(4, "little")
-
-    def decode(self, chunk: int, stored: bytes | None, expected: int | None) -> Array:
-        """The rows of one chunk, whose `checksum` must be ``expected`` if that is given."""
-        if stored is None:
-            raise BadChunk(f"the chunk {self.key(chunk)} is missing")
-        packed = np.frombuffer(stored, np.uint8)[:-4]
-        if not len(packed) or _crc(packed) != int.from_bytes(stored[-4:], "little"):
-            raise BadChunk(f"the chunk {self.key(chunk)} fails its checksum")
-        with suppress(RuntimeError, ValueError, struct.error):
-            values = self._unpacked(packed)[: self.shape[0] - chunk * self.step]
-            if expected is None or checksum(values) == expected:
-                return values
-        raise BadChunk(f"the chunk {self.key(chunk)} is not the one that was written there")
-
-    def metadata(self) -> dict[str, Any]:
+    def document(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """The array's ``zarr.json``."""
-        text = self.dtype == TEXT
-        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": _BLOSC.blocksize}
-        blosc["typesize"] = 1 if text else np.dtype(self.dtype).itemsize
-        serialiser = ("vlen-utf8", {}) if text else ("bytes", {"endian": "little"})
-        codecs = [_named(*serialiser), _named("blosc", blosc), {"name": "crc32c"}]
-        ragged = {"sample_dimension": "point"} if self.name == "counts" else {}
-        return {
-            "zarr_format": 3,
-            "node_type": "array",
-            "shape": self.shape,
-            "data_type": self.dtype,
-            "dimension_names": self.dims,
-            "chunk_grid": _named("regular", {"chunk_shape": (self.step, *self.shape[1:])}),
-            "chunk_key_encoding": _named("default", {"separator": self.separator}),
-            "fill_value": "" if text else np.zeros((), self.dtype).item(),
-            "codecs": codecs,
-            "attributes": SIGNATURE | ragged,
-        }
+        coding = _coding(self.dtype, self.chunks, self.separator, self.matrix)
+        own = {"shape": list(self.shape), "dimension_names": list(self.dims)}
+        return coding | own | {"attributes": dict(attributes)}
 
-    def _unpacked(self, packed: Array) -> Array:
-        """The codecs trust the sizes in their headers, so those are checked first."""
-        size, _, packed_size = struct.unpack_from("<3I", packed.data, 4)
-        if (
-            packed_size != len(packed)
-            or not self.chunk_bytes <= size <= _GREATEST_RATIO * packed_size
-        ):
-            raise ValueError
-        plain = _BLOSC.decode(packed)
-        if self.dtype != TEXT:
-            return np.frombuffer(plain, self.dtype).reshape(self.step, *self.shape[1:])
-        if struct.unpack_from("<I", plain) != (self.step,):
-            raise ValueError
-        texts: Array = VLenUTF8().decode(plain)
-        return texts
+    def is_described_by(self, document: Any) -> bool:
+        """Whether some ``zarr.json`` finds the same values in the same chunks."""
+        ours = self.document({})
+        keys = ("shape", "data_type", "chunk_grid", "chunk_key_encoding", "dimension_names")
+        return isinstance(document, dict) and all(document.get(key) == ours[key] for key in keys)
+
+    def _region(self, position: Position, extent: Sequence[int]) -> tuple[slice, ...]:
+        starts = (index * step for index, step in zip(position, self.chunks, strict=False))
+        return tuple(slice(a, a + size) for a, size in zip(starts, extent, strict=False))
 
 
-def group_metadata(attributes: Mapping[str, Any], members: Mapping[str, Any]) -> dict[str, Any]:
-    """A group's ``zarr.json``. It repeats its members', so that xarray too sees one commit."""
-    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
-    node = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    return node | {"consolidated_metadata": consolidated}
+class Wanted(NamedTuple):
+    """The first ``extent`` values of a chunk, along each axis of its position, and their test."""
+
+    array: StoredArray
+    position: Position
+    extent: tuple[int, ...]
+    is_right: Callable[[Array], bool]
 
 
-def is_array_name(name: str) -> bool:
-    """Whether a name is that of a folder in the store, and one that Zarr allows."""
-    plain = name.isprintable() and not {"/", "\\"} & set(name)
-    return plain and bool(name) and not name.startswith((".", "__"))
+def rows_of_chunk(array: StoredArray, chunk: int, expected: int | None) -> Wanted:
+    """A chunk's rows, whose `checksum` must be ``expected`` if that is given."""
+    rows = min(array.step, array.shape[0] - chunk * array.step)
+    return Wanted(array, (chunk,), (rows,), lambda x: expected is None or checksum(x) == expected)
+
+
+def read_chunks(location: Location, wanted: Sequence[Wanted]) -> list[Array]:
+    """The values of some chunks; `BadChunkError` for the first that is not as it was written."""
+    found = _fetch(location, wanted)
+    for number, each in enumerate(wanted):
+        if found[number] is None or not each.is_right(found[number]):
+            found[number] = _read_again(location, each)
+    return found
+
+
+def read_array(
+    location: Location, array: StoredArray, checksums: Sequence[int] | None, first: int = 0
+) -> Array:
+    """A small array, from its chunk ``first`` on."""
+    chunks = range(first, array.grid[0])
+    wanted = [rows_of_chunk(array, k, checksums[k] if checksums else None) for k in chunks]
+    return np.concatenate([array.empty(), *read_chunks(location, wanted)])
+
+
+def write_chunks(location: Location, chunks: Iterable[tuple[StoredArray, Position, Array]]) -> None:
+    """Write whole chunks, padded, so that Zarr never reads what was there."""
+
+    def write(root: StorePath, chunk: tuple[StoredArray, Position, Array, Any]) -> Any:
+        array, position, values, metadata = chunk
+        region = array._region(position, array.chunks)
+        return _opened(root, array, metadata).setitem(region, values)
+
+    jobs = [(a, at, padded(values, a.chunks, _fill(a.dtype, a.matrix)), _metadata(a)) for a, at, values in chunks]
+    location.check_lock()
+    location.each("write", write, jobs)
+
+
+def in_chunks(
+    array: StoredArray, values: Array, first: int = 0
+) -> list[tuple[StoredArray, Position, Array]]:
+    """Rows that begin with the chunk ``first``, cut up for `write_chunks`."""
+    starts = enumerate(range(0, len(values), array.step), first)
+    return [(array, (chunk,), values[start : start + array.step]) for chunk, start in starts]
+
+
+def padded(values: Array, shape: tuple[int, ...], fill: Any) -> Array:
+    """Some values in the first corner of an array that is otherwise ``fill``."""
+    if values.shape == shape:
+        return values
+    whole = np.full(shape, fill, values.dtype)
+    whole[tuple(map(slice, values.shape))] = values
+    return whole
 
 
 def checksum(values: Array) -> int:
     """Of rows without their padding, so that it still holds after an append fills the chunk."""
-    return _crc(np.frombuffer(_serialised(values), np.uint8))
+    data = VLenUTF8().encode(values.copy()) if values.dtype == object else values
+    return int(google_crc32c.value(np.frombuffer(np.ascontiguousarray(data), np.uint8)))
 
 
-def _serialised(values: Array) -> Any:
-    if values.dtype == object:
-        return VLenUTF8().encode(values.copy())  # it refuses read-only arrays
-    return np.ascontiguousarray(values)
+def array_names(
+    labels: Iterable[str], taken: Iterable[str], known: Mapping[str, str]
+) -> dict[str, str]:
+    """An array's name for each label: as ``known``, or its own if every file system can hold that.
+
+    Windows forbids some characters and names, and macOS too ignores letter case.
+    """
+    names, used = {}, set(map(as_file_name, (*taken, *known.values(), GROUP, METADATA)))
+    for label in labels:
+        name = known.get(label, label)
+        if label not in known and (not _PORTABLE.fullmatch(name) or as_file_name(name) in used):
+            plain = re.sub(r"[^A-Za-z0-9]+", "_", label).strip("_")[:40] or "label"
+            name = f"{plain}_{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"
+        names[label] = name
+        used.add(as_file_name(name))
+    return names
 
 
-def _crc(data: bytes | Array) -> int:
-    return int(google_crc32c.value(data))
+def as_file_name(name: str) -> str:
+    """The same for any two names that some file system would not tell apart."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
-def _named(name: str, configuration: Mapping[str, Any]) -> dict[str, Any]:
-    return {"name": name, "configuration": configuration}
+def _read_again(location: Location, wanted: Wanted) -> Array:
+    """After a fresh look at the key, since a file system may have remembered an older one."""
+    stored = location.get(key := wanted.array.key(wanted.position))
+    [values] = _fetch(location, [wanted])
+    if values is not None and wanted.is_right(values):
+        return values  # type: ignore[no-any-return]
+    fault = "fails its checksum" if values is None else "is not the one that was written there"
+    error = BadChunkError(f"the chunk {key} {'is missing' if stored is None else fault}")
+    error.position = wanted.position
+    raise error
+
+
+def _fetch(location: Location, wanted: Sequence[Wanted]) -> list[Any]:
+    """None for a chunk that the codecs refuse."""
+
+    async def read(root: StorePath, job: tuple[Wanted, Any]) -> Array | None:
+        (array, position, extent, _), metadata = job
+        try:
+            values = await _opened(root, array, metadata).getitem(array._region(position, extent))
+        except (ValueError, RuntimeError, FileNotFoundError):
+            return None
+        return np.asarray(values, object if array.dtype == TEXT else None, order="C")
+
+    return location.each("read", read, [(each, _metadata(each.array)) for each in wanted])
+
+
+def _opened(root: StorePath, array: StoredArray, metadata: Any) -> Any:
+    return zarr.AsyncArray(metadata, root / array.name, {"write_empty_chunks": True, "order": "C"})
+
+
+@lru_cache(256)
+def _metadata(array: StoredArray) -> Any:
+    """Zarr's form of the metadata, of an array that has whole chunks."""
+    shape = tuple(count * step for count, step in zip(array.grid, array.chunks, strict=True))
+    document = replace(array, shape=shape).document({})
+    return zarr.AsyncArray.from_dict(StorePath(MemoryStore()), document).metadata
+
+
+@lru_cache(256)
+def _coding(dtype: str, chunks: tuple[int, ...], separator: str, matrix: bool) -> dict[str, Any]:
+    """What Zarr writes in the ``zarr.json`` of any such array."""
+    # Distances hardly compress: Zstandard's level squeezes out padding at copying speed. In
+    # Blosc's small blocks, padding is apart from the rows, and is decoded much faster.
+    size = 1 if dtype == TEXT else np.dtype(dtype).itemsize
+    blosc = BloscCodec(cname="lz4", shuffle="shuffle", typesize=size, blocksize=2**13)
+    files: dict[str, Any] = {}
+    zarr.create_array(
+        MemoryStore(files),
+        shape=chunks,
+        chunks=chunks,
+        dtype=str if dtype == TEXT else dtype,
+        fill_value=_fill(dtype, matrix),
+        compressors=[ZstdCodec(level=-1) if matrix else blosc, Crc32cCodec()],
+        chunk_key_encoding={"name": "default", "separator": separator},
+        zarr_format=3,
+    )
+    return dict(json.loads(files[METADATA].to_bytes()))
+
+
+def _fill(dtype: str, matrix: bool) -> Any:
+    return "" if dtype == TEXT else np.nan if matrix else 0

@@ -1,40 +1,33 @@
-"""Where a store is, and the rules that all dasksim stores share.
+"""Where a store is, and its keys as bytes. No message or repr shows a credential."""
 
-A store is one Zarr v3 group whose attributes say what kind it is. Nothing is written into a
-place that holds anything else, and no message or repr shows a credential.
-"""
-
-import json
+import asyncio
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import zarr
 from zarr.abc.store import Store
-from zarr.storage import FsspecStore, LocalStore, MemoryStore, WrapperStore
+from zarr.buffer import default_buffer_prototype
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, ZipStore
 
 from dasksim.errors import InputError, StoreError
-from dasksim.io.stores.folder import Folder, remove_if_empty
-from dasksim.io.stores.objects import Objects
+from dasksim.io.stores import backends
 
-FORMAT_VERSION = 1
 METADATA = "zarr.json"
-#: How the key begins that a writer leaves where there are no locks.
-MARK = ".dasksim-writer-"
 
-_KIND, _VERSION = "dasksim_store", "dasksim_format_version"
+#: The group that marks a store as ours, and the folder in it for our own files. That folder is an
+#: empty array, because Zarr's readers warn of a group's other files, and never look inside arrays.
+GROUP = "_dasksim"
+FILES = f"{GROUP}/files"
+LOCK = f"{FILES}/writer"
+
 _URL_SECRETS = re.compile(r"(?<=://)(?:[^/]*|[^/:]*:[^@]*)@|\?.*")
-_LEFTOVER = re.compile(rf"(zarr\.\w{{32}}\.partial|{re.escape(MARK)}.*)?")
 _T = TypeVar("_T")
-
-
-def stamp(kind: str) -> dict[str, Any]:
-    """The attributes that mark a group as a dasksim store of some kind."""
-    return {_KIND: kind, _VERSION: FORMAT_VERSION}
 
 
 def locate(store: Any, storage_options: Mapping[str, Any] | None = None) -> "Location":
@@ -50,6 +43,8 @@ def locate(store: Any, storage_options: Mapping[str, Any] | None = None) -> "Loc
         return Location(Path(os.fspath(store).removeprefix("file://")).expanduser().absolute())
     if type(store) is LocalStore and not store.read_only:
         return Location(store.root.absolute())
+    if type(store) is ZipStore and store.read_only:
+        return Location(store.path.absolute())
     if isinstance(store, Store):
         return Location(store)
     raise InputError(f"a store is a path, a URL or a Zarr store, not {store!r:.60}")
@@ -57,174 +52,173 @@ def locate(store: Any, storage_options: Mapping[str, Any] | None = None) -> "Loc
 
 @dataclass(eq=False, repr=False)
 class Location:
-    """A place for a store. It pickles small, and opens its connection on first use."""
+    """A place for a store. It pickles small, and opens its connection on first use.
 
-    _target: Path | str | Store
-    _options: Mapping[str, Any] = field(default_factory=dict)
-    _durable: bool = False
-    _mark: str | None = None
+    Attributes
+    ----------
+    writer : the token of the writer on whose behalf it is changed; None if it is only read
+    durable : whether writes to a folder wait for the disk, as an object store's all do
+    """
+
+    target: Path | str | Store
+    options: Mapping[str, Any] = field(default_factory=dict)
+    writer: str | None = None
+    durable: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Location, (self._target, self._options, self._durable, self._mark)
+        return Location, tuple(getattr(self, each.name) for each in fields(self))
 
     def __str__(self) -> str:
-        return str(self.path) if self.path else _URL_SECRETS.sub("", str(self._target))
+        return str(self.path) if self.path else _URL_SECRETS.sub("", str(self.target))
 
     def __repr__(self) -> str:
         return f"Location({str(self)!r})"
 
     @property
     def path(self) -> Path | None:
-        """The folder, if the store is on a file system."""
-        return self._target if isinstance(self._target, Path) else None
+        """The folder or zip file, if the store is on a file system."""
+        return self.target if isinstance(self.target, Path) else None
 
     @property
     def shareable(self) -> bool:
         """Whether another process that is sent this location sees the same store, not a copy."""
-        inner = self._target
-        while isinstance(inner, WrapperStore):
-            inner = inner._store
+        inner = backends.innermost(self.target)
         return not (isinstance(inner, MemoryStore) or str(inner).startswith("memory://"))
 
-    def durable(self) -> "Location":
-        """The same place, where each write outlasts a power cut, as an object store's all do."""
-        return replace(self, _durable=True) if self.path else self
-
-    def guarded(self, mark: str) -> "Location":
-        """The same place, which can be written only while a writer's mark is in it."""
-        return replace(self, _mark=mark)
+    def each(
+        self, verb: str, call: Callable[[StorePath, Any], Awaitable[_T]], items: Iterable[Any]
+    ) -> list[_T]:
+        """Make a call of Zarr's on the store for each item, several at a time."""
+        try:
+            return backends.wait_for(_each(self._root, call, list(items)))
+        except StoreError:
+            raise
+        except Exception as error:  # each file system has its own, and may quote a credential
+            raise self._failure(verb, error) from None
 
     def get(self, key: str) -> bytes | None:
-        """The bytes under ``key``, or None."""
+        """The bytes that are under ``key`` now, or None."""
         return self.get_all([key])[0]
 
     def get_all(self, keys: Iterable[str]) -> list[bytes | None]:
-        """`get` for several keys at once."""
-        return self._run("read", self._reader.get_all, keys)
-
-    def put(self, key: str, value: bytes) -> None:
-        """Write ``key`` whole or not at all."""
-        self.put_all({key: value})
+        return self.each("read", _get, self._afresh(keys))
 
     def put_all(self, values: Mapping[str, bytes]) -> None:
-        """`put` for several keys at once."""
-        self._write(self._writer.put_all, values)
+        """Write each key whole or not at all."""
+        self.check_lock()
+        self.each(
+            "write", lambda root, key: (root / key).set(backends.as_buffer(values[key])), values
+        )
 
-    def delete(self, key: str) -> None:
-        self._write(self._writer.delete, key)
+    def delete_all(self, keys: Iterable[str]) -> None:
+        if keys := list(keys):
+            self.check_lock()
+            self.each("write", lambda root, key: backends.delete(root.store, key), keys)
 
-    def prune(self, prefix: str) -> None:
-        """Remove the empty folders that deleting keys leaves on a file system."""
-        for folder, _, _ in os.walk(self.path / prefix, topdown=False) if self.path else ():
-            remove_if_empty(folder)
-
-    def keys(self, prefix: str = "") -> list[str]:
-        """Every key under a prefix, at any depth."""
-        return self._run("list", self._reader.keys, prefix)
+    def keys(self, folder: str) -> list[str]:
+        """Every key in a folder, at any depth, without the folder's name."""
+        prefix = (self._root / folder).path + "/"
+        [found] = self.each(
+            "list", lambda root, _: _listed(root.store.list_prefix(prefix)), self._afresh([folder])
+        )
+        return [key.removeprefix(prefix) for key in found if key.startswith(prefix)]
 
     def entries(self) -> list[str]:
         """The keys and folders at the top."""
-        return self._run("list", self._reader.entries)
+        [found] = self.each("list", lambda root, _: _listed(root.store.list_dir(root.path)), [""])
+        return [entry for entry in found if entry]
 
-    def root(self) -> dict[str, Any] | None:
-        """The root group's metadata document, or None if there is none."""
-        raw = self.get(METADATA)
-        if raw is None:
-            return None
-        with suppress(ValueError, RecursionError):
-            document = json.loads(raw)
-            if isinstance(document, dict) and isinstance(
-                document.setdefault("attributes", {}), dict
-            ):
-                return document
-        raise StoreError(f"{self} is damaged: its {METADATA} is not Zarr metadata")
+    def prune(self, folder: str) -> None:
+        """Remove the empty folders that deleting keys leaves on a file system."""
+        for inner, _, _ in os.walk(self.path / folder, topdown=False) if self.path else ():
+            with suppress(OSError):
+                os.rmdir(inner)
 
-    def kind(self) -> str | None:
-        """``"collection"`` or ``"result"``; None if no dasksim store is here."""
-        root = self.root()
-        return None if root is None else root["attributes"].get(_KIND)
-
-    def attributes(self, kind: str) -> dict[str, Any]:
-        """The attributes of the store of this kind that must be here."""
-        return self.check(self.root(), kind)
-
-    def check(self, root: Mapping[str, Any] | None, kind: str) -> dict[str, Any]:
-        """The attributes in a root document, if it is of this kind and of a known format."""
-        if root is None and self.is_empty():
-            raise StoreError(f"there is no store at {self}")
-        attributes: dict[str, Any] = root["attributes"] if root else {}
-        if _KIND not in attributes:
-            raise StoreError(f"{self} is not a dasksim store")
-        if attributes[_KIND] != kind:
-            raise StoreError(f"{self} holds a {attributes[_KIND]}, not a {kind}")
-        if (version := attributes.get(_VERSION)) != FORMAT_VERSION:
+    def check_lock(self) -> None:
+        """Refuse to go on unless this location's writer still holds the store."""
+        if self.writer is None or self.writer.encode() not in (self.get(LOCK) or b""):
             raise StoreError(
-                f"{self} has format version {version!r}, and this dasksim reads version "
-                f"{FORMAT_VERSION}: upgrade dasksim"
+                f"this run no longer holds {self}: another process took over while it was "
+                "stalled, or the client and the workers do not share that file system"
             )
-        return attributes
 
-    def claim(self, kind: str) -> dict[str, Any] | None:
-        """Before writing: None if the place is free, or the attributes of our store in it."""
-        if self.is_empty():
-            return None
-        if self.kind() is None:
-            raise StoreError(
-                f"{self} holds files that dasksim did not write, and is left as it is; "
-                "choose another location"
-            )
-        return self.attributes(kind)
-
-    def is_empty(self) -> bool:
-        """Whether nothing is here, but for the remains of a first write that was killed."""
-        if self.path and not self.path.is_dir():
-            return not self.path.exists()
-        return all(map(_LEFTOVER.fullmatch, self.entries()))
+    def _afresh(self, keys: Iterable[str]) -> list[str]:
+        keys = list(keys)
+        for key in keys if self.path else ():
+            backends.look_again(cast(Path, self.path) / key)
+        return keys
 
     @cached_property
-    def _reader(self) -> Folder | Objects:
-        """It creates nothing, even at a mistyped path."""
-        if self.path:
-            return Folder(self.path, self._durable)
-        return Objects(self._open(read_only=True))
-
-    @cached_property
-    def _writer(self) -> Folder | Objects:
-        if self.path:
-            return self._reader
-        store = self._open(read_only=False)
-        if store.read_only or not store.supports_deletes:
-            raise StoreError(f"{self} is read-only, or cannot replace what it holds")
-        return Objects(store)
-
-    def _open(self, *, read_only: bool) -> Store:
-        if isinstance(self._target, Store):
-            return self._target
+    def _root(self) -> StorePath:
         try:
-            options = {**self._options, "use_listings_cache": False}
-            return FsspecStore.from_url(str(self._target), options, read_only=read_only)
+            root = backends.wait_for(_opened(self._store()))
         except ImportError as error:
             raise self._failure("open", error, "; for S3, pip install 'dasksim[remote]'") from None
         except Exception as error:
             raise self._failure("open", error) from None
+        if self.writer and (root.read_only or not root.store.supports_deletes):
+            raise StoreError(f"{self} is read-only, or cannot replace what it holds")
+        return root
 
-    def _write(self, call: Callable[[Any], None], argument: Any) -> None:
-        if self._mark and self.get(self._mark) is None:
-            raise StoreError(f"another process took over {self} while this one was stalled")
-        self._run("write", call, argument)
-
-    def _run(self, verb: str, call: Callable[..., _T], *args: Any) -> _T:
-        try:
-            return call(*args)
-        except Exception as error:  # each file system has its own, and may quote a credential
-            raise self._failure(verb, error) from None
+    def _store(self) -> Store:
+        """A reader's store is read-only, so that it creates nothing at a mistyped path."""
+        target, read_only = self.target, self.writer is None
+        if isinstance(target, Store):
+            return target
+        if isinstance(target, str):
+            options = {**self.options, "use_listings_cache": False}
+            return FsspecStore.from_url(target, options, read_only=read_only)
+        if target.suffix.lower() == ".zip" and target.is_file():
+            return ZipStore(target, mode="r")
+        return (backends.DurableStore if self.durable else LocalStore)(target, read_only=read_only)
 
     def _failure(self, verb: str, error: Exception, advice: str = "") -> StoreError:
         reason = str(error) or type(error).__name__
-        secrets = [*_strings(self._options), *_URL_SECRETS.findall(str(self._target))]
+        secrets = [*_strings(self.options), *_URL_SECRETS.findall(str(self.target))]
         for secret in [] if self.path else sorted(secrets, key=len, reverse=True):
             reason = reason.replace(secret, "***")
         return StoreError(f"cannot {verb} {self}: {reason}{advice}")
+
+
+async def _opened(store: Store) -> StorePath:
+    if isinstance(store, LocalStore):  # which opens itself, and fails if its folder is not there
+        return StorePath(store)
+    root = await StorePath.open(store, "")
+    if isinstance(store, ZipStore) and not await store.exists(METADATA):
+        # Zipping a folder, and not its contents, puts the store one level down.
+        inner = [top for top in await _listed(store.list_dir("")) if top != "__MACOSX"]
+        return root / inner[0] if len(inner) == 1 else root
+    return root
+
+
+async def _each(
+    root: StorePath, call: Callable[[StorePath, Any], Awaitable[_T]], items: list[Any]
+) -> list[_T]:
+    """Every call ends before the first failure is raised, so none outlives a clean-up."""
+    if isinstance(inner := backends.innermost(root.store), FsspecStore):
+        inner.fs.invalidate_cache()  # a remembered listing hides what others have written
+    results: list[Any] = []
+    step = zarr.config.get("async.concurrency") or len(items) + 1
+    for start in range(0, len(items), step):
+        calls = [call(root, item) for item in items[start : start + step]]
+        results += await asyncio.gather(*calls, return_exceptions=True)
+        for result in results[start:]:
+            if isinstance(result, BaseException):
+                raise result
+    return results
+
+
+async def _get(root: StorePath, key: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        value = await (root / key).get(default_buffer_prototype())
+        return None if value is None else value.to_bytes()
+    return None
+
+
+async def _listed(keys: AsyncIterator[str]) -> list[str]:
+    with suppress(FileNotFoundError):
+        return [key async for key in keys]
+    return []
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,19 +1,30 @@
-"""What a result store remembers of its job, so that it resumes that job and no other."""
+"""Our record of what a store holds. Writing it is what commits a change.
+
+It is a file of its own, and not among the root's attributes, which other programs replace in a
+store and carry into copies of it.
+"""
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from dasksim.core.block import Array
-from dasksim.core.grid import Grid
 from dasksim.errors import StoreError
-from dasksim.io.stores.location import Location
-from dasksim.io.stores.tiles import Tiles
+from dasksim.io.stores.arrays import StoredArray
+from dasksim.io.stores.location import FILES, Location
 
-KIND = "result"
-_RECORD, _CHECKSUM = "dasksim_job", "dasksim_job_checksum"
+FORMAT_VERSION = 2
+RECORD = f"{FILES}/record.json"
+
+#: The root's attributes that tell other readers what a store is.
+KIND, VERSION = "dasksim_store", "dasksim_format_version"
+COLLECTION, RESULT = "collection", "result"
+
+#: A collection's arrays that are neither fields nor labels. Only ``coordinate`` may be absent.
+CATALOG = ("set", "counts", "digests", "checksums", "coordinate")
 
 
 def fingerprint(value: Any) -> str:
@@ -21,76 +32,86 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """One side's sets: how many, hashes of their content and names, and where they are stored."""
-
-    count: int
-    content: str
-    names: str
-    location: str | None
-
-    @classmethod
-    def of(cls, digests: Array, names: Array, location: object = None) -> "Inputs":
-        where = None if location is None else str(location)
-        return cls(len(names), fingerprint(digests.tolist()), fingerprint(names.tolist()), where)
-
-    def difference(self, digests: Array, names: Array) -> str | None:
-        """Why some sets are neither these, nor these followed by new ones; None if they are."""
-        if len(names) < self.count:
-            return f"the store has {self.count:,} sets, and this call only {len(names):,}"
-        prefix = Inputs.of(digests[: self.count], names[: self.count])
-        if prefix.content != self.content:
-            return "their points or weights, or their order, are not the same"
-        return None if prefix.names == self.names else "their names are not the same"
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
-    """A stored job.
+    """All that is needed to read a store, and to tell our files in it from anyone else's.
 
     Attributes
     ----------
-    run : marks every tile, so that those of another job are never taken for its own
-    settings : the measure's attributes
-    columns : the coordinates' names, by which some metrics find their axes
-    side : rows and columns of a tile, frozen when the store is made
-    diagonal : whether pairs on the diagonal need solving
-    coords : for each coordinate, its dimension and a hash of its values
+    contents : what its kind has to remember; None until the first write is done
+    arrays : those that other readers see
+    kept : further arrays whose chunks must stay, since a failed run goes back to them
+    attributes : ours, for the root (``""``) and for each array that has any
     """
 
-    run: str
-    settings: dict[str, Any]
-    variables: tuple[str, ...]
-    columns: list[str] | None
-    sets: Inputs
-    others: Inputs | None
-    side: tuple[int, int]
-    mirrored: bool
-    diagonal: bool
-    coords: dict[str, list[str]]
+    kind: str
+    contents: Mapping[str, Any] | None = None
+    arrays: tuple[StoredArray, ...] = ()
+    kept: tuple[StoredArray, ...] = ()
+    attributes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    @property
-    def grid(self) -> Grid:
-        return Grid((self.sets.count, (self.others or self.sets).count), self.side, self.mirrored)
+    @cached_property
+    def entries(self) -> dict[str, Any]:
+        """As JSON holds it."""
+        names = ("kind", "contents", "arrays", "kept", "attributes")
+        return dict(json.loads(json.dumps({n: getattr(self, n) for n in names}, default=vars)))
 
-    def tiles(self, location: Location) -> Tiles:
-        return Tiles(location, self.run, self.grid, self.variables)
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint(self.entries)
 
-    def to_attributes(self) -> dict[str, str]:
-        """As text, since netCDF and other formats take no nested attributes."""
-        text = json.dumps(asdict(self))
-        return {_RECORD: text, _CHECKSUM: fingerprint(text)}
+    def encoded(self) -> bytes:
+        document = {"version": FORMAT_VERSION, "digest": self.digest, "record": self.entries}
+        return json.dumps(document, separators=(",", ":")).encode()
 
     @classmethod
-    def from_attributes(cls, attributes: Mapping[str, Any], location: Location) -> "Record | None":
-        """The record in a store's attributes; None if its run was killed before it began."""
-        if _RECORD not in attributes and _CHECKSUM not in attributes:
-            return None
-        text = attributes.get(_RECORD)
-        if not isinstance(text, str) or attributes.get(_CHECKSUM) != fingerprint(text):
-            raise StoreError(f"{location} is damaged: the record of its job fails its checksum")
-        fields = json.loads(text)
-        fields |= {name: tuple(fields[name]) for name in ("variables", "side")}
-        fields |= {name: fields[name] and Inputs(**fields[name]) for name in ("sets", "others")}
-        return cls(**fields)
+    def decode(cls, raw: bytes, location: Location) -> "Record":
+        with parsing(location):
+            document = json.loads(raw)
+            check_version(document["version"], location)
+            if fingerprint(entries := document["record"]) != document["digest"]:
+                raise StoreError(f"{location} is damaged: its record fails its checksum")
+            arrays = {
+                key: tuple(map(StoredArray.parse, entries[key])) for key in ("arrays", "kept")
+            }
+            attributes = {path: dict(each) for path, each in entries["attributes"].items()}
+            return cls(**entries | arrays | {"attributes": attributes})
+
+
+def check_version(version: Any, location: Location) -> None:
+    if version not in (1, FORMAT_VERSION):
+        raise StoreError(
+            f"{location} has format version {version!r}, and this dasksim reads versions 1 to "
+            f"{FORMAT_VERSION}: upgrade dasksim"
+        )
+
+
+@contextmanager
+def parsing(location: Location) -> Iterator[None]:
+    """Whatever goes wrong with the shape of a record means that the store is damaged."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        raise StoreError(f"{location} is damaged: its record is malformed") from None
+
+
+def json_object(raw: bytes | None) -> dict[str, Any]:
+    """A file's JSON object; empty if it is missing or anything else."""
+    try:
+        document = json.loads(raw or b"")
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def attributes_of(raw: bytes | None) -> dict[str, Any]:
+    """The attributes in a ``zarr.json``."""
+    attributes = json_object(raw).get("attributes")
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def label_attributes(labels: Mapping[str, str], holders: Iterable[str]) -> dict[str, Any]:
+    """What tells xarray of labels, given their arrays' names, and the nodes that list them."""
+    listed = {"coordinates": " ".join(name for name in labels.values() if " " not in name)}
+    renamed = {name: {"long_name": label} for label, name in labels.items() if name != label}
+    return renamed | dict.fromkeys(holders, listed)

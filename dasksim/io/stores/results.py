@@ -1,46 +1,42 @@
-"""A result store as a whole: its Zarr metadata and coordinates, and opening it with checks."""
+"""A result store as a whole: opening it with checks, and putting a job in force."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import dask.array as da
-import numpy as np
 import xarray as xr
-from dask.tokenize import tokenize
 
 from dasksim.core.block import Array
+from dasksim.core.graph import TaskGraph
 from dasksim.core.grid import DIMS, Index, Rect
-from dasksim.errors import InputError, StoreError
-from dasksim.io.stores.arrays import TEXT, BadChunk, StoredArray, group_metadata, is_array_name
-from dasksim.io.stores.location import METADATA, Location, stamp
-from dasksim.io.stores.record import KIND, Record, fingerprint
-from dasksim.io.stores.tiles import CODECS, RECEIPTS, Extent, Tiles
+from dasksim.errors import StoreError
+from dasksim.io.stores import arrays, format1
+from dasksim.io.stores.arrays import BadChunkError, StoredArray
+from dasksim.io.stores.jobs import Coordinate, StoredJob, stored_jobs
+from dasksim.io.stores.location import Location
+from dasksim.io.stores.ownership import claim, open_record
+from dasksim.io.stores.record import FORMAT_VERSION, KIND, RESULT, VERSION, fingerprint
+from dasksim.io.stores.tiles import Extent, Tiles
+from dasksim.io.stores.writer import Writer
 
-# Fixed, so that a chunk of names reads the same before and after its array grows.
 _COORDINATE_CHUNK = 8192
 
 
 @dataclass(frozen=True)
 class StoredResult:
-    """A result store, as it was when it was opened."""
+    """A job in a result store, as it was when it was opened."""
 
     location: Location
-    record: Record
+    job: StoredJob
 
     @classmethod
     def open(cls, location: Location) -> "StoredResult":
-        record = Record.from_attributes(location.attributes(KIND), location)
-        if record is None:
-            raise StoreError(f"{location} is unfinished: its run was stopped before it began")
-        return cls(location, record)
+        return cls(location, stored_jobs(open_record(location, RESULT), location)[0])
 
     @cached_property
     def tiles(self) -> Tiles:
-        return self.record.tiles(self.location)
+        return self.job.tiles(self.location)
 
     @cached_property
     def extents(self) -> dict[Index, Extent]:
@@ -53,7 +49,7 @@ class StoredResult:
     @property
     def status(self) -> str:
         """How far the run is, in pairs and tiles."""
-        grid = self.record.grid
+        grid = self.job.grid
         done = sum(self._pairs(grid.corner(*index, had)) for index, had in self.extents.items())
         total = self._pairs(Rect(*map(range, grid.shape)))
         if not self.short:
@@ -66,116 +62,75 @@ class StoredResult:
     def coords(self) -> dict[str, tuple[str, Array]]:
         """Names and labels, checked against the record."""
         coords = {}
-        for name, (dim, digest) in self.record.coords.items():
-            count = self.record.grid.shape[DIMS.index(dim)]
-            values = _read_coordinate(self.location, name, dim, count)
-            if values is None or fingerprint(values.tolist()) != digest:
+        for name, coordinate in self.job.coords.items():
+            if (values := _read(self.location, coordinate)) is None:
                 raise StoreError(
                     f"{self.location} is damaged: the coordinate {name!r} is not as it was "
                     "written. Repeat the call that wrote it to mend that"
                 )
-            coords[name] = dim, values
+            coords[name] = coordinate.array.dims[0], values
         return coords
 
     def dataset(self) -> xr.Dataset:
         """The lazy Dataset, each chunk of which is checked when it is read."""
-        grid = self.record.grid
-        rows, columns = (da.arange(count, chunks=1) for count in grid.blocks)
-        token = tokenize(self.tiles, self.short)
-        matrices = {
-            name: da.blockwise(
-                partial(read_tile, self.tiles, name, self.short),
-                *("ij", rows, "i", columns, "j"),
-                name=f"dasksim-read-{name}-{token}",
-                adjust_chunks=dict(zip("ij", grid.chunks, strict=True)),
-                align_arrays=False,
-                dtype=np.float64,
-                meta=np.empty((0, 0)),
-            )
-            for name in self.record.variables
-        }
-        variables = {name: (DIMS, matrix) for name, matrix in matrices.items()}
-        return xr.Dataset(variables, self.coords(), _attributes(self.record))
+        grid, graph = self.job.grid, TaskGraph()
+        source = graph.share("stored", (self.tiles, self.short))
+        chunks = list(self.tiles.covering(Rect(*map(range, grid.shape))))
+        variables = {}
+        for number, name in enumerate(self.job.variables):
+            calls = ((at, (_read_chunk, source, number, *at)) for at in chunks)
+            variables[name] = DIMS, graph.array(f"read-{name}", calls, grid.chunks)
+        attributes = self.job.settings | {KIND: RESULT, VERSION: FORMAT_VERSION}
+        return xr.Dataset(variables, self.coords(), attributes)
 
     def _pairs(self, rect: Rect) -> int:
-        return rect.pairs(upper=self.record.mirrored, diagonal=self.record.diagonal)
+        return rect.pairs(upper=self.job.mirrored, diagonal=self.job.diagonal)
 
 
-def read_tile(tiles: Tiles, name: str, short: Mapping[Index, Extent], i: Array, j: Array) -> Array:
-    return tiles.chunk(name, int(i[0]), int(j[0]), short)
-
-
-def find_record(location: Location) -> Record | None:
+def find_job(location: Location) -> StoredJob | None:
     """Before writing: the job that is stored here, if any. Refuses a place that is not ours."""
-    attributes = location.claim(KIND)
-    return None if attributes is None else Record.from_attributes(attributes, location)
+    return next(iter(stored_jobs(claim(location, RESULT), location)), None)
 
 
-def write_header(
-    location: Location, record: Record, coords: Mapping[str, tuple[str, Array]], old: Record | None
-) -> None:
-    """Write whatever metadata and coordinates are not already right, the root last.
-
-    A new store is first marked as ours, so that it can be taken up wherever this is stopped.
-    """
-    header = _header(record, coords)
-    root = header.pop(METADATA)
-    if location.get(METADATA) is None:
-        location.put(METADATA, json.dumps(group_metadata(stamp(KIND), {})).encode())
-    found = dict(zip(header, location.get_all(header), strict=True))
-    if stale := {key: value for key, value in header.items() if found[key] != value}:
-        location.put_all(stale)
-    if location.get(METADATA) != root:
-        # A power cut that tore the root would cost every finished tile; anything else is mended.
-        (location.durable() if old else location).put(METADATA, root)
-    for name in {*old.coords, *old.variables} - {*coords, *record.variables} if old else ():
-        for key in location.keys(f"{name}/c/"):
-            if key.removeprefix(f"{name}/c/").isdigit():
-                location.delete(key)
-        location.delete(f"{name}/{METADATA}")
+def begin(
+    writer: Writer, job: StoredJob, coords: Mapping[str, tuple[str, Array]], kept: StoredJob | None
+) -> StoredJob:
+    """Put a job in force with these names and labels, leaving all of the ``kept`` one whole."""
+    old = {} if kept is None else kept.coords
+    fixed = [*job.variables, *(kept.variables if kept else ()), format1.RECEIPTS]
+    names = arrays.array_names(coords, fixed, {name: each.array.name for name, each in old.items()})
+    planned = {}
+    for name, (dim, values) in coords.items():
+        array = StoredArray.like(names[name], values, [dim], _COORDINATE_CHUNK)
+        new = Coordinate(array.beside(kept.arrays if kept else ()), fingerprint(values.tolist()))
+        is_same = name in old and (old[name].digest, old[name].array.dims) == (new.digest, (dim,))
+        planned[name] = old[name] if is_same and old[name].array.dtype == array.dtype else new
+    job = replace(job, coords=planned)
+    writer.reserve(array.name for array in job.arrays)
+    stale = [name for name, each in planned.items() if _read(writer.location, each) is None]
+    chunks = [arrays.in_chunks(planned[name].array, coords[name][1]) for name in stale]
+    arrays.write_chunks(writer.durable, [chunk for each in chunks for chunk in each])
+    writer.commit(job.record(None if kept == job else kept))
+    return job
 
 
-def check_label(name: str) -> None:
-    """Refuse a label that cannot be the name of an array in a store."""
-    if name in (RECEIPTS, METADATA) or not is_array_name(name):
-        raise InputError(f"a store cannot hold a label called {name!r}: rename it")
+def settle(writer: Writer, job: StoredJob) -> None:
+    """Make a job the store's only one, and delete what is left of any other."""
+    writer.reserve(array.name for array in job.arrays)
+    writer.commit(job.record())
+    job.tiles(writer.location).sweep()
 
 
-def _attributes(record: Record) -> dict[str, Any]:
-    return record.settings | stamp(KIND) | record.to_attributes()
-
-
-def _coordinate(name: str, dim: str, dtype: str, count: int) -> StoredArray:
-    return StoredArray(name, dtype, (count,), (dim,), _COORDINATE_CHUNK, "/")
-
-
-def _read_coordinate(location: Location, name: str, dim: str, count: int) -> Array | None:
-    """The first ``count`` values of a coordinate, or None if they cannot be read."""
-    with suppress(BadChunk, KeyError, TypeError, ValueError, RecursionError):
-        dtype = json.loads(location.get(f"{name}/{METADATA}") or b"")["data_type"]
-        if (array := _coordinate(name, dim, dtype, count)).is_sound():
-            stored = location.get_all(map(array.key, range(array.chunk_count)))
-            return np.concatenate([array.decode(k, raw, None) for k, raw in enumerate(stored)])
+def _read(location: Location, coordinate: Coordinate) -> Array | None:
+    with suppress(BadChunkError):
+        values = arrays.read_array(location, coordinate.array, None)
+        return values if fingerprint(values.tolist()) == coordinate.digest else None
     return None
 
 
-def _header(record: Record, coords: Mapping[str, tuple[str, Array]]) -> dict[str, bytes]:
-    """All of a store but its tiles, by key."""
-    nodes, chunks = {RECEIPTS: group_metadata({}, {})}, {}
-    for name, (dim, values) in coords.items():
-        dtype = TEXT if values.dtype == object else values.dtype.name
-        array = _coordinate(name, dim, dtype, len(values))
-        nodes[name] = array.metadata() | {"attributes": {}}
-        for chunk, start in enumerate(range(0, len(values), array.step)):
-            chunks[array.key(chunk)] = array.encode(values[start : start + array.step])
-    labels = " ".join(name for name in coords if name not in DIMS and len(name.split()) == 1)
-    matrix = StoredArray("", "float64", record.grid.shape, DIMS, 1, "/").metadata() | {
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": record.side}},
-        "fill_value": "NaN",
-        "codecs": CODECS,
-        "attributes": {"coordinates": labels} if labels else {},
-    }
-    nodes |= dict.fromkeys(record.variables, matrix)
-    documents = {f"{name}/{METADATA}": node for name, node in nodes.items()}
-    documents[METADATA] = group_metadata(_attributes(record), nodes)
-    return chunks | {key: json.dumps(document).encode() for key, document in documents.items()}
+def _read_chunk(
+    stored: tuple[Tiles, Mapping[Index, Extent]], variable: int, i: int, j: int
+) -> Array:
+    tiles, short = stored
+    matrix: Array = tiles.read(tiles.grid.rect(i, j), short, [variable])[0]
+    return matrix

@@ -1,6 +1,5 @@
 """Whatever a store's metadata says, reading it gives its data or a StoreError, in little memory."""
 
-import hashlib
 import json
 import tracemalloc
 from collections import Counter
@@ -8,12 +7,13 @@ from collections import Counter
 import google_crc32c
 import numpy as np
 import pytest
-from numcodecs import Blosc
+import zarr
 
 import dasksim
+from dasksim.collection.stored import verify
 from dasksim.errors import StoreError
 from dasksim.io.stores.location import locate
-from dasksim.io.stores.sets import verify
+from dasksim.io.stores.record import RECORD, fingerprint
 
 POINTS, WEIGHTS = np.arange(48.0).reshape(16, 3), np.arange(1.0, 17)
 ODD = [None, True, -1, 0, 1, 2, 7, 1.5, 2**31, 2**40, 2**70, float("nan"), "", "x", "../x", "."]
@@ -50,26 +50,15 @@ def change_value(rng, document):
     return document
 
 
-def signed(root, change):
-    """The group's metadata with its manifest changed, and the digest made to fit."""
-    document = json.loads(root)
-    manifest = json.loads(document["attributes"]["dasksim_manifest"])
-    change(manifest)
-    digest = hashlib.sha256((text := json.dumps(manifest)).encode()).hexdigest()[:32]
-    document["attributes"] |= {"dasksim_manifest": text, "dasksim_digest": digest}
-    return json.dumps(document).encode()
-
-
-def sealed(packed):
-    return packed + google_crc32c.value(packed).to_bytes(4, "little")
-
-
-def small_chunk(rng, files):
-    return pick(rng, [n for n in files if "/c/" in n and not n.startswith(("points", "weights"))])
+def signed(files, change):
+    """The record changed, and its digest made to fit."""
+    document = json.loads(files[RECORD])
+    change(document["record"])
+    return json.dumps(document | {"digest": fingerprint(document["record"])}).encode()
 
 
 def any_bytes(rng, files):
-    name = pick(rng, ["zarr.json", pick(rng, list(files))])
+    name = pick(rng, [RECORD, pick(rng, list(files))])
     return {name: change_bytes(rng, files[name])}
 
 
@@ -79,21 +68,11 @@ def any_attribute(rng, files):
     return {"zarr.json": json.dumps(document).encode()}
 
 
-def manifest_with_its_digest(rng, files):
-    return {"zarr.json": signed(files["zarr.json"], lambda entries: change_value(rng, entries))}
+def record_with_its_digest(rng, files):
+    return {RECORD: signed(files, lambda entries: change_value(rng, entries))}
 
 
-def header_with_its_checksum(rng, files):
-    """A size in the compressor's header, or in the rows of a chunk, is changed."""
-    name, size = small_chunk(rng, files), pick(rng, [0, 1, 99, 2**20, 2**30, 2**31 - 99, 2**32 - 1])
-    inside, codec = rng.random() < 0.5, Blosc("lz4", 5, Blosc.SHUFFLE)
-    data = bytearray(codec.decode(files[name][:-4]) if inside else files[name][:-4])
-    at = 4 * rng.integers(min(6, len(data) // 4))
-    data[at : at + 4] = size.to_bytes(4, "little")
-    return {name: sealed(codec.encode(data) if inside else bytes(data))}
-
-
-MUTATIONS = [any_bytes, any_attribute, manifest_with_its_digest, header_with_its_checksum]
+MUTATIONS = [any_bytes, any_attribute, record_with_its_digest]
 
 
 def make_store(path):
@@ -144,24 +123,17 @@ def test_changed_metadata_gives_the_data_or_a_store_error(small_chunks, tmp_path
 @pytest.mark.parametrize("counts", [[2, 9, 6], [0, 11, 5], [-2, 13, 5], [2**63 - 1] * 2 + [18]])
 def test_counts_that_do_not_fit_the_points(tmp_path, counts):
     files = make_store(path := tmp_path / "sets.zarr")
-    values, array = np.array(counts), dasksim.open_zarr(path).source.manifest.arrays["counts"]
-    (path / array.key(0)).write_bytes(array.encode(values))
+    zarr.open_array(path / "counts", mode="r+")[:] = values = np.array(counts)
     sums = {"counts": [google_crc32c.value(values.tobytes())]}
-    (path / "zarr.json").write_bytes(
-        signed(files["zarr.json"], lambda m: m["checksums"].update(sums))
-    )
+    (path / RECORD).write_bytes(signed(files, lambda r: r["contents"]["checksums"].update(sums)))
     with pytest.raises(StoreError, match="counts do not add up"):
         dasksim.open_zarr(path)
 
 
-def test_a_manifest_cannot_lead_an_overwrite_out_of_its_store(tmp_path):
-    def rename(manifest):
-        manifest["arrays"]["../other"] = manifest["arrays"].pop("dose") | {"name": "../other"}
-        manifest["checksums"]["../other"] = manifest["checksums"].pop("dose")
-        manifest["labels"][1] = "../other"
-
+def test_a_record_cannot_lead_an_overwrite_out_of_its_store(tmp_path):
     files = make_store(path := tmp_path / "sets.zarr")
     make_store(tmp_path / "other")
-    (path / "zarr.json").write_bytes(signed(files["zarr.json"], rename))
-    dasksim.from_arrays([[1]]).to_zarr(path, overwrite=True)
+    (path / RECORD).write_bytes(signed(files, lambda r: r["arrays"][-1].update(name="../other")))
+    with pytest.raises(StoreError, match="malformed"):
+        dasksim.from_arrays([[1]]).to_zarr(path, overwrite=True)
     assert outcome(tmp_path / "other") == "right"

@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import pickle
 import shutil
@@ -15,22 +14,13 @@ import zarr
 
 import dasksim
 from dasksim.core.lazy import Lazy
+from dasksim.collection.stored import verify
 from dasksim.errors import InputError, StoreError
-from dasksim.io.stores.location import Location, locate
-from dasksim.io.stores.locks import exclusive
-from dasksim.io.stores.sets import verify
+from dasksim.io.stores.record import RECORD
 from tests.collection.helpers import assert_holds
+from tests.io.stores.helpers import files, flip_a_bit
 
 AWKWARD_NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë"]
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "sets.zarr"
-
-
-def files(folder):
-    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
 def test_round_trip_and_plain_xarray(sets, arrays, weights, path):
@@ -60,19 +50,6 @@ def test_names_and_labels_stay_as_given(path):
     assert stored.names.tolist() == xr.open_zarr(path)["set"].values.tolist() == AWKWARD_NAMES
     assert [values.dtype.kind for values in stored.labels.values()] == list("bfiO")
     assert stored.labels["text"].tolist() == AWKWARD_NAMES
-
-
-@pytest.mark.parametrize("label", ["a/b", "..", "Points", "zarr.json"])
-def test_labels_that_cannot_name_an_array(label, path):
-    with pytest.raises(InputError, match="cannot name an array"):
-        dasksim.from_arrays([[1]], labels={label: [1]}).to_zarr(path)
-    assert not path.exists()
-
-
-def flip_a_bit(chunk):
-    data = bytearray(chunk.read_bytes())
-    data[len(data) // 2] ^= 4
-    chunk.write_bytes(data)
 
 
 DAMAGE = {
@@ -109,18 +86,6 @@ def test_a_value_changed_through_zarr_is_noticed(path):
             dasksim.open_zarr(path)[0]
 
 
-@pytest.mark.parametrize("value", [None, 3, [], {}, "x"])
-def test_attributes_of_any_type_are_a_store_error(path, value):
-    dasksim.from_arrays([[1]]).to_zarr(path)
-    root = json.loads((path / "zarr.json").read_text())
-    ours = [key for key in root["attributes"] if key.startswith("dasksim")]
-    documents = [root | {"attributes": root["attributes"] | {key: value}} for key in ours]
-    for document in [value, root | {"attributes": value}, *documents]:
-        (path / "zarr.json").write_text(json.dumps(document))
-        with pytest.raises(StoreError):
-            dasksim.open_zarr(path)
-
-
 def test_opening_what_is_not_a_collection(path):
     with pytest.raises(StoreError, match="there is no store"):
         dasksim.open_zarr(path)
@@ -132,9 +97,9 @@ def test_opening_what_is_not_a_collection(path):
 
 def test_a_later_format_is_neither_read_nor_replaced(path):
     sets = dasksim.from_arrays([[1]]).to_zarr(path)
-    zarr.open_group(path).attrs["dasksim_format_version"] = 2
+    zarr.open_group(path).attrs["dasksim_format_version"] = 3
     for call in (lambda: dasksim.open_zarr(path), lambda: sets.to_zarr(path, overwrite=True)):
-        with pytest.raises(StoreError, match="format version 2"):
+        with pytest.raises(StoreError, match="format version 3"):
             call()
 
 
@@ -211,7 +176,7 @@ def test_appending_in_steps_equals_writing_at_once(sets, arrays, weights, path):
 
 
 def test_an_append_rewrites_only_the_end_of_the_catalog(path, monkeypatch):
-    monkeypatch.setattr("dasksim.io.stores.sets.writing._CATALOG_STEP", 4)
+    monkeypatch.setattr("dasksim.io.stores.catalog._STEP", 4)
     doses = [*range(12), 0.5]
     parts = [
         dasksim.from_arrays([[n] for n in doses[a:b]], labels={"dose": doses[a:b]})
@@ -278,10 +243,10 @@ def test_appends_that_do_not_fit(path, change, message):
 
 
 @pytest.mark.parametrize("mode", ["overwrite", "append"])
+@pytest.mark.filterwarnings("ignore:Failed to open Zarr store with consolidated")
 def test_stopping_after_any_write_leaves_the_old_or_the_new(small_chunks, monkeypatch, mode):
     old = dasksim.from_arrays([np.arange(45)], names=["a"], labels={"k": ["p"]})
     new = dasksim.from_arrays([np.arange(45, 99)], names=["b"], labels={"k": ["q"]})
-    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 0)  # each state has a dead writer's mark
     memory, states = {}, []
     old.to_zarr(zarr.storage.MemoryStore(memory))
 
@@ -299,7 +264,8 @@ def test_stopping_after_any_write_leaves_the_old_or_the_new(small_chunks, monkey
     for store in map(zarr.storage.MemoryStore, states):
         found = dasksim.open_zarr(store)
         points = found.points.compute().ravel().tolist()
-        assert xr.open_zarr(store, chunks=None).points.values.ravel().tolist() == points
+        plain = xr.open_zarr(store, chunks=None, consolidated=None).points.values.ravel().tolist()
+        assert plain in (points, [*range(45)])
         seen.append((found.labels["k"].tolist(), points))
         if found.names.tolist() == ["a"]:
             verify(new.to_zarr(store, **{mode: True}).location)
@@ -318,33 +284,6 @@ def test_a_killed_first_write_is_unfinished_and_can_be_repeated(path):
     assert len(dasksim.from_arrays([[1]]).to_zarr(path)) == 1
 
 
-def test_a_second_writer_is_refused(path):
-    with exclusive(locate(path)), pytest.raises(StoreError, match="another process"):
-        dasksim.from_arrays([[1]]).to_zarr(path)
-
-
-def test_a_second_writer_is_refused_where_there_are_no_locks(monkeypatch):
-    monkeypatch.setattr("dasksim.io.stores.locks._BEAT", 0.01)
-    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 10**4)
-    store, sets = zarr.storage.MemoryStore(memory := {}), dasksim.from_arrays([[1]])
-    with exclusive(locate(store)), pytest.raises(StoreError, match="another process"):
-        sets.to_zarr(store)
-    assert not memory
-
-
-def test_a_writer_that_was_taken_for_dead_leaves_the_store_alone(monkeypatch):
-    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 0)
-    store = zarr.storage.MemoryStore()
-
-    def stall(points):
-        dasksim.from_arrays([[2]]).to_zarr(store)
-        return points
-
-    with pytest.raises(StoreError, match="took over"):
-        dasksim.from_arrays([[7]], names=["late"]).map(stall, columns=["x"]).to_zarr(store)
-    assert_holds(dasksim.open_zarr(store), [[[2]]])
-
-
 @pytest.mark.parametrize("mode", ["overwrite", "append"])
 def test_stored_sets_are_replaced_only_by_what_is_on_the_disk(path, monkeypatch, mode):
     sets = dasksim.from_arrays([[1, 2]])
@@ -358,10 +297,22 @@ def test_stored_sets_are_replaced_only_by_what_is_on_the_disk(path, monkeypatch,
     monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
     monkeypatch.setattr(os, "replace", watched)
     sets.to_zarr(path, **{mode: True})
-    committed = renamed[: renamed.index(("zarr.json", True))]
+    committed = renamed[: renamed.index((RECORD, True))]
+    committed = [(name, is_synced) for name, is_synced in committed if ".partial" not in name]
     assert len(committed) == 5
     assert all(is_synced for _, is_synced in committed)
     assert {(path / name).parent.stat().st_ino for name, _ in committed} <= synced
+
+
+def watch_reads(monkeypatch):
+    asked, get = [], zarr.storage.LocalStore.get
+
+    def watched(store, key, *args, **options):
+        asked.append(key)
+        return get(store, key, *args, **options)
+
+    monkeypatch.setattr(zarr.storage.LocalStore, "get", watched)
+    return asked
 
 
 def test_the_blocks_of_a_shuffled_store_share_their_reads(small_chunks, rng, path, monkeypatch):
@@ -369,17 +320,15 @@ def test_the_blocks_of_a_shuffled_store_share_their_reads(small_chunks, rng, pat
     points, weights, order = rng.random((1000, 1, 3)), rng.random((1000, 1)), rng.permutation(1000)
     shuffled = dasksim.from_arrays(points, weights).to_zarr(path)[order]
     assert_holds(shuffled, points[order], weights[order])
-    asked, get_all = [], Location.get_all
-    monkeypatch.setattr(Location, "get_all", lambda s, keys: asked.extend(keys) or get_all(s, keys))
+    asked = watch_reads(monkeypatch)
     blocks = Lazy.all([shuffled.source.load(i, i + 30) for i in range(0, 780, 30)]).evaluate()
     assert np.concatenate([block.names for block in blocks]).tolist() == order[:780].tolist()
-    assert len(asked) == len(set(asked))
+    assert 0 < len(asked) == len(set(asked))
 
 
 def test_scattered_small_sets_read_each_chunk_once(small_chunks, rng, path, monkeypatch):
     points = rng.random((100, 2, 3))
-    stored, order, asked = dasksim.from_arrays(points).to_zarr(path), rng.permutation(100), []
-    get_all = Location.get_all
-    monkeypatch.setattr(Location, "get_all", lambda s, keys: asked.extend(keys) or get_all(s, keys))
+    stored, order = dasksim.from_arrays(points).to_zarr(path), rng.permutation(100)
+    asked = watch_reads(monkeypatch)
     np.testing.assert_array_equal(stored.source.block(order).points, np.concatenate(points[order]))
     assert len(asked) == len(set(asked)) == 20

@@ -1,27 +1,22 @@
-"""Collections on an S3-compatible server, on loopback."""
+"""Stores on an S3-compatible server, on loopback."""
 
 import logging
 import traceback
-import uuid
 
+import numpy as np
 import pytest
+import s3fs
 import xarray as xr
 import zarr
 
 import dasksim
+from dasksim.collection.stored import verify
 from dasksim.errors import StoreError
-from dasksim.io.stores.location import MARK, locate
+from dasksim.io.stores.location import LOCK, locate
 from dasksim.io.stores.locks import exclusive
-from dasksim.io.stores.sets import verify
 from tests.collection.helpers import assert_holds
-from tests.engine.test_remote import KEY, SECRET, options, s3fs  # noqa: F401
-
-
-@pytest.fixture
-def bucket(options):  # noqa: F811
-    files, name = s3fs.S3FileSystem(**options, use_listings_cache=False), uuid.uuid4().hex
-    files.mkdir(name)
-    return files, f"s3://{name}", {"storage_options": options}
+from tests.engine.helpers import expected, ragged, tiles
+from tests.io.stores.helpers import KEY, SECRET, foreign_lock
 
 
 def test_write_extend_replace_and_damage(bucket, arrays, client, caplog):
@@ -61,13 +56,12 @@ def test_one_writer_at_a_time_and_none_for_ever(bucket, monkeypatch):
     files, root, remote = bucket
     url, sets = f"{root}/sets.zarr", dasksim.from_arrays([[1]])
     monkeypatch.setattr("dasksim.io.stores.locks._BEAT", 0.1)
-    monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 1000)
     with exclusive(locate(url, **remote)), pytest.raises(StoreError, match="another process"):
         sets.to_zarr(url, **remote)
     monkeypatch.setattr("dasksim.io.stores.locks._MISSED", 2)
-    files.pipe(f"{url}/{MARK}killed", b"new")
+    files.pipe(f"{url}/{LOCK}", foreign_lock()[1])
     assert_holds(sets.to_zarr(url, **remote), [[[1]]])
-    assert not [key for key in files.find(url) if MARK in key]
+    assert not files.exists(f"{url}/{LOCK}")
 
 
 def test_other_objects_are_left_alone(bucket):
@@ -95,3 +89,46 @@ def test_a_failure_that_quotes_a_credential_does_not_repeat_it(bucket, monkeypat
 def test_credentials_in_a_url_are_not_shown():
     location = locate("http://ann:pass/word@127.0.0.1/sets.zarr?signature=abc")
     assert str(location) == "http://127.0.0.1/sets.zarr"
+
+
+def test_a_run_on_object_storage_resumes_and_keeps_its_credentials(
+    rng, bucket, options, client, caplog
+):
+    caplog.set_level(logging.INFO)
+    files, root, _ = bucket
+    arrays, out = ragged(rng, 5), f"{root}/out.zarr"
+    sets = dasksim.from_arrays(arrays).to_zarr(f"{root}/sets.zarr", storage_options=options)
+    call = {"store": out, "storage_options": options, "variables": "distance"}
+    with tiles(3):
+        result = dasksim.pairwise_to_zarr(sets, **call)
+    np.testing.assert_allclose(result.distance, expected(arrays)[0], atol=1e-12)
+
+    files.rm(f"{out}/distance/c/1/0")
+    with pytest.raises(StoreError, match="is missing") as damage:
+        dasksim.open_result(out, storage_options=options).compute()
+    result = dasksim.pairwise_to_zarr(sets, **call)
+    xr.testing.assert_identical(result, xr.open_zarr(out, storage_options=options))
+
+    stored = b"".join(files.cat(files.find(root)).values()).decode("latin-1")
+    tasks = repr(dict(result.__dask_graph__()))
+    seen = stored + tasks + repr(result) + result._repr_html_() + caplog.text + str(damage.value)
+    assert KEY not in seen
+    assert SECRET not in seen
+
+
+@pytest.mark.parametrize("pattern", ["plate[1]", "plate*", "plate?"])
+def test_a_path_is_never_a_glob(bucket, rng, pattern):
+    files, root, remote = bucket
+    old, new = ragged(rng, 2), ragged(rng, 3)
+    for folder, versions in (("plate1", [old]), (pattern, [old, new])):
+        for arrays in versions:
+            options = {"overwrite": True, **remote}
+            sets = dasksim.from_arrays(arrays).to_zarr(f"{root}/{folder}/s.zarr", **options)
+            dasksim.pairwise_to_zarr(
+                sets, store=f"{root}/{folder}/r.zarr", variables="naive", **options
+            )
+    for folder, arrays in (("plate1", old), (pattern, new)):
+        assert_holds(dasksim.open_zarr(f"{root}/{folder}/s.zarr", **remote), arrays)
+        result = dasksim.open_result(f"{root}/{folder}/r.zarr", **remote)
+        np.testing.assert_allclose(result.naive, expected(arrays)[2])
+    assert not files.exists(f"{root}/{pattern}/s.zarr/points/c/0/0")

@@ -1,20 +1,22 @@
+import contextlib
 import json
 import random
 import shutil
 from collections import namedtuple
-from pathlib import Path
 
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.spatial.distance import squareform
 from zarr.storage import MemoryStore
 
 import dasksim
 from dasksim.errors import InputError, StoreError
-from dasksim.io.stores.location import Location
+from dasksim.io.stores.record import RECORD
+from dasksim.io.stores.tiles import RECEIPTS
 from tests.engine.helpers import expected, ragged, tiles
+from tests.io.stores.helpers import files, flip_a_bit, receipt
 
 NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "", "g"]
 
@@ -31,17 +33,8 @@ def arrays(rng):
 
 
 @pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out.zarr"
-
-
-@pytest.fixture
 def done(arrays, out):
     return dasksim.pairwise_to_zarr(arrays, store=out).compute()
-
-
-def files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("cross", [False, True])
@@ -72,44 +65,49 @@ def test_a_store_in_memory_is_for_threads_only(arrays, done):
 
 
 def test_repeating_a_finished_run_solves_and_writes_nothing(arrays, out, done, solved):
-    times = {path: path.stat().st_mtime_ns for path in files(out)}
+    times = {name: (out / name).stat().st_mtime_ns for name in files(out)}
     with tiles(5):
         xr.testing.assert_identical(dasksim.pairwise_to_zarr(arrays, store=out), done)
     assert not solved
-    assert times == {path: path.stat().st_mtime_ns for path in files(out)}
+    assert times == {name: (out / name).stat().st_mtime_ns for name in files(out)}
 
 
-@pytest.mark.parametrize("growing", [False, True])
-def test_a_run_stopped_at_any_write_resumes(arrays, tmp_path, monkeypatch, growing):
-    put_all, budget = Location.put_all, [np.inf]
+class Killed(MemoryStore):
+    """It keeps each state that a kill could leave it in."""
 
-    def failing(self, values):
-        for key, value in values.items():
-            budget[0] -= 1
-            if budget[0] < 0:
-                raise StoreError("no space left on device")
-            put_all(self, {key: value})
+    def __init__(self, memory):
+        super().__init__(memory)
+        self.memory, self.states = memory, []
 
-    monkeypatch.setattr(Location, "put_all", failing)
-    want, options = expected(arrays[:5])[0], {"variables": "distance"}
-    for allowed in range(100):
-        store = tmp_path / f"{allowed}.zarr"
-        if growing:
-            dasksim.pairwise_to_zarr(arrays[:4], store=store, **options)
-        budget[0] = allowed
-        try:
-            with dask.config.set(scheduler="synchronous"):
-                dasksim.pairwise_to_zarr(arrays[:5], store=store, **options)
-            break
-        except StoreError:
-            budget[0] = np.inf
+    async def set(self, key, value):
+        await super().set(key, value)
+        self.states.append(dict(self.memory))
+
+    async def delete(self, key):
+        await super().delete(key)
+        self.states.append(dict(self.memory))
+
+
+@pytest.mark.parametrize("before", [None, slice(4), slice(1, 5)], ids=["new", "grown", "replaced"])
+def test_a_run_stopped_at_any_write_resumes(arrays, before):
+    want, memory = expected(arrays[:5])[0], {}
+    options = {"variables": "distance", "overwrite": before == slice(1, 5)}
+    if before:
+        dasksim.pairwise_to_zarr(arrays[before], store=MemoryStore(memory), **options)
+    dasksim.pairwise_to_zarr(arrays[:5], store=(killed := Killed(memory)), **options)
+    assert len(killed.states) > 12
+    for store in map(MemoryStore, killed.states):
+        with contextlib.suppress(StoreError):
+            found = dasksim.open_result(store, partial=True).distance.values
+            truth = want if len(found) == 5 else expected(arrays[before])[0]
+            assert (np.isnan(found) | np.isclose(found, truth, rtol=0, atol=1e-12)).all()
         result = dasksim.pairwise_to_zarr(arrays[:5], store=store, **options)
         np.testing.assert_allclose(result.distance, want, atol=1e-12)
-    assert 8 < allowed < 99
+        xr.testing.assert_identical(xr.open_zarr(store), result)
 
 
 def test_an_unfinished_run_says_so_and_shows_no_number(arrays, out, done, solved):
-    (out / "_receipts/0.1-3x3").unlink()
+    receipt(out, "0.1").unlink()
     with pytest.raises(StoreError, match="unfinished: 12 of 21 pairs"):
         dasksim.open_result(out)
     holed = done.distance.values.copy()
@@ -117,12 +115,6 @@ def test_an_unfinished_run_says_so_and_shows_no_number(arrays, out, done, solved
     np.testing.assert_array_equal(dasksim.open_result(out, partial=True).distance, holed)
     xr.testing.assert_identical(dasksim.pairwise_to_zarr(arrays, store=out), done)
     assert sorted(solved) == [(i, j) for i in range(3) for j in range(3, 6)]
-
-
-def flip_a_bit(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)
 
 
 DAMAGE = {
@@ -137,25 +129,34 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_chunk_is_an_error_until_the_call_is_repeated(arrays, out, done, solved, damage):
     DAMAGE[damage](out / "naive/c/1/0")
-    with pytest.raises(StoreError, match=r"out\.zarr is damaged: naive/c/1/0"):
+    with pytest.raises(StoreError, match=r"out\.zarr is damaged: the chunk naive/c/1/0"):
         dasksim.open_result(out).compute()
     xr.testing.assert_identical(dasksim.pairwise_to_zarr(arrays, store=out), done)
     assert len(solved) == 9
 
 
-@pytest.mark.parametrize("key", ["set/c/0", "other/zarr.json", "_receipts/0.0-3x3"])
+@pytest.mark.parametrize("key", ["set/c/0", f"{RECEIPTS}/*-0.0-*"])
 def test_other_damage_is_mended_too(arrays, out, done, key):
-    (out / key).write_bytes(b"{}")
+    next(out.glob(key)).write_bytes(b"{}")
     with pytest.raises(StoreError, match="damaged"):
         dasksim.open_result(out).compute()
     xr.testing.assert_identical(dasksim.pairwise_to_zarr(arrays, store=out), done)
 
 
+@pytest.mark.parametrize("key", ["zarr.json", "other/zarr.json", "naive/zarr.json"])
+def test_what_only_other_readers_need_is_mended(arrays, out, done, key):
+    (out / key).write_bytes(b"{}")
+    xr.testing.assert_identical(dasksim.open_result(out), done)
+    dasksim.pairwise_to_zarr(arrays, store=out)
+    for consolidated in (True, False):
+        xr.testing.assert_identical(xr.open_zarr(out, consolidated=consolidated), done)
+
+
 def test_fuzzed_metadata_gives_the_same_values_or_a_store_error(out, done):
-    draw, originals = random.Random(0), files(out)
-    documents = sorted(p for p in originals if p.name == "zarr.json" or "_receipts" in p.parts)
+    draw, originals = random.Random(0), {out / name: data for name, data in files(out).items()}
+    documents = sorted(p for p in originals if p.suffix == ".json" or "receipts" in p.parts)
     for _ in range(100):
-        path = draw.choice([out / "zarr.json", draw.choice(documents)])
+        path = draw.choice([out / RECORD, draw.choice(documents)])
         document = holder = json.loads(originals[path])
         key = draw.choice(list(holder))
         while isinstance(holder[key], dict) and holder[key] and draw.random() < 0.8:
@@ -237,7 +238,8 @@ def test_estimate_describes_the_run(arrays, out, solved):
     assert not solved
     dasksim.pairwise_to_zarr(arrays, store=out, variables=["distance", "naive"])
     assert guess.pairs == len(solved) == 21
-    assert guess.tiles == len(list((out / "_receipts").glob("*x*"))) == 6
+    assert guess.tiles == len(list((out / RECEIPTS).glob("*x*"))) == 6
+    assert guess.files == len(files(out))
     assert guess.disk == 2 * 8 * 49
     assert 0 < guess.time <= guess.core_time < 1
 
@@ -256,11 +258,91 @@ def test_a_function_resumes_only_under_a_key(arrays, tmp_path, out):
     np.testing.assert_allclose(result.kantorovich, expected(arrays[:5], metric=uphill)[1])
 
 
-def test_a_store_of_format_1_opens_and_grows(out, solved):
-    shutil.copytree(Path(__file__).parent / "result-format-1.zarr", out)
-    result = dasksim.open_result(out)
-    np.testing.assert_allclose(result.distance, squareform([1 / 5, 6 / 7, 3 / 5]))
-    assert result.other_kind.values.tolist() == ["x", "y", "x"]
-    sets = dasksim.from_arrays([[0.0, 2, 3], [0.0, 2, 4], [2.0, 3, 4], [5.0]], names=[*"abcd"])
-    dasksim.pairwise_to_zarr(sets, store=out, variables="distance")
-    assert sorted(solved) == [("a", "d"), ("b", "d"), ("c", "d")]
+def grow(sets, out, **options):
+    return dasksim.pairwise_to_zarr(sets, store=out, **options).distance.values
+
+
+@pytest.mark.parametrize("start", [5, 6], ids=["within a tile", "at an edge"])
+def test_a_backup_copied_over_a_grown_store_takes_none_of_its_tiles(rng, out, tmp_path, start):
+    old, first, second = ragged(rng, start), ragged(rng, 5), ragged(rng, 5)
+    grow(old, out)
+    backup = shutil.copytree(out, tmp_path / "backup")
+    grow(old + first, out)
+    shutil.copytree(backup, out, dirs_exist_ok=True)
+    np.testing.assert_allclose(grow(old + second, out), expected(old + second)[0], atol=1e-12)
+
+
+def test_tiles_of_a_copy_that_grew_by_other_sets_are_never_data(rng, out, tmp_path):
+    old, first, second = ragged(rng, 3), ragged(rng, 3), ragged(rng, 3)
+    grow(old, out)
+    grow(old + second, other := shutil.copytree(out, tmp_path / "other"))
+    grow(old + first, out)
+    for folder in (RECEIPTS, "distance"):
+        shutil.copytree(other / folder, out / folder, dirs_exist_ok=True)
+    with pytest.raises(StoreError, match="not the one that was written"):
+        dasksim.open_result(out).compute()
+    np.testing.assert_allclose(grow(old + first, out), expected(old + first)[0], atol=1e-12)
+
+
+def fussy(x, y):
+    if x[0] > 100 or y[0] > 100:
+        return np.nan
+    return np.abs(x - y).sum()
+
+
+def broken(x, y):
+    raise ZeroDivisionError
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "haversine", fussy, broken])
+def test_an_overwrite_that_is_refused_leaves_the_old_result(arrays, out, done, metric):
+    before = files(out)
+    sets = dasksim.from_arrays([*arrays, [[500.0, 500.0]]], labels={"kind": range(8)})
+    with pytest.raises((InputError, ZeroDivisionError)):
+        dasksim.pairwise_to_zarr(sets, store=out, metric=metric, overwrite=True)
+    xr.testing.assert_identical(dasksim.open_result(out), done)
+    xr.testing.assert_identical(xr.open_zarr(out), done)
+    assert files(out).keys() == before.keys()
+
+
+def test_growth_that_is_refused_leaves_the_old_result(arrays, out):
+    before = grow(arrays, out, metric="haversine")
+    with pytest.raises(InputError, match="latitude"):
+        grow([*arrays, [[500.0, 500.0]]], out, metric="haversine")
+    np.testing.assert_array_equal(dasksim.open_result(out).distance, before)
+
+
+def test_a_killed_overwrite_can_be_taken_back(arrays, out, done, solved, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("dasksim.api.filling.fill", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            grow(arrays[::-1], out, overwrite=True)
+    with pytest.raises(StoreError, match="unfinished"):
+        dasksim.open_result(out)
+    np.testing.assert_array_equal(grow(arrays, out, overwrite=True), done.distance)
+    assert not solved
+
+
+def test_heavy_pairs_do_not_make_many_files():
+    with tiles(time="2s"):
+        size = dasksim.estimate(da.zeros((300, 20_000, 7)))
+    assert 2 * size.files < 20_000  # an overwrite holds two results for a while
+
+
+@pytest.mark.parametrize("cross", [False, True])
+def test_a_result_that_outgrows_its_tiles_is_copied_into_larger_ones(
+    rng, out, solved, monkeypatch, cross
+):
+    monkeypatch.setattr("dasksim.io.stores.jobs.MOST_FILES", 100)
+    arrays = ragged(rng, 20)
+    for count in (8, 20):
+        solved.clear()
+        sets = arrays[:count], arrays[:count] if cross else None
+        result = dasksim.pairwise_to_zarr(*sets, store=out)
+        assert len(files(out)) <= 100
+    assert all(max(pair) >= 8 for pair in solved)
+    np.testing.assert_allclose(result.distance, expected(arrays)[0], atol=1e-12)
+    xr.testing.assert_identical(xr.open_zarr(out), result)
