@@ -37,7 +37,7 @@ test-lowest:
 	uv pip install --quiet --python $(VENV)-lowest -c $(VENV)-lowest/pins.txt --editable ".[test]"
 	$(VENV)-lowest/bin/pytest $(PYTEST_FLAGS)
 
-# Needs root, and Debian's slurm-wlm, munge, openmpi-bin and iproute2.
+# Needs root, and Debian's slurm-wlm, munge, bindfs, openmpi-bin and iproute2.
 test-deploy: $(VENV)/.has-deploy-test
 	PATH="$(BIN):$$PATH" deploy/sandbox.sh pytest tests/deploy
 

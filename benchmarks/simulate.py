@@ -24,9 +24,11 @@ import dasksim
 from benchmarks.cluster import cluster, into_store
 from benchmarks.timing import header, row, timed
 from dasksim import measures, metrics, solvers
+from dasksim.api.filling import writing_graph
 from dasksim.api.request import Request
-from dasksim.engine.execute import writing_graph
+from dasksim.api.resuming import stored_grid
 from dasksim.io.stores.location import locate
+from dasksim.io.stores.locks import exclusive
 from dasksim.io.stores.results import StoredResult
 from dasksim.io.stores.tiles import Tiles
 
@@ -72,16 +74,17 @@ def cell_cost(folder):
     """Seconds to lay out and write one pair's five variables and their mirror images."""
     with dask.config.set({"dasksim.tile-side": 400}):
         dasksim.pairwise_to_zarr(gaussian([1] * 401), store=folder / "cells.zarr", progress=False)
-    tiles = StoredResult.open(locate(folder / "cells.zarr")).tiles
+    stored = StoredResult.open(locate(folder / "cells.zarr"))
     values = np.random.default_rng(0).random((5, 400, 400))
-    return timed(lambda: tiles.write((0, 1), values))[0] / 400**2
+    with exclusive(stored.location) as location:
+        return timed(lambda: stored.job.tiles(location).write((0, 1), values))[0] / 400**2
 
 
 def plan(counts):
     sets = dasksim.from_ragged(da.zeros((counts.sum(), DIMS), chunks=-1), counts)
-    job = Request.of(sets, None, measures.resolve(tolerance=0)).job
-    tiles = Tiles(locate("unused"), "", job.planner.grid(coarse=True), job.measure.variables)
-    return writing_graph(job, tiles, tiles.short({}))[0]
+    request = Request.of(sets, None, measures.resolve(tolerance=0))
+    tiles = Tiles(locate("unused"), stored_grid(request), (), ())
+    return writing_graph(request.job, tiles, tiles.short({}), {})[0]
 
 
 def solving_times(graph, counts, costs):

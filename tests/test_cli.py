@@ -18,6 +18,7 @@ from dasksim.errors import InputError
 from dasksim.intervals.policy import Policy
 from tests.engine.helpers import expected, ragged, tiles
 from tests.engine.processes import Run
+from tests.io.stores.helpers import receipt
 
 NAMES = ["=1+1", "<script>", "a/b", "007", "Zoë", "-5"]
 
@@ -106,7 +107,7 @@ def test_export_refuses_what_the_store_lacks():
     with tiles(3):
         cli("pairwise sets.zarr -o out.zarr --variables distance")
     assert "choose one or more of distance" in cli("export out.zarr -o m.csv --variables naive", 1)
-    Path("out.zarr/_receipts/0.1-3x3").unlink()
+    receipt(Path("out.zarr"), "0.1").unlink()
     assert "unfinished" in cli("export out.zarr -o m.csv", 1)
 
 
@@ -214,7 +215,7 @@ def test_info_and_verify_follow_a_store(tmp_path):
     assert "intact" in cli("verify sets.zarr")
     assert "finished: 15 pairs in 3 tiles" in cli("info out.zarr")
     assert "20 pairs agree, 0 disagree, 0 unchecked" in cli("verify out.zarr")
-    (tmp_path / "out.zarr/_receipts/0.1-3x3").unlink()
+    receipt(tmp_path / "out.zarr", "0.1").unlink()
     assert "unfinished: 6 of 15 pairs (40%), 2 of 3 tiles" in cli("info out.zarr")
     assert "18 pairs agree" in cli("verify out.zarr", 1)
     (tmp_path / "out.zarr/upper/c/1/1").write_bytes(b"")

@@ -7,6 +7,7 @@ import numpy as np
 
 from dasksim.collection.naming import distinct
 from dasksim.collection.preprocessing import as_record, from_record
+from dasksim.collection.stored import StoredSource
 from dasksim.collection.views import Transformed, reordered
 from dasksim.core.arrays import equal_weights
 from dasksim.core.block import Array, Block, Fields
@@ -20,7 +21,6 @@ from dasksim.core.preprocessing import (
     differently_treated,
 )
 from dasksim.core.source import Source
-from dasksim.collection.stored import StoredSource
 from dasksim.errors import InputError
 from dasksim.io.stores.catalog import Catalog
 

@@ -6,19 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from dasksim.core.block import Array, title
+from dasksim.core.block import Array, Fields, take_rows, title
+from dasksim.core.digests import SPAN_BYTES
 from dasksim.core.graph import nested
+from dasksim.core.lazy import Lazy
 from dasksim.core.names import Columns
-from dasksim.core.source import (
-    SPAN_BYTES,
-    Fields,
-    Lazy,
-    RaggedSource,
-    chunks_holding,
-    overlaps,
-    put_rows,
-    take_rows,
-)
+from dasksim.core.ranges import chunks_holding, overlaps, put_rows
+from dasksim.core.source import RaggedSource
 from dasksim.errors import StoreError
 from dasksim.io.stores.arrays import BadChunkError, StoredArray, read_chunks, rows_of_chunk
 from dasksim.io.stores.catalog import Catalog

@@ -7,20 +7,10 @@ import numpy as np
 from dask.task_spec import DataNode
 
 from dasksim.collection.stored import StoredSource
-from dasksim.core.block import Block
-from dasksim.core.source import (
-    Fields,
-    Lazy,
-    Source,
-    field_dims,
-    fields_of,
-    hash_spans,
-    join_fields,
-    join_hashes,
-    span_rows,
-    take_fields,
-    token_of,
-)
+from dasksim.core.block import Block, Fields, join_fields, take_fields
+from dasksim.core.digests import hash_spans, join_hashes, span_rows
+from dasksim.core.lazy import Lazy, token_of
+from dasksim.core.source import Source, field_dims
 from dasksim.io.stores.arrays import StoredArray, checksum, write_chunks
 from dasksim.io.stores.catalog import Written
 from dasksim.io.stores.location import Location
@@ -88,7 +78,7 @@ def _resume(
 def _carry(parts: list[Any], count: int) -> Fields:
     *earlier, block = parts
     first = max(0, len(block.points) - count)
-    tail = {field: values[first:].copy() for field, values in fields_of(block).items()}
+    tail = {field: values[first:].copy() for field, values in block.fields.items()}
     return join_fields([*earlier, tail])
 
 
@@ -96,7 +86,7 @@ def _write_piece(
     parts: tuple[Fields, Block], location: Location, arrays: tuple[StoredArray, ...], chunk: int
 ) -> tuple[Any, list[list[int]]]:
     carry, block = parts
-    fields, step, held = fields_of(block), arrays[0].step, len(carry["points"])
+    fields, step, held = block.fields, arrays[0].step, len(carry["points"])
     rows, chunks, checksums = held + len(block.points), [], []
     is_last = chunk * step + rows == arrays[0].shape[0]
     for number, first in enumerate(range(0, rows if is_last else rows - rows % step, step), chunk):

@@ -81,6 +81,8 @@ class StoredArray:
             and array.dtype in _DTYPES
             and array.separator in ("/", ".")
             and 0 < len(array.shape) == len(array.dims) == len(array.chunks) <= 8
+            and all(isinstance(dim, str) for dim in array.dims)
+            and type(array.matrix) is bool
             and all(type(size) is int and 0 < size < 2**48 for size in sizes)
             and 8 * math.prod(array.chunks) <= _LARGEST_CHUNK
         ):
@@ -174,7 +176,10 @@ def write_chunks(location: Location, chunks: Iterable[tuple[StoredArray, Positio
         region = array._region(position, array.chunks)
         return _opened(root, array, metadata).setitem(region, values)
 
-    jobs = [(a, at, padded(values, a.chunks, _fill(a.dtype, a.matrix)), _metadata(a)) for a, at, values in chunks]
+    jobs = [
+        (a, at, padded(values, a.chunks, _fill(a.dtype, a.matrix)), _metadata(a))
+        for a, at, values in chunks
+    ]
     location.check_lock()
     location.each("write", write, jobs)
 

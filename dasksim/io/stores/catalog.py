@@ -97,8 +97,7 @@ def commit(
 
 
 def _anew(writer: Writer, name: str, values: Array, dims: tuple[str, ...]) -> _Planned:
-    step = _STEP if dims == ("set",) else min(len(values), _STEP)
-    array = StoredArray.like(name, values, dims, step)
+    array = StoredArray.like(name, values, dims, min(len(values), _STEP))
     return _Planned(array.beside(writer.record.arrays), [], values)
 
 

@@ -1,4 +1,4 @@
-"""What the record of a collection store says (docs/collection-format.md), and reading by it."""
+"""What the record of a collection store says (docs/store-format.md), and reading by it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

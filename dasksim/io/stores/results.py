@@ -101,7 +101,7 @@ def begin(
     names = arrays.array_names(coords, fixed, {name: each.array.name for name, each in old.items()})
     planned = {}
     for name, (dim, values) in coords.items():
-        array = StoredArray.like(names[name], values, [dim], _COORDINATE_CHUNK)
+        array = StoredArray.like(names[name], values, [dim], min(len(values), _COORDINATE_CHUNK))
         new = Coordinate(array.beside(kept.arrays if kept else ()), fingerprint(values.tolist()))
         is_same = name in old and (old[name].digest, old[name].array.dims) == (new.digest, (dim,))
         planned[name] = old[name] if is_same and old[name].array.dtype == array.dtype else new

@@ -183,4 +183,7 @@ def _group_document(attributes: dict[str, Any]) -> bytes:
 def _skeleton() -> dict[str, bytes]:
     """The nodes that hold our own files."""
     empty = StoredArray(FILES, "uint8", (0,), ("file",), (1,))
-    return {f"{GROUP}/{METADATA}": _group_document({}), f"{FILES}/{METADATA}": json.dumps(empty.document({})).encode()}
+    return {
+        f"{GROUP}/{METADATA}": _group_document({}),
+        f"{FILES}/{METADATA}": json.dumps(empty.document({})).encode(),
+    }

@@ -13,8 +13,8 @@ import xarray as xr
 import zarr
 
 import dasksim
-from dasksim.core.lazy import Lazy
 from dasksim.collection.stored import verify
+from dasksim.core.lazy import Lazy
 from dasksim.errors import InputError, StoreError
 from dasksim.io.stores.record import RECORD
 from tests.collection.helpers import assert_holds

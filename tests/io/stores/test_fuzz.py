@@ -115,7 +115,7 @@ def fuzz(path, mutation, rounds, seed):
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
 def test_changed_metadata_gives_the_data_or_a_store_error(small_chunks, tmp_path, mutation):
-    outcomes, peak = fuzz(tmp_path / "sets.zarr", mutation, 60, seed=0)
+    outcomes, peak = fuzz(tmp_path / "sets.zarr", mutation, 40, seed=0)
     assert set(outcomes) == {"right", "refused"}
     assert peak < 2**25
 

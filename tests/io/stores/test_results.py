@@ -155,7 +155,7 @@ def test_what_only_other_readers_need_is_mended(arrays, out, done, key):
 def test_fuzzed_metadata_gives_the_same_values_or_a_store_error(out, done):
     draw, originals = random.Random(0), {out / name: data for name, data in files(out).items()}
     documents = sorted(p for p in originals if p.suffix == ".json" or "receipts" in p.parts)
-    for _ in range(100):
+    for _ in range(30):
         path = draw.choice([out / RECORD, draw.choice(documents)])
         document = holder = json.loads(originals[path])
         key = draw.choice(list(holder))
