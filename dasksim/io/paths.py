@@ -4,12 +4,15 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from dasksim.errors import InputError
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xyz", ".pts", ".asc")
+#: Text whose format says that the first three numbers of a row are a position.
+SCANS = (".xyz", ".pts")
 WORKBOOKS = (".xlsx", ".xlsm")
 #: The second is how Excel marks a workbook that is open.
 _HIDDEN = (".", "~$")
@@ -22,11 +25,6 @@ def suffix(path: Path | str) -> str:
     if name.endswith(".gz") and name[:-3].endswith(TEXT):
         name = name[:-3]
     return name[name.rfind(".") :] if "." in name else ""
-
-
-def is_scan(path: Path) -> bool:
-    """Whether the format itself says that the first three numbers of a row are a position."""
-    return suffix(path) in (".xyz", ".pts")
 
 
 def stem(name: str) -> str:
@@ -44,14 +42,14 @@ def expand(paths: Any, known: Collection[str]) -> tuple[list[Path], list[Path]]:
             raise InputError(f"expected a file, a folder or a glob, not {given!r:.60}")
         path = Path(given).expanduser()
         entries = [path] if path.is_file() or _is_one_table(path) else _entries(path)
-        found = {each: _is_data(each, known, asked=each is path) for each in entries}
-        if not any(found.values()):
+        found = [_is_data(each, known, asked=each is path) for each in entries]
+        if not any(found):
             raise InputError(
                 f"{path} {'is' if path.is_file() else 'has'} no file of a kind that dasksim reads; "
                 f"those end in {', '.join(known)}"
             )
-        files += [each for each, wanted in found.items() if wanted]
-        others += [each for each, wanted in found.items() if not wanted]
+        files += compress(entries, found)
+        others += [each for each, wanted in zip(entries, found, strict=True) if not wanted]
     if not files:
         raise InputError("no files were given")
     seen: set[str] = set()
@@ -99,6 +97,6 @@ def _is_one_table(path: Path) -> bool:
 
 
 def _is_data(path: Path, known: Collection[str], *, asked: bool) -> bool:
-    if path.is_dir():
+    if os.path.isdir(path):
         return asked or suffix(path) in (".parquet", ".pq")
     return suffix(path) in known and (asked or not _ABOUT_THE_DATA.fullmatch(path.name))

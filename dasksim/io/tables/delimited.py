@@ -16,7 +16,7 @@ import pyarrow.csv
 from dasksim.core.block import Array, counted
 from dasksim.core.cancel import checkpoint
 from dasksim.errors import InputError
-from dasksim.io.paths import WORKBOOKS, is_scan, suffix
+from dasksim.io.paths import SCANS, WORKBOOKS, suffix
 from dasksim.io.tables.layout import Layout, examine
 from dasksim.io.tables.numerals import Numerals, is_huge
 from dasksim.io.tables.table import Batch, Keys, Options, Table
@@ -49,8 +49,8 @@ class TextReader:
         self.layout: Layout | None = None
 
     def __call__(self, path: Path) -> Table:
-        options, is_workbook = self.options, suffix(path) in WORKBOOKS
-        text = table_of(path, options) if is_workbook else Text.of(path, options.encoding)
+        options, kind = self.options, suffix(path)
+        text = table_of(path, options) if kind in WORKBOOKS else Text.of(path, options.encoding)
         if self.layout is None or not self.layout.fits(text):
             self.layout = examine(text, options)
         layout = self.layout
@@ -60,7 +60,7 @@ class TextReader:
             lambda numbers, keys: _Pass(text, layout, options, numbers, keys).batches(),
             layout.numeric,
             layout.named,
-            scan=is_scan(path),
+            scan=kind in SCANS,
         )
 
 

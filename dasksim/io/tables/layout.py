@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dasksim.core.block import counted
 from dasksim.core.names import folded
 from dasksim.errors import InputError
-from dasksim.io.paths import is_scan
+from dasksim.io.paths import SCANS, suffix
 from dasksim.io.tables.table import Options
 from dasksim.io.tables.text import NUMBER, SPACES, Head, Record, Text, records, usual
 
@@ -43,7 +43,7 @@ class Layout(NamedTuple):
             return False
         if self.heading is not None:
             return above[-1] == self.heading
-        return row.numbers == row.cells and not counts_up(row.cells) and not self.skip
+        return not self.skip and row.numbers == row.cells and not counts_up(row.cells)
 
 
 def examine(text: Text, options: Options) -> Layout:
@@ -94,7 +94,7 @@ def _may_name(head: Head, row: Record, points: list[Record], width: int) -> bool
     """Whether a line of words may be the header. Between spaces, any title is a row of words."""
     if {"x", "y"} <= set(map(folded, row.cells)) and not row.is_comment:
         return True
-    if head.separator == SPACES and (row.is_comment or is_scan(head.path)):
+    if head.separator == SPACES and (row.is_comment or suffix(head.path) in SCANS):
         return row.filled == width and "x" in map(folded, row.cells)
     if row.filled == width or row.is_comment or not points:
         return row.filled == width
@@ -165,7 +165,7 @@ def _declared_count(
                 f"{head.path}, line {row.line} has {counted(row.filled, 'cell')} but the table has "
                 f"{width}; if the table begins further down, {_SAY_HEADER}"
             )
-    return int(counts[0].cells[0]) if counts and is_scan(head.path) else None
+    return int(counts[0].cells[0]) if counts and suffix(head.path) in SCANS else None
 
 
 def _is_numeric(rows: list[Record], column: int, is_named: bool) -> bool:

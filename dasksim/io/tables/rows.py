@@ -127,9 +127,12 @@ def _stack(columns: list[Array] | Array, points: Array) -> None:
 
 def _is_clean(choice: Choice, batch: Batch) -> bool:
     """Whether every row is sure to be usable."""
-    arrays = [batch.numbers] if isinstance(batch.numbers, np.ndarray) else batch.numbers
-    return (
-        all(_finite(values).all() for values in arrays if _may_lack(values))
+    if isinstance(batch.numbers, np.ndarray):
+        is_finite = np.isfinite(batch.numbers).all()
+    else:
+        is_finite = all(_finite(values).all() for values in batch.numbers if _may_lack(values))
+    return bool(
+        is_finite
         and (choice.weight is None or batch.numbers[-1].min(initial=0) >= 0)
         and (choice.by is None or None not in batch.keys[-1].values)
     )
