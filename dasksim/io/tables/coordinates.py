@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from dasksim.core.names import listed
 from dasksim.errors import InputError
 from dasksim.io.tables.judging import Verdict, judge
@@ -52,7 +54,8 @@ def choose(table: Table, options: Options) -> Choice:
             f"{table.title} has no column of numbers among {listed(table.header)}{IF_A_SHEET}"
         )
     if table.usual is None:
-        verdict = judge(table, candidates)
+        with np.errstate(over="ignore", invalid="ignore"):  # steps between the largest floats
+            verdict = judge(table, candidates)
     else:
         verdict = Verdict([column for column in table.usual if column not in taken], {})
     unasked = by is not None and not table.explicit

@@ -128,7 +128,7 @@ def _stack(columns: list[Array] | Array, points: Array) -> None:
 def _is_clean(choice: Choice, batch: Batch) -> bool:
     """Whether every row is sure to be usable."""
     if isinstance(batch.numbers, np.ndarray):
-        is_finite = np.isfinite(batch.numbers).all()
+        is_finite = bool(np.isfinite(batch.numbers).all())
     else:
         is_finite = all(_finite(values).all() for values in batch.numbers if _may_lack(values))
     return bool(
