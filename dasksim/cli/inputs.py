@@ -1,5 +1,6 @@
 """Stores and users' files as the inputs of commands."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +106,13 @@ def load(
             sides[n] = _beside_files(stores[n], asked, as_is)
         else:
             sides[n] = asked.applied(stores[n], fitted)
-    return [sides[n] for n in range(len(groups))]
+    found = [sides[n] for n in range(len(groups))]
+    return _of_one_size(found, seed) if asked.subsample == "smallest" and found[1:] else found
+
+
+def _of_one_size(sides: list["Collection"], seed: int) -> list["Collection"]:
+    size = min(int(side.counts.min()) for side in sides)
+    return [side.subsample(size, seed=seed) if side.counts.max() > size else side for side in sides]
 
 
 def _is_store(argument: str) -> bool:
@@ -150,24 +157,17 @@ def _from_files(
     as_is: bool,
 ) -> "Collection":
     """Read files, repeat the store's transforms, and then do what else was asked."""
-    known = None if store is None else store.preprocessing
-    if store is not None and known is not None and known.steps and not as_is:
-        extra = (known.reading or {}).get("extra", [])
+    if store is not None and store.preprocessing.steps and not as_is:
         if asked.columns and not _is_narrower(asked.columns, store):
             reading, asked = reading | {"columns": asked.columns}, asked._replace(columns=None)
-        if known.named("compensate"):
-            reading = reading | {"compensate": True}
-        try:
-            sets = _read(arguments, reading, extra, store)[0].prepared_like(store)
-        except InputError as error:
-            advice = "If the files have had that already, pass --as-is"
-            raise InputError(f"{error}. {store.location} has had {known}. {advice}") from None
+        read, sets = _read_like(store, arguments, reading, asked.drop_empty)
     else:
         reading = reading | {"columns": asked.columns}
-        sets, dims = _read(arguments, reading, asked.gated, None if as_is else store)
-        names = sets.columns or [str(column) for column in range(sets.dims)]
+        read, dims = _read(arguments, reading, asked.gated, None if as_is else store)
+        sets, names = read, read.columns or [str(column) for column in range(read.dims)]
         asked = asked._replace(columns=list(names[:dims]) if dims < sets.dims else None)
     sets = asked.applied(sets, None if as_is else fitted)
+    _report_left_out(read, sets)
     if store is not None and as_is:
         return sets.prepared_like(store, apply=False)
     if store is not None and not store.preprocessing.is_known:
@@ -176,6 +176,36 @@ def _from_files(
     if steps := sets.preprocessing.steps:
         click.echo(f"  transforms: {', '.join(map(str, steps))}", err=True)
     return sets
+
+
+def _read_like(
+    store: "Collection", arguments: tuple[str, ...], reading: dict[str, Any], drop_empty: bool
+) -> tuple["Collection", "Collection"]:
+    """Files as they were read, and after the store's transforms."""
+    known = store.preprocessing
+    reading = reading | ({"compensate": True} if known.named("compensate") else {})
+    gates = {"drop_empty": True} if drop_empty else {}
+    steps = [
+        s._replace(settings={**s.settings, **gates}) if s.name == "where" else s
+        for s in known.steps
+    ]
+    reference = replace(store, preprocessing=replace(known, steps=tuple(steps)))
+    try:
+        read, _ = _read(arguments, reading, (known.reading or {}).get("extra", []), store)
+        return read, read.prepared_like(reference)
+    except InputError as error:
+        advice = "if the files have had that already, pass --as-is"
+        raise InputError(f"{error}\n{store.location} has had {known}; {advice}") from None
+
+
+def _report_left_out(before: "Collection", after: "Collection") -> None:
+    """Name the sets that a gate has emptied. Pools have other names."""
+    from dasksim.core.names import listed
+
+    if len(after) < len(before) and not after.preprocessing.named("pool"):
+        kept = set(after.names.tolist())
+        lost = [name for name in before.names.tolist() if name not in kept]
+        click.echo(f"  sets left out: {listed(lost, 12)}", err=True)
 
 
 def _is_narrower(columns: list[str], store: "Collection") -> bool:

@@ -46,6 +46,7 @@ options = together(
         metavar="CONDITION",
         help="Keep the points that meet it, as in 'CD45 > 900 and FSC-A < 2e5'.",
     ),
+    click.option("--drop-empty", is_flag=True, help="Leave out sets in which no point meets it."),
     click.option(
         "--arcsinh",
         metavar="COFACTOR",
@@ -77,6 +78,7 @@ class Transforms(NamedTuple):
     """What was asked, in the order in which it is done."""
 
     where: str | None
+    drop_empty: bool
     columns: list[str] | None
     arcsinh: dict[str, Any] | None
     pool: str | None
@@ -100,7 +102,7 @@ class Transforms(NamedTuple):
             return value is not None and value not in done
 
         if self.where is not None and lacks("where", "condition", self.where.strip()):
-            sets = sets.where(self.where)
+            sets = sets.where(self.where, drop_empty=self.drop_empty)
         if self.columns and find_columns(sets, self.columns) != list(range(sets.dims)):
             sets = sets.select_columns(self.columns)
         if self.arcsinh is not None:

@@ -98,13 +98,14 @@ def where(sets: "Collection", condition: str, *, drop_empty: bool = False) -> "C
     parsed = parse_condition(condition)
     places = {name: find_columns(sets, [name])[0] for name in parsed.names}
     kept = Filtered(sets.source, partial(parsed.holds, places), repr((parsed, places)))
-    found = sets._derived(Step("where", {"condition": condition.strip()}), kept)
+    settings = {"condition": condition.strip(), **({"drop_empty": True} if drop_empty else {})}
+    found = sets._derived(Step("where", settings), kept)
     if kept.massive.all():
         return found
     if drop_empty and kept.massive.any():
         return found[kept.massive]
     empty = sets.names[~kept.massive].tolist()
-    advice = "; where(..., drop_empty=True) leaves them out" * bool(kept.massive.any())
+    advice = "; drop_empty=True (--drop-empty) leaves them out" * bool(kept.massive.any())
     raise InputError(
         f"no point{' with weight' * kept.weighted} meets {condition!r:.200} in "
         f"{counted(len(empty), 'set')}: {listed(empty, 5)}{advice}"

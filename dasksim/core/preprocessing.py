@@ -33,8 +33,8 @@ class Step(NamedTuple):
         return f"{self.name}({text:.200}{'...' * (len(text) > 200)})" if text else self.name
 
     def same_as(self, other: "Step") -> bool:
-        """Whether it treats points alike. The seed of a sample does not matter."""
-        mine, theirs = ({**step.settings, "seed": None} for step in (self, other))
+        """Whether it treats points alike. A seed, or what becomes of empty sets, is no matter."""
+        mine, theirs = ({**step.settings, "seed": 0, "drop_empty": 0} for step in (self, other))
         if (self.name, mine) != (other.name, theirs):
             return False
         return self.fit is other.fit or bool(self.fit.digest == other.fit.digest)

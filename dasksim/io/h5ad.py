@@ -24,8 +24,9 @@ LARGEST_PANEL = 500
 #: What converters of FCS files keep in ``var``; and channels that only a cytometer has.
 _FCS_KEYWORD = re.compile(r"channel|\$?pn[nsbr]", re.IGNORECASE)
 _FCS_CHANNEL = re.compile(
-    r"(.*[\W_])?(time|event|[fs]sc|t[lm]sw)([\W_].*)?|hdr-.*|fl\d+-[ahw]|[a-z]{1,2}\d{2,3}di",
-    re.IGNORECASE,
+    r"""(.*[\W_])? (time|event|[fs]sc|t[lm]sw) ([\W_].*)? | (?-i:.*[a-z]Time)
+    | hdr-.* | fl\d+-[ahw] | [a-z]{1,2}\d{2,3}di""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 

@@ -63,8 +63,8 @@ def _for_plyfile(header: bytes) -> bytes:
 def _check_lines(path: Path, header: bytes) -> None:
     """In text, each vertex or face is a line."""
     declared = sum(int(element[3]) for element in _ELEMENT.finditer(header))
-    with path.open(encoding="latin-1") as file:
-        file.buffer.seek(len(header))
+    with path.open(encoding="latin-1", newline="") as file:
+        file.read(len(header))
         found = sum(not line.isspace() for line in file) - 1
     if found != declared:
         raise InputError(f"{path} declares {declared:,} vertices and faces, but has {found:,}")

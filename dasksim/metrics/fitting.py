@@ -14,6 +14,7 @@ from dasksim.core.joining import join_sets
 from dasksim.core.lazy import DaskChunks, Lazy, compute
 from dasksim.core.names import Columns
 from dasksim.core.pointset import BaseCollection, PointSet, as_pointset
+from dasksim.core.preprocessing import identities
 from dasksim.core.run import on_threads
 from dasksim.errors import InputError
 from dasksim.metrics.kernels.scatter import scatter
@@ -66,7 +67,8 @@ def measure_spread(
         raise InputError("a fit needs at least two points of positive weight")
     if not np.isfinite(total.spread).all():
         raise InputError("the points' variance overflows float64: rescale them")
-    return total.anchor + total.shift, total.spread / (1 - ddof * total.concentration), x.columns
+    columns = tuple(identities(x)) or None  # a marker may be on another channel elsewhere
+    return total.anchor + total.shift, total.spread / (1 - ddof * total.concentration), columns
 
 
 def _flat(x: Any) -> tuple[Fields, PointSet]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from dasksim.core.arrays import read_only
 from dasksim.core.block import Array, Block
-from dasksim.core.names import Columns, Coordinates, as_columns, column_order
+from dasksim.core.names import Columns, Coordinates, as_columns
+from dasksim.core.preprocessing import UNKNOWN, Panel, marker_order
 from dasksim.errors import InputError
 from dasksim.metrics.base import check_dims
 from dasksim.metrics.centered import CenteredMetric
@@ -52,7 +53,8 @@ class LinearMetric(CenteredMetric):
 
     def matched(self, data: Coordinates) -> Self:
         self._check_dims(data.dims)
-        order = column_order(data, self, "the data", "the metric")
+        given = Panel(data.dims, data.columns, getattr(data, "preprocessing", UNKNOWN))
+        order = marker_order(given, Panel(self.dims, self.columns), ("the data", "the metric"))
         if order == self._order or not data.columns:
             return self
         ours = self._order or slice(None)

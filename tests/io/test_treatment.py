@@ -128,3 +128,11 @@ def test_tables_are_read_as_those_of_the_store_were(run, tmp_path):
         (tmp_path / f"{name}.csv").write_text("x,y,w\n1,2,5\n3,9,1\n")
     run("pack a.csv --columns x --weight w -o t.zarr")
     assert json.loads(run("compare b.csv t.zarr --json").stdout)["distance"] == 0
+
+
+def test_sets_that_a_gate_empties(run, low):
+    gate = "--where 'CD3 > 2000'"
+    assert "--drop-empty" in run(f"pack tubes -o t.zarr {gate}", status=1).stderr
+    run(f"pack tubes/high.fcs -o t.zarr {gate}")
+    assert "--drop-empty" in run("nearest tubes t.zarr -k 1", status=1).stderr
+    assert "sets left out: 'low'" in run("nearest tubes t.zarr -k 1 --drop-empty").stderr

@@ -50,7 +50,7 @@ class _Channel(NamedTuple):
             raw = np.pad(raw, ((0, 0), (0, spare) if self.order == "<" else (spare, 0)))
         values: Array = raw.view(f"{self.order}u{raw.shape[1]}")[:, 0]
         if 1 < self.range < 256**self.size:  # the bits above the range are flags
-            return values & (2 ** math.ceil(math.log2(self.range)) - 1)
+            values = values & (2 ** math.ceil(math.log2(self.range)) - 1)
         return values
 
 
@@ -93,17 +93,30 @@ def _table(data: DataSet, compensate: bool) -> Table:
 
     def chunks(columns: list[int]) -> Iterator[Array]:
         step = batch_rows(16 * len(channels))  # few enough events to stay in the cache
+        places = [place for place, column in enumerate(columns) if column in mixed]
+        weights = unmixing[:, [mixed.index(columns[place]) for place in places]]
         for start in range(0, len(events), step):
             part = events[start : start + step]
-            true = {}
-            if compensate:
-                observed = np.array([channels[column].linear(part) for column in mixed])
-                true = dict(zip(mixed, unmixing @ observed, strict=True))
-            yield np.array([true[c] if c in true else channels[c].linear(part) for c in columns])
+            values = _linear(part, channels, columns)
+            if places:
+                values[:, places] = _linear(part, channels, mixed) @ weights
+            yield values.T
 
     kinds = [keywords.get(f"$P{n}TYPE", "").lower() for n in numbers]
     measured = [column for column, kind in enumerate(kinds) if kind not in _BOOKKEEPING]
     return typed_table(data.title, names, chunks, measured, cytometry=True, aliases=markers)
+
+
+def _linear(events: Array, channels: list[_Channel], columns: list[int]) -> Array:
+    """Some channels of (n, width) bytes, as (n, len(columns)) numbers."""
+    kind, _, size, order, *_ = channels[0]
+    if kind not in "FD" or any(channel.kind != kind for channel in channels):
+        return np.array([channels[column].linear(events) for column in columns]).T
+    # The usual case, all floats, is quicker a row at a time.
+    values: Array = events.view(f"{order}f{size}").take(columns, axis=1).astype(np.float64)
+    if (gains := [channels[column].gain for column in columns]) != [1] * len(gains):
+        values /= gains
+    return values
 
 
 def _channels(data: DataSet) -> list[_Channel]:
@@ -159,7 +172,7 @@ def _byte_order(data: DataSet) -> str:
 
 
 def _unmixing(data: DataSet, names: list[str], markers: list[str]) -> tuple[list[int], Array]:
-    """The channels that spill into each other, and the matrix that parts a column of them."""
+    """The channels that spill into each other, and the matrix that parts a row of them."""
     keyword = next((key for key in _SPILLOVER if data.keywords.get(key, "0") != "0"), None)
     advice = "; if it is compensated already or needs no compensation, read it without"
     if keyword is None:
@@ -181,4 +194,4 @@ def _unmixing(data: DataSet, names: list[str], markers: list[str]) -> tuple[list
     if len(set(mixed)) < size:
         raise InputError(f"{data.title}: its {keyword} names a channel twice")
     # Row i of the matrix is how dye i shows in each channel: observed = true @ spillover.
-    return mixed, np.linalg.inv(spillover).T
+    return mixed, np.linalg.inv(spillover)
