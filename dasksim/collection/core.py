@@ -117,12 +117,13 @@ class Collection(BaseCollection):
     @property
     def points(self) -> MaybeLazy:
         """All points as an (N, d) Dask array. A chunk is whole sets, or part of one large set."""
-        return self._arrays["points"]
+        return self._arrays["points"].copy()  # a user may assign to it
 
     @property
     def weights(self) -> MaybeLazy:
         """All weights as they were given, as an (N,) Dask array; ones if there were none."""
-        return self._arrays["weights"] if self.source.weighted else equal_weights(self.points)
+        weighted = self.source.weighted
+        return self._arrays["weights"].copy() if weighted else equal_weights(self.points)
 
     @cached_property
     def _arrays(self) -> Fields:
@@ -310,7 +311,7 @@ class Collection(BaseCollection):
         """
         import xarray
 
-        fields = {key: (field_dims(key, array), array) for key, array in self._arrays.items()}
+        fields = {key: (field_dims(key, each), each.copy()) for key, each in self._arrays.items()}
         counts = ("set", self.counts, {"sample_dimension": "point"})
         coords: dict[str, Any] = {key: ("set", values) for key, values in self.labels.items()}
         if self.columns:

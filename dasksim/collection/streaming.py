@@ -8,9 +8,9 @@ from dask.task_spec import DataNode
 
 from dasksim.collection.stored import StoredSource
 from dasksim.core.block import Block, Fields, join_fields, take_fields
-from dasksim.core.digests import hash_spans, join_hashes, span_rows
+from dasksim.core.digests import hash_spans, span_rows
 from dasksim.core.lazy import Lazy, token_of
-from dasksim.core.source import Source, field_dims
+from dasksim.core.source import Source, field_dims, join_hashes
 from dasksim.io.stores.arrays import StoredArray, checksum, write_chunks
 from dasksim.io.stores.catalog import Written
 from dasksim.io.stores.location import Location

@@ -148,8 +148,10 @@ def private(array: MaybeLazy) -> MaybeLazy:
 
 
 def read_only(array: MaybeLazy) -> MaybeLazy:
-    """A view for users, whose ``writeable`` flag cannot be turned back on."""
-    return np.asarray(array.data.toreadonly()) if type(array) is np.ndarray else array
+    """A view for users, whose ``writeable`` flag cannot be turned on; of a Dask array, a copy."""
+    if type(array) is np.ndarray:
+        return np.asarray(array.data.toreadonly())
+    return None if array is None else array.copy()
 
 
 def equal_weights(points: MaybeLazy) -> MaybeLazy:
@@ -201,7 +203,8 @@ def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:
     if hasattr(value, "to_dask_array"):
         value = value.to_dask_array()
     if hasattr(value, "__dask_graph__") and hasattr(value, "chunks"):
-        return value.copy().compute_chunk_sizes() if np.isnan(value.shape).any() else value
+        value = value.copy()  # assigning to a Dask array changes its graph in place
+        return value.compute_chunk_sizes() if np.isnan(value.shape).any() else value
     if is_zarr(value):
         import dask.array as da
 

@@ -59,9 +59,9 @@ class PointSet:
     array([0.25, 0.75])
     """
 
-    __slots__ = ("_fields", "columns", "preprocessing", "reduction")
+    __slots__ = ("_columns", "_fields", "preprocessing", "reduction")
     _fields: Fields
-    columns: Columns
+    _columns: Columns
     preprocessing: Preprocessing
     reduction: Mapping[str, Any] | None
 
@@ -70,7 +70,7 @@ class PointSet:
     ) -> None:
         given = as_pointset(points, _UNNAMED, weights, columns)
         self._fields = {field: private(array) for field, array in given._fields.items()}
-        self.columns, self.reduction = given.columns, given.reduction
+        self._columns, self.reduction = given.columns, given.reduction
         self.preprocessing = given.preprocessing
         if not self.is_lazy:
             self.block(_UNNAMED)
@@ -84,10 +84,15 @@ class PointSet:
     ) -> "PointSet":
         """Wrap arrays whose types and shapes are known to be right, made as those of ``like``."""
         self = object.__new__(cls)
-        self._fields, self.columns = fields, columns
+        self._fields, self._columns = fields, columns
         self.reduction = None if like is None else like.reduction
         self.preprocessing = UNKNOWN if like is None else like.preprocessing
         return self
+
+    @property
+    def columns(self) -> Columns:
+        """The coordinates' names, or None."""
+        return self._columns
 
     @property
     def fields(self) -> Fields:
@@ -160,7 +165,7 @@ class PointSet:
 
     def aligned_to(self, other: "PointSet", name: Any, other_name: Any) -> "PointSet":
         """This set with its coordinates in the order of ``other``'s."""
-        alike = self.columns == other.columns and self.preprocessing is other.preprocessing
+        alike = self._columns == other._columns and self.preprocessing is other.preprocessing
         if alike and self.dims == other.dims:
             return self
         order = comparable_order(self, other, (title(name), title(other_name)))

@@ -8,13 +8,15 @@ every kind of source.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from hashlib import sha256
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasksim.core.arrays import MaybeLazy, read_only
-from dasksim.core.block import Array, Block, Fields, offsets_of, row_bytes
-from dasksim.core.digests import hash_spans, join_hashes, span_rows
+from dasksim.core.block import Array, Block, Fields, offsets_of, refuse_weightless, row_bytes
+from dasksim.core.digests import hash_spans, span_rows
 from dasksim.core.graph import TaskGraph
 from dasksim.core.lazy import Lazy, compute, token_of
 from dasksim.core.ranges import runs
@@ -187,6 +189,22 @@ class RaggedSource(Source):
         names, base = self.names[index : index + 1], self.offsets[index : index + 1]
         fields = self.gather(base + start, base + stop, names)
         return self.settle(fields.then(checked, [stop - start], names, start), (index, start, stop))
+
+
+def join_hashes(
+    source: Source, pieces: Sequence[Piece], results: Sequence[tuple[bytes, bool]]
+) -> Array:
+    """Each set's digest, from what `hash_spans` found in each piece."""
+    has_weight = np.zeros(len(source), bool)
+    for piece, (_, any_weight) in zip(pieces, results, strict=True):
+        has_weight[piece.sets.start : piece.sets.stop] |= any_weight
+    refuse_weightless(has_weight, source.names)  # no single part of a large set can tell
+    layout = sorted((field, meta.dtype.name, meta.shape[1:]) for field, meta in source.meta.items())
+    header = repr(layout).encode()
+    hashes = b"".join(spans for spans, _ in results)
+    bounds = offsets_of(-(-source.counts // span_rows(source.meta))) * sha256().digest_size
+    digests = [sha256(header + hashes[a:b]).hexdigest() for a, b in pairwise(bounds.tolist())]
+    return np.array(digests, "U32")
 
 
 def checked(fields: Fields, counts: Any, names: Any, first: int | None = None) -> Block:

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 from dasksim.core.block import Array
+from dasksim.core.pointset import BaseCollection
 from dasksim.errors import InputError
 from dasksim.metrics import binary
 from dasksim.metrics.angular import Correlation, Cosine, Haversine
@@ -75,7 +76,7 @@ def resolve(metric: MetricLike) -> Metric:
     )
 
 
-def resolve_fitting(text: str, sets: Any, frozen: str | None = None) -> Metric:
+def resolve_fitting(text: str, sets: BaseCollection, frozen: str | None = None) -> Metric:
     """`resolve` for the command line, where a bare name that needs a fit is fitted on ``sets``.
 
     ``frozen`` is the spec in the store that a run continues. If it is such a fit, it is kept,
@@ -84,7 +85,7 @@ def resolve_fitting(text: str, sets: Any, frozen: str | None = None) -> Metric:
     name, values, named = _read(text)
     if name not in _FITTED or values or named:
         return resolve(text)
-    for spec in (frozen, (getattr(sets, "reduction", None) or {}).get("metric")):
+    for spec in (frozen, (sets.reduction or {}).get("metric")):
         if isinstance(spec, str) and spec.startswith(f"{name}("):
             return resolve(spec)
     return _FITTED[name].fit(sets)

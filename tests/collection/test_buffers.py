@@ -55,8 +55,8 @@ def test_nothing_that_a_collection_hands_out_changes_it(arrays):
     for lazy in (sets.points, sets.weights):
         overwrite(lazy.compute())
         overwrite(lazy.to_delayed().flat[0].compute())
-    assert np.array_equal(sets.points, arrays[0])
-    assert np.array_equal(sets.weights, arrays[1])
+    assert np.array_equal(sets.points.compute(), arrays[0])
+    assert np.array_equal(sets.weights.compute(), arrays[1])
     part = sets.with_labels({"dose": [1, 2, 3]})[[2, 0]].subsample(3)
     assert not any(each.flags.writeable for each in (part.counts, part.names, part.labels["dose"]))
 
@@ -110,3 +110,12 @@ def test_the_parameters_of_a_metric_stay_as_they_were_checked(arrays):
         assert not (array == 7).any()
     with pytest.raises(AttributeError):
         table.table = np.zeros((1, 1))
+
+
+def test_assigning_to_a_dask_array_changes_no_set(arrays):
+    given = da.from_array(arrays[0], (5, 2))
+    sets, single = dasksim.from_ragged(given, [4] * 3), PointSet(given)
+    for lazy in (given, sets.points, single.points, sets.to_xarray().points.data):
+        lazy[0] = 7
+    for kept in (sets, single):
+        assert np.array_equal(kept.points.compute(), arrays[0])

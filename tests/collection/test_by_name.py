@@ -92,7 +92,7 @@ def test_columns_select():
     made.append(from_arrays(array.expand_dims("set"), columns=["Y", "x"])[0])
     for each in made:
         assert each.columns == ("y", "x")
-        assert np.array_equal(each.points, FRAME[["y", "x"]])
+        assert np.array_equal(np.asarray(each.points), FRAME[["y", "x"]])
     with pytest.raises(InputError, match=r"has no column 'z'.*to rename"):
         PointSet(FRAME, columns=["x", "z"])
     assert PointSet(pd.DataFrame(A), columns=["p", "q"]).columns == ("p", "q")
