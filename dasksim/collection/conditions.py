@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksim.core.block import Array
+from dasksim.core.integers import EXACT
 from dasksim.errors import InputError
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -121,12 +122,15 @@ class _Parser:
         if not words:
             raise self.expected("a column or a number")
         text = self.text[words[0].start() : words[-1].end()]
-        if re.fullmatch(r"[-+]?\d{1,18}", text):
+        if re.fullmatch(r"[-+]?\d{1,20}", text):
             return int(text)
         try:
-            return text if math.isnan(number := float(text)) else number
+            number = float(text)
         except ValueError:
             return text
+        if EXACT <= abs(number) < 2**64:  # beside a float, large integers would be rounded
+            return int(number)
+        return text if math.isnan(number) else number
 
     def _take(self, *symbols: str) -> str:
         found = (self.tokens[-1]["symbol"] or "").lower() if self.tokens else ""

@@ -18,9 +18,9 @@ from dasksim.collection.stored import StoredSource, open_sets
 from dasksim.collection.storing import save
 from dasksim.collection.transforms import Mapped, Subsample
 from dasksim.collection.views import Selection, reordered
-from dasksim.core.arrays import MaybeLazy, equal_weights
+from dasksim.core.arrays import MaybeLazy, equal_weights, read_only
 from dasksim.core.block import Array, Fields, counted, take_fields
-from dasksim.core.names import Columns, as_columns, column_list
+from dasksim.core.names import Columns, as_columns, column_list, match
 from dasksim.core.pointset import BaseCollection, PointSet
 from dasksim.core.preprocessing import (
     UNKNOWN,
@@ -117,13 +117,13 @@ class Collection(BaseCollection):
     @property
     def points(self) -> MaybeLazy:
         """All points as an (N, d) Dask array. A chunk is whole sets, or part of one large set."""
-        return self._arrays["points"].copy()  # a user may assign to it
+        return read_only(self._arrays["points"])
 
     @property
     def weights(self) -> MaybeLazy:
         """All weights as they were given, as an (N,) Dask array; ones if there were none."""
         weighted = self.source.weighted
-        return self._arrays["weights"].copy() if weighted else equal_weights(self.points)
+        return read_only(self._arrays["weights"]) if weighted else equal_weights(self.points)
 
     @cached_property
     def _arrays(self) -> Fields:
@@ -166,12 +166,10 @@ class Collection(BaseCollection):
         single = isinstance(names, str) or not np.iterable(names)
         wanted = np.asarray(names).tolist() if hasattr(names, "__array__") else names
         wanted = [wanted] if single else list(wanted)
-        if missing := [name for name in wanted if name not in self._index]:
-            raise InputError(
-                f"no set is named {', '.join(map(repr, missing[:5]))}; the names are "
-                f"{', '.join(map(repr, self.names[:8].tolist()))}{', ...' * (len(self) > 8)}"
-            )
-        positions = [self._index[name] for name in wanted]
+        try:
+            positions = [self._index[name] for name in wanted]
+        except KeyError:
+            positions = match(wanted, self.names.tolist(), "the collection", "set")
         return self[positions[0]] if single else self[positions]
 
     def with_labels(self, labels: Any) -> "Collection":
@@ -311,7 +309,9 @@ class Collection(BaseCollection):
         """
         import xarray
 
-        fields = {key: (field_dims(key, each), each.copy()) for key, each in self._arrays.items()}
+        fields = {
+            key: (field_dims(key, each), read_only(each)) for key, each in self._arrays.items()
+        }
         counts = ("set", self.counts, {"sample_dimension": "point"})
         coords: dict[str, Any] = {key: ("set", values) for key, values in self.labels.items()}
         if self.columns:

@@ -7,6 +7,7 @@ arrays imports none of those libraries.
 import mmap
 import numbers
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -151,7 +152,7 @@ def read_only(array: MaybeLazy) -> MaybeLazy:
     """A view for users, whose ``writeable`` flag cannot be turned on; of a Dask array, a copy."""
     if type(array) is np.ndarray:
         return np.asarray(array.data.toreadonly())
-    return None if array is None else array.copy()
+    return copy(array)
 
 
 def equal_weights(points: MaybeLazy) -> MaybeLazy:
@@ -203,7 +204,7 @@ def _as_array(value: Any, name: Any, what: str) -> MaybeLazy:
     if hasattr(value, "to_dask_array"):
         value = value.to_dask_array()
     if hasattr(value, "__dask_graph__") and hasattr(value, "chunks"):
-        value = value.copy()  # assigning to a Dask array changes its graph in place
+        value = copy(value)  # assigning to a Dask array changes its graph in place
         return value.compute_chunk_sizes() if np.isnan(value.shape).any() else value
     if is_zarr(value):
         import dask.array as da

@@ -5,7 +5,8 @@ from dasksim.metrics.base import Metric
 from dasksim.metrics.binary import RogersTanimotoA, SokalMichener
 from dasksim.metrics.conversions import to_distance, to_similarity
 from dasksim.metrics.custom import Custom, Precomputed
-from dasksim.metrics.linear import Mahalanobis, Standardized, WeightedEuclidean
+from dasksim.metrics.linear import Standardized, WeightedEuclidean
+from dasksim.metrics.mahalanobis import Mahalanobis
 from dasksim.metrics.minkowski import Minkowski, SquaredEuclidean
 from dasksim.metrics.names import NAMES, MetricLike, resolve, resolve_fitting
 from dasksim.metrics.tangent import Tangent

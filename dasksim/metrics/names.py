@@ -14,7 +14,8 @@ from dasksim.metrics import binary
 from dasksim.metrics.angular import Correlation, Cosine, Haversine
 from dasksim.metrics.base import Metric
 from dasksim.metrics.custom import Custom, Precomputed
-from dasksim.metrics.linear import Mahalanobis, Standardized, WeightedEuclidean
+from dasksim.metrics.linear import Standardized, WeightedEuclidean
+from dasksim.metrics.mahalanobis import Mahalanobis
 from dasksim.metrics.minkowski import Minkowski, SquaredEuclidean
 from dasksim.metrics.specs import read_spec
 from dasksim.metrics.tangent import Tangent
@@ -76,7 +77,7 @@ def resolve(metric: MetricLike) -> Metric:
     )
 
 
-def resolve_fitting(text: str, sets: BaseCollection, frozen: str | None = None) -> Metric:
+def resolve_fitting(text: str, sets: Any, frozen: str | None = None) -> Metric:
     """`resolve` for the command line, where a bare name that needs a fit is fitted on ``sets``.
 
     ``frozen`` is the spec in the store that a run continues. If it is such a fit, it is kept,
@@ -85,7 +86,8 @@ def resolve_fitting(text: str, sets: BaseCollection, frozen: str | None = None) 
     name, values, named = _read(text)
     if name not in _FITTED or values or named:
         return resolve(text)
-    for spec in (frozen, (sets.reduction or {}).get("metric")):
+    reduction = sets.reduction if isinstance(sets, BaseCollection) else None
+    for spec in (frozen, (reduction or {}).get("metric")):
         if isinstance(spec, str) and spec.startswith(f"{name}("):
             return resolve(spec)
     return _FITTED[name].fit(sets)

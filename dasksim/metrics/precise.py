@@ -19,6 +19,10 @@ class PreciseMetric(FormulaMetric):
         """About how far rounding moves a point, as a share of its largest feature."""
         return 2.0**-52 * math.sqrt(dims)
 
+    def slope(self) -> float | None:
+        """The cost of a unit step, if points have one coordinate and costs are proportional."""
+        return None
+
     def positions(self, block: Block) -> Array:
         """Each point as two rows that add up to it, (n, 2, k). Only equal rows cost nothing."""
         return np.stack(halves(block.points), axis=1)

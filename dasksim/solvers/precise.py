@@ -14,7 +14,7 @@ import numpy as np
 from dasksim.core.block import Array, Block
 from dasksim.core.integers import EXACT, has_large
 from dasksim.errors import SolverError
-from dasksim.metrics import Metric
+from dasksim.metrics import Metric, Minkowski
 from dasksim.metrics.precise import BareFormula, PointByPoint, PreciseMetric
 from dasksim.solvers.base import ONLY, Pairs, Plan
 from dasksim.solvers.limits import MATRIX_LIMIT
@@ -64,14 +64,18 @@ class PrecisePairs:
     def _again(self, row: Array, column: Array, solve: Callable[[Pairs], Any]) -> Any:
         """One pair by ``solve``, which gives a result, its d_KW and its d_NT."""
         metric, a, b = self.metric, self.a.take(row), self.b.take(column)
+        if slope := metric.slope():  # scaling the result instead rounds no point
+            plain = PrecisePairs(self.solver, a, b, Minkowski(2))
+            return _scaled(
+                solve(plain.usual)[0] if plain.usual else plain._again(ONLY, ONLY, solve), slope
+            )
         these, those = metric.positions(a), metric.positions(b)
         middle = these[np.argsort(these[:, 0, 0])[len(these) // 2]]
         x, y = metric.seen_from(middle, these), metric.seen_from(middle, those)
         pairs = self.solver(a.with_points(x), b.with_points(y), BareFormula(metric))
         result, cost, naive = solve(pairs)
         sizes, shares = np.abs(np.r_[x, y]).max(axis=1), np.r_[a.shares(), -b.shares()]
-        whole = a.points.dtype.kind in "iu" and b.points.dtype.kind in "iu"
-        if not metric.rounds and whole and sizes.max() < EXACT:
+        if not metric.rounds and sizes.max() < EXACT and _are_whole(these) and _are_whole(those):
             return result
         moved = _moved(np.r_[these, those], shares, metric.true_metric)
         if not self._doubts(cost, naive, self._mean(moved, sizes), self._mean(abs(shares), sizes)):
@@ -111,6 +115,20 @@ def _values(pairs: Pairs, cutoff: float) -> tuple[Array, float, float]:
 def _plan(pairs: Pairs) -> tuple[Plan, float, float]:
     plan = pairs.plan()
     return plan, plan.cost, plan.naive
+
+
+def _scaled(result: Any, factor: float) -> Any:
+    """Values or a plan, for costs that are ``factor`` times as large."""
+    if not isinstance(result, Plan):
+        return result * [1, factor, factor]
+    u, v = (factor * each for each in result.potentials)
+    return result._replace(
+        cost=factor * result.cost, naive=factor * result.naive, potentials=(u, v)
+    )
+
+
+def _are_whole(values: Array) -> bool:
+    return bool((values == np.floor(values)).all())
 
 
 def _largest(features: Array, block: Block) -> Array:

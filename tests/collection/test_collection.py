@@ -40,7 +40,7 @@ def test_selection_by_name_and_mistakes():
     assert sets.sel(["b", "a"]).counts.tolist() == [2, 1]
     assert len(sets.sel("b")) == 2
     assert len(sets[:0]) == len(sets[[]].points) == 0
-    with pytest.raises(InputError, match="no set is named 'c'; the names are 'a', 'b'"):
+    with pytest.raises(InputError, match="has no set 'c'; its sets are 'a', 'b'"):
         sets.sel(["a", "c"])
     with pytest.raises(InputError, match=r"\.sel"):
         sets["a"]

@@ -11,7 +11,7 @@ import pytest
 
 import dasksim
 from dasksim import PointSet, from_arrays, metrics, vectors
-from dasksim.errors import InputError
+from dasksim.errors import InputError, SolverError
 
 mp = mpmath.mp.clone()
 mp.dps = 80
@@ -154,3 +154,27 @@ def test_a_search_prunes_nothing_that_rounding_hides(metric, offset):
     everything = dasksim.pairwise(sets[:2], sets[2:], metric=metric).distance.values
     found = dasksim.nearest(sets[:2], sets[2:], k=2, metric=metric).distance.values
     assert np.allclose(found, np.sort(everything)[:, :2], 0, 1e-10)
+
+
+def test_close_sets_on_a_line_have_no_limit():
+    x = np.random.default_rng(5).normal(size=25_000)
+    for a, b in ((x, x.astype("f4")), ((1e9 * x).astype(int) + T, (1e9 * x).astype(int) + T + 1)):
+        expected = np.abs(np.sort(a) - np.sort(b)).mean() * 3**0.5
+        found = dasksim.compare(a, b, metric=metrics.WeightedEuclidean([3])).kantorovich
+        assert found == pytest.approx(expected, rel=1e-9, abs=0)
+    cost = dasksim.transport(x[:9], x[:9] + 2.0**-40, metric=metrics.Standardized([4])).cost
+    assert cost == pytest.approx(2.0**-41, rel=1e-9, abs=0)
+
+
+def test_a_close_pair_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("dasksim.solvers.precise.MATRIX_LIMIT", 99)
+    a, metric = np.random.default_rng(6).normal(size=(10, 3)), metrics.WeightedEuclidean(W)
+    assert dasksim.distance(a, a[::-1], metric=metric) == 0
+    with pytest.raises(SolverError, match="too close"):
+        dasksim.distance(a, a + 1e-10, metric=metric)
+
+
+def test_conditions_on_large_integers():
+    sets = from_arrays([np.array([0, 10, 20]) + T], columns=["t"])
+    assert sets.where(f"t > {T + 15}").counts == 1
+    assert sets.where("t > 1.8e18").counts == 2
