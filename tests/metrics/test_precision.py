@@ -150,8 +150,10 @@ def test_what_would_round_an_integer_is_refused(tmp_path):
 
 @pytest.mark.parametrize(("metric", "offset"), [("euclidean", T), ("cosine", 2.0**50)])
 def test_a_search_prunes_nothing_that_rounding_hides(metric, offset):
-    sets = from_arrays(np.random.default_rng(4).integers(0, 9, (14, 8, 3)) + offset)
-    everything = dasksim.pairwise(sets[:2], sets[2:], metric=metric).distance.values
+    points = np.random.default_rng(4).integers(0, 9, (14, 8, 3))
+    sets = from_arrays(points + offset)
+    known = from_arrays(points) if metric == "euclidean" else sets
+    everything = dasksim.pairwise(known[:2], known[2:], metric=metric).distance.values
     found = dasksim.nearest(sets[:2], sets[2:], k=2, metric=metric).distance.values
     assert np.allclose(found, np.sort(everything)[:, :2], 0, 1e-10)
 
