@@ -13,6 +13,10 @@ from dasksim.errors import InputError
 
 if TYPE_CHECKING:
     from dasksim.collection import Collection
+    from dasksim.collection.reading import Report
+
+#: The arcsinh of a cytometer's values is below this.
+_LARGEST_ARCSINH = 20
 
 
 def _one_or_two(_context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -163,7 +167,10 @@ def _from_files(
         read, sets = _read_like(store, arguments, reading, asked.drop_empty)
     else:
         reading = reading | {"columns": asked.columns}
-        read, dims = _read(arguments, reading, asked.gated, None if as_is else store)
+        read, report = _read(arguments, reading, asked.gated, None if as_is else store)
+        dims = read.dims - len(report.extra)
+        if store is not None and report.cytometry and not (as_is or asked.arcsinh):
+            _check_scale(read, store)
         sets, names = read, read.columns or [str(column) for column in range(read.dims)]
         asked = asked._replace(columns=list(names[:dims]) if dims < sets.dims else None)
     sets = asked.applied(sets, None if as_is else fitted)
@@ -176,6 +183,19 @@ def _from_files(
     if steps := sets.preprocessing.steps:
         click.echo(f"  transforms: {', '.join(map(str, steps))}", err=True)
     return sets
+
+
+def _check_scale(events: "Collection", store: "Collection") -> None:
+    """Refuse raw events against a store with no record that looks as if it had an arcsinh."""
+    if store.preprocessing.is_known:
+        return
+    raw, stored = (float(abs(side[0].points).max()) for side in (events, store))
+    if stored < _LARGEST_ARCSINH < raw / 10:
+        raise InputError(
+            f"{store.location} has no record of its transforms, and its first set stays below "
+            f"{_LARGEST_ARCSINH} where the files reach {raw:,.0f}; give the --arcsinh that it was "
+            "packed with, or --as-is if it had none"
+        )
 
 
 def _read_like(
@@ -222,8 +242,7 @@ def _read(
     reading: dict[str, Any],
     extra: list[str],
     like: "Collection | None",
-) -> tuple["Collection", int]:
-    """The sets, and how many of their columns are coordinates and not ``extra``."""
+) -> tuple["Collection", "Report"]:
     from dasksim.collection.files import read_files
     from dasksim.core.block import counted
     from dasksim.io.tables.table import Options
@@ -233,4 +252,4 @@ def _read(
     count = f"{len(sets):,} sets, " * (len(sets) > 1)
     heading = f"{source}: {count}{counted(sets.counts.sum(), 'point')}"
     click.echo("\n  ".join([heading, *report.lines()]), err=True)
-    return sets, sets.dims - len(report.extra)
+    return sets, report

@@ -44,6 +44,7 @@ class Report:
     unused: Sequence[str] = ()
     passed_over: Sequence[Path] = ()
     dropped: int = 0
+    cytometry: bool = False
     lookalikes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -171,6 +172,7 @@ class Reading:
     def _describe(self, table: Table, choice: Choice, shown: list[str], extra: list[str]) -> None:
         report, used = self.report, {*choice.numbers, *choice.keys}
         report.coordinates, report.extra = shown[: len(shown) - len(extra)], extra
+        report.cytometry = table.cytometry
         report.weight = None if choice.weight is None else table.header[choice.weight]
         report.unused = [n or "(unnamed)" for i, n in enumerate(table.header) if i not in used]
 

@@ -121,6 +121,8 @@ def test_a_store_without_a_record_says_so_and_is_left_alone(run, low):
     result = run("nearest tubes/low.fcs old.zarr -k 1 --arcsinh 150")
     assert result.stdout.split()[-2:] == ["low", "0"]
     assert "no record of its transforms" in result.stderr
+    assert "give the --arcsinh" in run("nearest tubes/low.fcs old.zarr -k 1", status=1).stderr
+    run("nearest tubes/low.fcs old.zarr -k 1 --as-is")
 
 
 def test_tables_are_read_as_those_of_the_store_were(run, tmp_path):
