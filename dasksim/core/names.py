@@ -30,7 +30,7 @@ Columns: TypeAlias = tuple[str, ...] | None
 _Keys: TypeAlias = Callable[[Any], Iterable[Hashable]]
 
 _EXTENSION = re.compile(
-    r"\.(csv|tsv|tab|txt|dat|xyz|pts|asc|xlsx|parquet|pq|np[yz]|ply|la[sz]|fcs|lmd|h5ad"
+    r"\.(csv|tsv|tab|txt|dat|xyz|pts|asc|xls[xm]|parquet|pq|np[yz]|ply|la[sz]|fcs|lmd|h5ad"
     r"|png|tiff?|jpe?g|bmp|gif|p[bgn]m|webp)(\.gz)?$"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
