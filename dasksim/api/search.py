@@ -15,7 +15,7 @@ from dasksim.engine.tiling import LAZY_TILE_LIMIT
 from dasksim.measures import Measure, Similarity, Tolerance
 from dasksim.metrics import MetricLike
 from dasksim.neighbors.pruning import can_prune
-from dasksim.neighbors.search import Search
+from dasksim.neighbors.search import SetSearch
 from dasksim.neighbors.topk import check_k
 
 DIMS = ("set", "neighbor")
@@ -89,12 +89,12 @@ def _validate(sets: Any, others: Any, k: Any, measure: Measure) -> tuple[Request
     return request, check_k(k, len(request.job.columns) - (others is None))
 
 
-def _build(request: Request, k: int, *, lazy: bool) -> Search:
+def _build(request: Request, k: int, *, lazy: bool) -> SetSearch:
     job = request.job
     if can_prune(job.measure):
         job = replace(job, solved_share=_SOLVED_SHARE)
     grid = replace(request, job=job).grid(LAZY_TILE_LIMIT, "search for fewer sets at a time")
-    return Search(
+    return SetSearch(
         TileGraph(job, grid, salt=("nearest", k), lazy=lazy), k, _neighbor_labels(request)
     )
 

@@ -29,7 +29,7 @@ _FEWEST_TILES = 4
 _SHORTEST_PRUNED = 2e-4
 
 
-class Search:
+class SetSearch:
     """The tasks of a search: each tile is cut down to its ``k`` best as it is made.
 
     A self-comparison leaves each set itself out. Where the measure allows it, tiles come in

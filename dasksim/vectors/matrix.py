@@ -42,7 +42,7 @@ def cdist(x: Any, y: Any = None, *, metric: MetricLike = "euclidean") -> da.Arra
     lazy = job.graph.array("distance", _chunks(job, grid), grid.chunks)
     if da.array_expr_enabled():
         return lazy
-    matrix = _Matrix(lazy.dask, lazy.name, lazy.chunks, lazy.dtype)  # type: ignore[no-untyped-call]
+    matrix = _InPlaceArray(lazy.dask, lazy.name, lazy.chunks, lazy.dtype)  # type: ignore[no-untyped-call]
     matrix.origin = lazy.name, job, grid
     return matrix
 
@@ -57,7 +57,7 @@ class _CountsAsArray(type):
         return hash(da.core.Array)
 
 
-class _Matrix(da.core.Array, metaclass=_CountsAsArray):
+class _InPlaceArray(da.core.Array, metaclass=_CountsAsArray):
     """A Dask array that, computed whole on threads, has each tile written straight into place.
 
     Dask would hold all the tiles and then copy them together. That takes twice the memory and, in

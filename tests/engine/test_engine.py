@@ -13,7 +13,7 @@ from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.job import Job
 from dasksim.engine.tiling import Planner
-from dasksim.neighbors.search import Search
+from dasksim.neighbors.search import SetSearch
 from tests.engine.helpers import Gap, ragged, tiles
 
 
@@ -75,7 +75,7 @@ def test_a_search_breaks_ties_by_index(rng, symmetric, cross, side, k):
     sets, others = ([rng.integers(5, size=(1, 1)) * 1.0 for _ in range(n)] for n in (20, 23))
     others, measure = others if cross else None, Gap(symmetric)
     with tiles(side):
-        (best,) = dask.compute(Search(graph_of(sets, others, measure, salt=k), k, {}).lazy())
+        (best,) = dask.compute(SetSearch(graph_of(sets, others, measure, salt=k), k, {}).lazy())
     matrix = measure.matrix(sets, others)
     if not cross:
         np.fill_diagonal(matrix, np.inf)
