@@ -1,8 +1,11 @@
 """One writer at a time, on any file system or object store.
 
 The lock is a key that is created only if it is absent, which the server decides; ``flock`` would
-not cross nodes. Its holder keeps rewriting it. It is abandoned if it names a process of this
-machine that has ended, or if it stands still, so no clocks are compared.
+not cross nodes. It is abandoned if it names a process of this machine that has ended, or if its
+holder's heartbeat stands still, so no clocks are compared.
+
+The heartbeat is another key, and a lock is never replaced: NFS and FUSE move an open file aside
+before they rename another over it, and for that moment the lock would be free.
 """
 
 import json
@@ -21,11 +24,12 @@ import psutil
 
 from dasksim.errors import StoreError
 from dasksim.io.stores import backends
-from dasksim.io.stores.location import GROUP, LOCK, Location
+from dasksim.io.stores.location import FILES, GROUP, LOCK, Location
 
-#: Seconds between rewrites of a lock, and how many must be missed before it counts as abandoned.
+#: Seconds between heartbeats, and how many must be missed before a lock counts as abandoned.
 _BEAT, _MISSED = 2.0, 15
 _LOOKS_A_BEAT = 10
+_HEARTBEAT = f"{FILES}/heartbeat"
 
 #: The tokens of this process's writers.
 _writing: set[str] = set()
@@ -38,10 +42,6 @@ class _Holder(NamedTuple):
     machine: str
     pid: int
     started: float
-    beat: str = ""
-
-    def encoded(self) -> bytes:
-        return json.dumps(self._replace(beat=uuid.uuid4().hex)._asdict()).encode()
 
     def is_alive(self) -> bool | None:
         """None if only its own machine could tell."""
@@ -68,10 +68,11 @@ def exclusive(location: Location, job: str | None = None) -> Iterator[Location]:
     def beat() -> None:
         while not done.wait(_BEAT):
             with suppress(StoreError):
-                target.put_all({LOCK: me.encoded()})
+                target.put_all({_HEARTBEAT: uuid.uuid4().bytes})
 
     def release() -> None:
         with suppress(StoreError):  # a lock that stays only delays the next writer
+            target.delete_all([_HEARTBEAT])
             target.delete_all([LOCK])
         target.prune(made)
 
@@ -88,32 +89,32 @@ def exclusive(location: Location, job: str | None = None) -> Iterator[Location]:
 
 
 def _acquire(location: Location, key: str, me: _Holder) -> None:
+    def delete(name: str) -> None:
+        location.each("write", lambda root, _: backends.delete(root.store, name), [None])
+
+    mine = json.dumps(me._asdict()).encode()
     while True:
-        mine = me.encoded()
-        location.each("write", lambda root, new: backends.create(root.store, key, new), [mine])
+        location.each("write", lambda root, _: backends.create(root.store, key, mine), [None])
         if location.get(key) == mine:
             return
-        if (abandoned := _outwait(location, key, me)) is None:
-            continue
-        # Of all who find a lock abandoned, only the holder of a second lock may replace it.
-        _acquire(location, second := f"{key}+", me)
-        try:
-            if location.get(key) == abandoned:
-                value = backends.as_buffer(mine)
-                location.each("write", lambda root, new: (root / key).set(new), [value])
-                return
-        finally:
-            location.each("write", lambda root, old: backends.delete(root.store, old), [second])
+        if (abandoned := _outwait(location, key, me)) is not None:
+            # Of all who find a lock abandoned, only the holder of a second lock may delete it.
+            _acquire(location, second := f"{key}+", me)
+            try:
+                if location.get(key) == abandoned:
+                    delete(key)
+            finally:
+                delete(second)
 
 
 def _outwait(location: Location, key: str, me: _Holder) -> bytes | None:
     """A lock's bytes once it is abandoned, or None once it is released."""
     last, still, told = None, 0, False
-    while (seen := location.get(key)) is not None:
-        holder = _parsed(seen)
+    while (lock := (seen := location.get_all([key, _HEARTBEAT]))[0]) is not None:
+        holder = _parsed(lock)
         alive, still = holder and holder.is_alive(), (still + 1) * (seen == last)
         if alive is False or (not alive and still >= _MISSED * _LOOKS_A_BEAT):
-            return seen
+            return lock
         if holder and (alive or last not in (None, seen)):
             who = f"{location} is being written by another process ({holder.pid} on {holder.host})"
             if me.job is None or holder.job != me.job:

@@ -5,6 +5,7 @@ from dasksim.io.stores import format1
 from dasksim.io.stores.location import GROUP, METADATA, Location
 from dasksim.io.stores.record import (
     COLLECTION,
+    FORMAT_VERSION,
     KIND,
     RECORD,
     VERSION,
@@ -20,6 +21,8 @@ def find_record(location: Location) -> Record | None:
     attributes = attributes_of(root)
     if KIND in attributes:
         check_version(attributes.get(VERSION), location)
+    if raw is None and attributes.get(VERSION) == FORMAT_VERSION:
+        raw = location.get(RECORD)  # on NFS a file is absent for a moment while it is replaced
     if raw is not None:
         return Record.decode(raw, location)
     if root is None:
