@@ -1,8 +1,5 @@
 """The exceptions of dasksim. Each is also the builtin that fits it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 
 class DasksimError(Exception):
     """Base of every error that dasksim raises on purpose."""
@@ -17,15 +14,11 @@ class StoreError(DasksimError, OSError):
 
 
 class ToleranceError(DasksimError, ValueError):
-    """A tolerance that cannot be proven for some pair.
+    """A tolerance that cannot be proven."""
 
-    Attributes
-    ----------
-    finished : from a matrix, the large pairs that were proven before the refusal, each as its
-        ``set``, its ``other`` and its values
-    """
 
-    finished: Sequence[Mapping[str, Any]] = ()
+class ToleranceWarning(UserWarning):
+    """A pair of a matrix that could not be proven within the tolerance, and is NaN there."""
 
 
 class SolverError(DasksimError, RuntimeError):

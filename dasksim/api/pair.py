@@ -1,19 +1,32 @@
 """Comparing two sets."""
 
-from typing import Any, NamedTuple
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
-from dasksim.core.block import Array
+from dasksim.core.block import Array, title
 from dasksim.core.pointset import PointSet
 from dasksim.engine.progress import Display
+from dasksim.errors import ToleranceError
 from dasksim.intervals.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
 from dasksim.metrics import MetricLike
 from dasksim.solvers.base import ONLY
 
+if TYPE_CHECKING:
+    from dasksim.intervals.proof import SetPair
 
-class Comparison(NamedTuple):
-    """The similarity distance of two sets, and what it is made of.
+
+class _Fields(NamedTuple):
+    distance: float
+    kantorovich: float
+    naive: float
+    lower: float
+    upper: float
+
+
+class Comparison(_Fields):
+    """The similarity distance of two sets, and what it is made of: a tuple of the first five.
 
     Attributes
     ----------
@@ -22,13 +35,34 @@ class Comparison(NamedTuple):
     naive : d_NT, the mean cost between a point of one set and a point of the other
     lower, upper : proven bounds on d_S, both equal to it for an exact pair. Otherwise the first
         three are estimates. For hyperclustered sets, the bounds are for the original sets.
+    kantorovich_lower, kantorovich_upper : the same for d_KW
     """
 
-    distance: float
-    kantorovich: float
-    naive: float
-    lower: float
-    upper: float
+    _cost_bounds: tuple[float, float] | None = None
+
+    @classmethod
+    def _of(cls, values: Array) -> "Comparison":
+        *fields, low, high = values.tolist()
+        found = cls(*fields)
+        found._cost_bounds = low, high
+        return found
+
+    @property
+    def kantorovich_lower(self) -> float:
+        return self._kantorovich_bounds()[0]
+
+    @property
+    def kantorovich_upper(self) -> float:
+        return self._kantorovich_bounds()[1]
+
+    def _kantorovich_bounds(self) -> tuple[float, float]:
+        unknown = (self.kantorovich,) * 2 if self.lower == self.upper else (0.0, math.inf)
+        return self._cost_bounds or unknown
+
+    def __repr__(self) -> str:
+        bounds = () if self.lower == self.upper else ("kantorovich_lower", "kantorovich_upper")
+        shown = (f"{name}={getattr(self, name)!r}" for name in (*self._fields, *bounds))
+        return f"Comparison({', '.join(shown)})"
 
 
 def compare(
@@ -71,10 +105,10 @@ def compare(
         policy = Policy(metric, tolerance, solvers.check_solver(solver), seed, reduced)
         policy.check_size(len(a), len(b), a.dims, "sets 'a' and 'b'")
         if reduced:
-            return Comparison(*_between_hyperclusters(policy, a, b).tolist())
+            return Comparison._of(_between_hyperclusters(policy, a, b))
         if len(a) * len(b) > policy.threshold(a.dims):
             with Display(show=progress) as display:
-                return Comparison(*_within_tolerance(policy, a, b, display.report).tolist())
+                return Comparison._of(_within_tolerance(policy, a, b, display.report))
     ratio, kantorovich, naive = run_exactly(solvers.solve_pair, a, b, metric, solver, progress)
     return Comparison(ratio, kantorovich, naive, ratio, ratio)
 
@@ -103,33 +137,51 @@ def distance(
     ).distance
 
 
-# These two import what they need, so that a small exact pair never loads Dask.
+# These import what they need, so that a small exact pair never loads Dask.
 
 
 def _between_hyperclusters(policy: Policy, a: PointSet, b: PointSet) -> Array:
     from dasksim.hyperclusters import summaries
 
     summaries.is_reduced(policy.metric, a.reduction, b.reduction)
-    return summaries.compare(policy, a.block("a"), b.block("b"), ONLY, ONLY)[:, 0]
+    sets = a.block("a"), b.block("b"), ONLY, ONLY
+    values = summaries.compare(policy, *sets)
+    for message in summaries.withhold(policy, values, *sets):
+        raise ToleranceError(message)
+    return values[:, 0]
 
 
 def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.Report) -> Array:
-    from dasksim.intervals.ladder import climb_now, is_brief
+    from dasksim.cells.survey import now, parts_of
+    from dasksim.intervals.pointwise.levels import OrderCache
+    from dasksim.intervals.proof import SetPair, shortfall
+    from dasksim.intervals.stages import is_brief, prove
 
+    pair = SetPair(policy, (len(a), len(b)), a.dims, (title("a"), title("b")))
+    values: Array
     if not a.is_lazy and not b.is_lazy and is_brief(len(a), len(b), a.dims):
-        return climb_now(policy, a.block("a"), b.block("b"), report=report)
+        parts = parts_of(a.block("a"), 0), parts_of(b.block("b"), 0)
+        values = prove(now, pair, *parts, OrderCache(), watch=report)
+    else:
+        values = _on_workers(pair, a, b, report)
+    if math.isnan(values[0]):
+        raise ToleranceError(shortfall(pair, values))
+    return values
 
+
+def _on_workers(pair: "SetPair", a: PointSet, b: PointSet, report: solvers.Report) -> Array:
     from dasksim.collection import from_arrays
     from dasksim.core.graph import TaskGraph
     from dasksim.core.run import run
-    from dasksim.intervals.tasks import add_proof
+    from dasksim.intervals.pointwise.levels import OrderCache
+    from dasksim.intervals.tasks import add_pair
 
-    graph, refs, found = TaskGraph(), list[Any](), []
-    first, second = from_arrays({"a": a}).source, from_arrays({"b": b}).source
-    proof = add_proof(graph, policy, (first, 0), (second, 0), False, refs.append)
+    graph, lines, found = TaskGraph(), list[Any](), list[Array]()
+    sets = (from_arrays({"a": a}).source, 0), (from_arrays({"b": b}).source, 0)
+    values = add_pair(graph, pair, *sets, graph.add("cache", (0,), OrderCache), lines.append)
 
     def receive(line: int | None, result: Any) -> None:
-        found.append(result.values()) if line is None else report(result)
+        found.append(result) if line is None else report(result)
 
-    run(graph, {**dict(enumerate(refs)), None: proof}, receive)
-    return found[0]  # type: ignore[no-any-return]
+    run(graph, {**dict(enumerate(lines)), None: values}, receive)
+    return found[0]

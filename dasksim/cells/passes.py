@@ -6,7 +6,7 @@ from dask.core import get_dependencies, istask
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 
-from dasksim.cells.survey import Part, part_rows
+from dasksim.cells.survey import SetPart, part_rows
 from dasksim.core.graph import Graph, TaskGraph
 from dasksim.core.lazy import Lazy
 from dasksim.core.source import Source
@@ -18,7 +18,7 @@ _MOST_SHARING = 4
 
 
 def part_nodes(graph: TaskGraph, source: Source, index: int, *, resident: bool) -> list[Any]:
-    """The `Part`s of one set, as arguments for tasks. Whatever they need is added to ``graph``.
+    """The `SetPart`s of one set, as arguments for tasks. Whatever they need is added to ``graph``.
 
     A part that reads itself costs nothing in a pass that skips it, and no worker holds it between
     passes. A ``resident`` set is small enough that workers may.
@@ -27,11 +27,11 @@ def part_nodes(graph: TaskGraph, source: Source, index: int, *, resident: bool) 
     reads = [source.load_rows(index, rows.start, rows.stop) for rows in part_rows(count, dims)]
     needed = Lazy.all(reads).graph
     if not needed:
-        return [Part(number, read.node) for number, read in enumerate(reads)]
+        return [SetPart(number, read.node) for number, read in enumerate(reads)]
     if not resident and _is_repeatable(reads, needed):
-        return [Part(number, read.evaluate) for number, read in enumerate(reads)]
+        return [SetPart(number, read.evaluate) for number, read in enumerate(reads)]
     graph.tasks.update(needed)
-    return [Task(None, Part.holding, number, read.node) for number, read in enumerate(reads)]
+    return [Task(None, SetPart.holding, number, read.node) for number, read in enumerate(reads)]
 
 
 def _is_repeatable(reads: list[Lazy], needed: Graph) -> bool:

@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from functools import wraps
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dasksim.metrics import Metric
 #: ``call(function, *args)`` runs a function now, or adds it to a graph and returns a reference.
 #: Passes are written once against it. References may be arguments, alone or in a list.
 Call: TypeAlias = Callable[..., Any]
+Output = TypeVar("Output")
 
 _FEWEST_ROWS = 2**17
 _MOST_VALUES = 3 * 2**20
@@ -28,6 +30,19 @@ def now(function: Callable[..., Any], *args: Any) -> Any:
     """The `Call` that needs no scheduler."""
     checkpoint()
     return function(*args)
+
+
+def skippable(function: Callable[..., Output]) -> Callable[..., Output | None]:
+    """A task that gives None at once if any argument is None.
+
+    A graph is built before any point is read, so it has tasks for work that turns out needless.
+    """
+
+    @wraps(function)
+    def task(*args: Any) -> Output | None:
+        return None if any(each is None for each in args) else function(*args)
+
+    return task
 
 
 def fold(call: Call, combine: Callable[[list[Any]], Any], values: Sequence[Any]) -> Any:
@@ -51,14 +66,14 @@ def part_rows(count: int, dims: int) -> list[range]:
 
 
 @dataclass(frozen=True)
-class Part:
+class SetPart:
     """Some rows of one set, read only if they turn out to be needed."""
 
     number: int
     read: Callable[[], Block]
 
     @classmethod
-    def holding(cls, number: int, block: Block) -> "Part":
+    def holding(cls, number: int, block: Block) -> "SetPart":
         return cls(number, lambda: block)
 
     def load(self, metric: Metric) -> tuple[Array, Array, Array]:
@@ -68,7 +83,7 @@ class Part:
         return _with_weight(block.points, rows_of_block(metric, block), weights)
 
 
-def parts_of(block: Block, index: int) -> list[Part]:
+def parts_of(block: Block, index: int) -> list[SetPart]:
     """The parts of one set of a block."""
     span, name = block.span(index), block.names[index : index + 1]
     points, weights = block.points[span], None if block.weights is None else block.weights[span]
@@ -77,7 +92,7 @@ def parts_of(block: Block, index: int) -> list[Part]:
         run = slice(rows.start, rows.stop)
         share = None if weights is None else weights[run]
         parts.append(
-            Part.holding(number, Block.of(points[run], share, np.array([0, len(rows)]), name))
+            SetPart.holding(number, Block.of(points[run], share, np.array([0, len(rows)]), name))
         )
     return parts
 
@@ -88,7 +103,7 @@ def as_one_set(parts: Sequence[Block]) -> Block:
     return replace(whole, offsets=whole.offsets[[0, -1]], names=whole.names[:1])
 
 
-class Sample(NamedTuple):
+class WeightedSample(NamedTuple):
     """Points that stand for a part or a set: coordinates, rows, and shares that sum to 1."""
 
     points: Array
@@ -96,23 +111,23 @@ class Sample(NamedTuple):
     mass: Array
 
 
-class Census(NamedTuple):
+class SetTotals(NamedTuple):
     """What a pass over a set must know of the whole.
 
     Attributes
     ----------
     heaviest : the largest weight
-    totals : for each part, the sum of its weights over ``heaviest``
+    by_part : for each part, the sum of its weights over ``heaviest``
     largest : a bound on the size of any value in the set's rows
     checksums : of each part, to tell that every pass sees the same points
     """
 
     heaviest: float
-    totals: Array
+    by_part: Array
     largest: float
     checksums: tuple[int, ...]
 
-    def load(self, part: Part, metric: Metric) -> tuple[Array, Array, Array]:
+    def load(self, part: SetPart, metric: Metric) -> tuple[Array, Array, Array]:
         """The coordinates and rows of a part's points, and their positive shares of the set."""
         points, rows, weights = part.load(metric)
         if _checksum(points, weights) != self.checksums[part.number]:
@@ -120,7 +135,7 @@ class Census(NamedTuple):
                 "a large set gave other points when it was read again. Its store is being "
                 "rewritten, or its Dask graph is random with no seed: persist or store it first"
             )
-        return _with_weight(points, rows, weights / self.heaviest / self.totals.sum())
+        return _with_weight(points, rows, weights / self.heaviest / self.by_part.sum())
 
 
 def _with_weight(points: Array, rows: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -137,27 +152,29 @@ def _checksum(points: Array, weights: Array) -> int:
 
 
 class Survey(NamedTuple):
-    census: Census
-    sample: Sample
+    totals: SetTotals
+    sample: WeightedSample
 
 
-def survey_part(part: Part, metric: Metric, fraction: float, seed: int) -> Survey:
+def survey_part(part: SetPart, metric: Metric, fraction: float, seed: int) -> Survey:
     """Weigh a part, and sample about a ``fraction`` of its points."""
     points, rows, weights = part.load(metric)
     checksums = (_checksum(points, weights),)
     if not len(rows):
-        return Survey(Census(0.0, np.zeros(1), 0.0, checksums), Sample(points, rows, weights))
+        return Survey(
+            SetTotals(0.0, np.zeros(1), 0.0, checksums), WeightedSample(points, rows, weights)
+        )
     heaviest = float(weights.max())
     mass = weights / heaviest
     total = mass.sum()
     mass = np.maximum(mass / total, np.finfo(float).tiny)
     if fraction >= 1:
-        largest, sample = np.abs(rows).max(), Sample(points, rows, mass)
+        largest, sample = np.abs(rows).max(), WeightedSample(points, rows, mass)
     else:
         random = np.random.default_rng([seed, part.number])
         picks, mass, largest = draw_sample(rows, mass, int(np.ceil(fraction * len(rows))), random)
-        sample = Sample(points.take(picks, axis=0), rows.take(picks, axis=0), mass)
-    return Survey(Census(heaviest, np.array([total]), float(largest), checksums), sample)
+        sample = WeightedSample(points.take(picks, axis=0), rows.take(picks, axis=0), mass)
+    return Survey(SetTotals(heaviest, np.array([total]), float(largest), checksums), sample)
 
 
 def draw_sample(
@@ -181,28 +198,28 @@ def draw_sample(
     return hits[firsts], shares / shares.sum(), np.abs(pivot).max() + reach.max()
 
 
-def join_censuses(parts: Sequence[Census], title: str) -> Census:
-    """The census of a set from those of its parts."""
+def join_totals(parts: Sequence[SetTotals], title: str) -> SetTotals:
+    """The totals of a set from those of its parts."""
     if not (heaviest := max(part.heaviest for part in parts)):
         raise InputError(f"{title} has zero total weight: at least one weight must be positive")
-    totals = np.concatenate([part.totals * (part.heaviest / heaviest) for part in parts])
+    by_part = np.concatenate([part.by_part * (part.heaviest / heaviest) for part in parts])
     largest = max(part.largest for part in parts)
-    return Census(heaviest, totals, largest, tuple(part.checksums[0] for part in parts))
+    return SetTotals(heaviest, by_part, largest, tuple(part.checksums[0] for part in parts))
 
 
 def join_surveys(parts: Sequence[Survey], title: str) -> Survey:
     """The survey of a set from those of its parts."""
-    census = join_censuses([part.census for part in parts], title)
+    totals = join_totals([part.totals for part in parts], title)
     if len(parts) == 1:
         return parts[0]
-    shares = census.totals / census.totals.sum()
-    return Survey(census, pool([part.sample for part in parts], shares))
+    shares = totals.by_part / totals.by_part.sum()
+    return Survey(totals, pool([part.sample for part in parts], shares))
 
 
-def pool(samples: Sequence[Sample], shares: Sequence[float] | Array) -> Sample:
+def pool(samples: Sequence[WeightedSample], shares: Sequence[float] | Array) -> WeightedSample:
     """Several samples as one, in which each has a given share."""
     points, rows, masses = zip(*samples, strict=True)
     mass = np.concatenate([each * share for each, share in zip(masses, shares, strict=True)])
-    return Sample(
+    return WeightedSample(
         np.concatenate(points), np.concatenate(rows), np.maximum(mass, np.finfo(float).tiny)
     )

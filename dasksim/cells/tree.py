@@ -12,7 +12,7 @@ from dasksim.core.block import Array
 _ROUND_FACTOR = 2.0
 
 
-class Tree(NamedTuple):
+class CellTree(NamedTuple):
     """Cells numbered from left to right, so that a run of cells is a compact region.
 
     Attributes
@@ -38,7 +38,7 @@ class Tree(NamedTuple):
         return np.unique(self.first_cell[: 2 * size - 1])
 
 
-class Sapling:
+class TreeBuilder:
     """A tree that is growing on some points, up to ``limit`` cells. It reorders a copy of them,
     or with ``copy=None`` the float64 arrays that it is given.
     """
@@ -65,7 +65,7 @@ class Sapling:
         self._random = np.random.default_rng(seed)
         plant(self.nodes)
 
-    def grow(self) -> "Sapling":
+    def grow(self) -> "TreeBuilder":
         """Split the cells that add most to the mean distance to a centre, until the limit."""
         nodes, leaves = self.nodes, np.zeros(1, np.int64)
         while room := self.limit - len(leaves):
@@ -77,7 +77,7 @@ class Sapling:
             leaves = np.concatenate([np.delete(leaves, due), self._split(leaves[due])])
         return self
 
-    def grow_while(self, is_wide: Callable[[Array], Array]) -> "Sapling":
+    def grow_while(self, is_wide: Callable[[Array], Array]) -> "TreeBuilder":
         """Split every cell that ``is_wide``, a test of an array of nodes, until none is."""
         fresh = np.zeros(1, np.int64)
         while len(fresh := fresh[self.nodes.spread[fresh] > 0]):
@@ -106,11 +106,11 @@ class Sapling:
             nodes.rows, nodes.start[chosen], nodes.stop[chosen], nodes.centre[chosen]
         )
 
-    def tree(self) -> Tree:
+    def tree(self) -> CellTree:
         """The partition, without the points."""
         leaves, links = self.leaves(), self.splits()
         links[leaves] = ~np.arange(len(leaves))
         cell_at = np.empty(len(self.nodes.rows), np.int32)
         cell_at[self.nodes.start[leaves]] = np.arange(len(leaves))
         planes = self.nodes.planes[: self._splits].copy()
-        return Tree(planes, links, cell_at[self.nodes.start[: len(links)]])
+        return CellTree(planes, links, cell_at[self.nodes.start[: len(links)]])

@@ -15,8 +15,8 @@ from dasksim.cells.cloud import centred, tally
 from dasksim.cells.space import one_set, rows_of_block
 from dasksim.cells.survey import (
     Call,
-    Census,
-    Part,
+    SetPart,
+    SetTotals,
     Survey,
     as_one_set,
     fold,
@@ -60,14 +60,14 @@ def fit_codebook(
     """Cells for one or many sets, which count equally. Surveys may come in lists."""
     flat = [each for entry in surveys for each in (entry if isinstance(entry, list) else [entry])]
     sample = flat[0].sample if len(flat) == 1 else pool([s for _, s in flat], np.ones(len(flat)))
-    return fit(recipe, sample, max(census.largest for census, _ in flat), complete)
+    return fit(recipe, sample, max(totals.largest for totals, _ in flat), complete)
 
 
 def summarise_set(call: Call, recipe: Recipe, parts: Sequence[Any], survey: Any, book: Any) -> Any:
     """One set's hyperclusters in a codebook, as a block of one."""
-    census = call(_census, survey)
-    sums = fold(call, _total, [call(_sum_part, recipe, part, census, book) for part in parts])
-    return call(_hyperclusters, recipe, sums, census, book)
+    totals = call(_totals_of, survey)
+    sums = fold(call, _total, [call(_sum_part, recipe, part, totals, book) for part in parts])
+    return call(_hyperclusters, recipe, sums, totals, book)
 
 
 def reduce_set(
@@ -93,12 +93,12 @@ def reduce_sets(recipe: Recipe, block: Block, book: Codebook | None = None) -> B
     return join_blocks(reduced)
 
 
-def _census(survey: Survey) -> Census:
-    return survey.census
+def _totals_of(survey: Survey) -> SetTotals:
+    return survey.totals
 
 
-def _sum_part(recipe: Recipe, part: Part, census: Census, book: Codebook) -> Sums:
-    points, rows, mass = census.load(part, recipe.metric)
+def _sum_part(recipe: Recipe, part: SetPart, totals: SetTotals, book: Codebook) -> Sums:
+    points, rows, mass = totals.load(part, recipe.metric)
     rows, strays = book.space.scaled(rows), []
     cells = book.tree.locate(rows)
     if book.radius < np.inf and len(rows):
@@ -117,7 +117,7 @@ def _total(parts: list[Sums]) -> Sums:
     return Sums(reduce(np.add, rows), reduce(np.add, points), [s for each in strays for s in each])
 
 
-def _hyperclusters(recipe: Recipe, sums: Sums, census: Census, book: Codebook) -> Block:
+def _hyperclusters(recipe: Recipe, sums: Sums, totals: SetTotals, book: Codebook) -> Block:
     space, held = book.space, np.flatnonzero(sums.rows[:, -1])
     points, centres = book.points[held], book.rows[held]
     if space.metric.euclidean and space.metric.affine and not recipe.shared:
@@ -130,7 +130,7 @@ def _hyperclusters(recipe: Recipe, sums: Sums, census: Census, book: Codebook) -
     own = replace(own, fields=own.fields | extras)
     whole = as_one_set([own, *sums.strays])
     # Weights are in the units that they came in, unless their sum is too large for a float.
-    total = census.heaviest * float(census.totals.sum())
+    total = totals.heaviest * float(totals.by_part.sum())
     assert whole.weights is not None
     weights = whole.weights * total if total < 1e300 else whole.weights
     return replace(whole, fields=whole.fields | {"weights": weights})

@@ -8,8 +8,8 @@ import numpy as np
 
 from dasksim.cells.kernels.cells import add_moments
 from dasksim.cells.space import Space, one_set, rows_of_block
-from dasksim.cells.survey import Sample
-from dasksim.cells.tree import Sapling, Tree
+from dasksim.cells.survey import WeightedSample
+from dasksim.cells.tree import CellTree, TreeBuilder
 from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
 from dasksim.core.ranges import rows_of
@@ -57,27 +57,27 @@ class Codebook(NamedTuple):
     """
 
     space: Space
-    tree: Tree
+    tree: CellTree
     points: Array
     rows: Array
     radius: float
 
 
-def fit(recipe: Recipe, sample: Sample, largest: float, complete: bool) -> Codebook:
+def fit(recipe: Recipe, sample: WeightedSample, largest: float, complete: bool) -> Codebook:
     """Cells for a sample, which is ``complete`` if it has every point that they will take."""
     space, radius = Space.around(recipe.metric, largest), np.inf
     limit = recipe.clusters or len(sample.rows)
-    sapling = Sapling(space.scaled(sample.rows), sample.mass, limit, recipe.seed)
+    builder = TreeBuilder(space.scaled(sample.rows), sample.mass, limit, recipe.seed)
     if recipe.diameter is None:
-        sapling.grow()
+        builder.grow()
     elif complete:
-        sapling.grow_while(partial(_too_wide, space, sapling, recipe.diameter * space.scale))
+        builder.grow_while(partial(_too_wide, space, builder, recipe.diameter * space.scale))
     else:
         radius = recipe.diameter * space.scale / 2
-        sapling.grow_while(lambda cells: _radii(space, sapling, cells)[2] > _MARGIN * radius)
-    points = _centres(space, sapling, sample.points)
+        builder.grow_while(lambda cells: _radii(space, builder, cells)[2] > _MARGIN * radius)
+    points = _centres(space, builder, sample.points)
     rows = space.scaled(rows_of_block(space.metric, one_set(points)))
-    return Codebook(space, sapling.tree(), points, rows, radius)
+    return Codebook(space, builder.tree(), points, rows, radius)
 
 
 def mean_points(points: Array, mass: Array, cells: Array, origins: Array) -> Array:
@@ -91,10 +91,10 @@ def moved_to_mean(origins: Array, sums: Array) -> Array:
     return origins + sums[:, :-2] / sums[:, -1:]
 
 
-def _centres(space: Space, sapling: Sapling, points: Array) -> Array:
+def _centres(space: Space, builder: TreeBuilder, points: Array) -> Array:
     """Each cell's centroid if that is a point under the metric, and else its most central point."""
-    nodes, leaves = sapling.nodes, sapling.leaves()
-    central = points[nodes.order[sapling.central_rows(leaves)]].astype(np.float64)
+    nodes, leaves = builder.nodes, builder.leaves()
+    central = points[nodes.order[builder.central_rows(leaves)]].astype(np.float64)
     if not space.metric.affine:
         return central
     cells = np.repeat(np.arange(len(leaves), dtype=np.int32), (nodes.stop - nodes.start)[leaves])
@@ -102,20 +102,20 @@ def _centres(space: Space, sapling: Sapling, points: Array) -> Array:
     return moved_to_mean(central, sums)
 
 
-def _radii(space: Space, sapling: Sapling, cells: Array) -> tuple[Array, Array, Array]:
+def _radii(space: Space, builder: TreeBuilder, cells: Array) -> tuple[Array, Array, Array]:
     """Costs from some nodes' points to their centres, where each node's start, and their maxima."""
-    nodes = sapling.nodes
+    nodes = builder.nodes
     start, stop = nodes.start[cells], nodes.stop[cells]
-    centres = nodes.centre[cells] if space.metric.norm else nodes.rows[sapling.central_rows(cells)]
+    centres = nodes.centre[cells] if space.metric.norm else nodes.rows[builder.central_rows(cells)]
     costs = space.paired(nodes.rows[rows_of(start, stop)], np.repeat(centres, stop - start, axis=0))
     firsts = np.cumsum(stop - start) - (stop - start)
     return costs, firsts, np.maximum.reduceat(costs, firsts)
 
 
-def _too_wide(space: Space, sapling: Sapling, diameter: float, cells: Array) -> Array:
+def _too_wide(space: Space, builder: TreeBuilder, diameter: float, cells: Array) -> Array:
     """Which nodes have two points further apart than ``diameter``."""
-    nodes = sapling.nodes
-    costs, firsts, radii = _radii(space, sapling, cells)
+    nodes = builder.nodes
+    costs, firsts, radii = _radii(space, builder, cells)
     wide: Array = radii > diameter
     # A diameter is between one and two radii. In between, only outlying points can tell.
     for k in np.flatnonzero(~wide & (2 * radii > diameter)):

@@ -14,7 +14,7 @@ from dasksim import solvers
 from dasksim.cells.cloud import lift
 from dasksim.cells.space import EUCLIDEAN, rows_of_block
 from dasksim.core.block import Array, Block
-from dasksim.errors import InputError, ToleranceError
+from dasksim.errors import InputError
 from dasksim.intervals.bounds import ratio
 from dasksim.intervals.policy import Policy
 from dasksim.metrics import Metric
@@ -32,10 +32,11 @@ def is_reduced(metric: Metric, *reductions: Mapping[str, Any] | None) -> bool:
 
 
 def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> Array:
-    """distance, kantorovich, naive, lower and upper for pairs of sets, as a (5, pairs) array."""
+    """The `dasksim.intervals.proof.VALUES` of pairs of sets, as a (7, pairs) array."""
     metric = policy.metric
     distance, cost, naive = solvers.solve_pairs(a, b, rows, columns, metric, policy.solver)
     lower, upper = np.zeros(len(rows)), np.ones(len(rows))
+    least, most = np.zeros(len(rows)), np.full(len(rows), np.inf)
     if metric.true_metric:
         slack, spread = (
             _mean(a, key)[rows] + _mean(b, key)[columns] for key in ("slack", "spread")
@@ -50,10 +51,8 @@ def compare(policy: Policy, a: Block, b: Block, rows: Array, columns: Array) -> 
         blurred = slack + spread > 0
         lower = np.where(blurred, np.minimum(lower, distance), distance)
         upper = np.where(blurred, np.maximum(upper, distance), distance)
-    values = np.stack([distance, cost, naive, lower, upper])
-    if policy.tolerance not in ("auto", 0):
-        _check_tolerance(policy.allowed, values, a, b, rows, columns)
-    return values
+        least, most = np.clip(least - slack, 0, cost), np.maximum(most + slack, cost)
+    return np.stack([distance, cost, naive, lower, upper, least, most])
 
 
 def _mean(block: Block, extra: str) -> Array:
@@ -89,15 +88,19 @@ def _centroid_gaps(x: Block, y: Block, rows: Array, columns: Array) -> Array:
     return np.hypot.reduce(np.abs(between), axis=1)  # type: ignore[no-any-return]
 
 
-def _check_tolerance(
-    allowed: float, values: Array, a: Block, b: Block, rows: Array, columns: Array
-) -> None:
-    distance, _, _, lower, upper = values
-    errors = np.maximum(distance - lower, upper - distance)
-    if len(errors) and errors[worst := errors.argmax()] > allowed:
-        raise ToleranceError(
-            f"{a.title(rows[worst])} against {b.title(columns[worst])}: their hyperclusters prove "
-            f"only that d_S lies in [{lower[worst]:.4f}, {upper[worst]:.4f}], which is too wide "
-            f"for a tolerance of {allowed:g}. Pass the original sets with the tolerance, or leave "
-            "it out to get the plain estimate"
-        )
+def withhold(
+    policy: Policy, values: Array, a: Block, b: Block, rows: Array, columns: Array
+) -> list[str]:
+    """Make NaN the estimates that miss a tolerance which was asked for, and say why for each."""
+    if policy.tolerance in ("auto", 0):
+        return []
+    distance, lower, upper = values[0], values[3], values[4]
+    short = np.flatnonzero(np.maximum(distance - lower, upper - distance) > policy.allowed)
+    values[:2, short] = np.nan
+    return [
+        f"{a.title(rows[k])} against {b.title(columns[k])}: their hyperclusters prove only that "
+        f"d_S lies in [{lower[k]:.4f}, {upper[k]:.4f}], which is too wide for a tolerance of "
+        f"{policy.allowed:g}. Pass the original sets with the tolerance, or leave it out to get "
+        "the plain estimate"
+        for k in short
+    ]

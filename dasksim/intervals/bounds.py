@@ -1,5 +1,6 @@
 """What is proven of a pair, and the bounds that follow from its cells alone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from dasksim.cells.cloud import Cloud
 from dasksim.cells.space import Space
 from dasksim.core.block import Array
+from dasksim.intervals.policy import FAILURE_PROBABILITY
+
+#: Minus the log of each sampled bound's chance to fail. A pair has at most 32 of them, counting
+#: as two each end of d_NT, and as three each c-transform.
+LOG_ODDS = math.log(32 / FAILURE_PROBABILITY)
 
 
 class Interval(NamedTuple):

@@ -1,8 +1,8 @@
-"""Which pairs are approximated, and with how much effort. All of it follows from the counts."""
+"""Which pairs are approximated, and how long that takes. All of it follows from the counts."""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from dasksim import solvers
 from dasksim.core.block import Array
 from dasksim.errors import InputError, ToleranceError
 from dasksim.metrics import Metric
+from dasksim.metrics.formula import FormulaMetric
+from dasksim.metrics.kernels.costs import MINKOWSKI, SQEUCLIDEAN
 
 Tolerance: TypeAlias = float | Literal["auto"]
 
@@ -18,42 +20,13 @@ AUTO_TOLERANCE = 0.01
 AUTO_EXACT = 4 * 10**8
 #: Up to this n x m an exact solve is about as quick as a proof, whatever the tolerance.
 ALWAYS_EXACT = 10**7
-#: The chance that sampling d_NT gives any one pair a wrong interval.
+#: The chance that sampling gives any one pair a wrong interval.
 FAILURE_PROBABILITY = 1e-15
 
-_RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**24
-# Up to this n x m, an exact solve may be as quick as a second round.
-_SECOND_ROUND = 4 * 10**8
-
-
-class Effort(NamedTuple):
-    """The sizes of one round of the ladder.
-
-    Attributes
-    ----------
-    cells : how many cells the two sets share
-    coarse : how many there are in the first plan, which is solved whole
-    tips : the most cones in a Lipschitz function
-    block : the rows on each side of a block
-    resident : whether the last plan is between points, or else between cells
-    draws : the most pairs of points that are drawn for d_NT
-    sweeps : a solvable pair is swept if its outlook is at most this many times too wide
-    within : the round is tried if the outlook is at most this many times too wide
-    """
-
-    cells: int
-    coarse: int
-    tips: int
-    block: int
-    resident: bool
-    draws: int
-    sweeps: float = 0.0
-    within: float = np.inf
-
-    @property
-    def sampled(self) -> float:
-        """How many points of each set the cells are fitted to."""
-        return max(1.5 * self.cells, min(4 * self.cells, 2**17))
+# The largest set that one task holds, in points and in coordinates.
+_RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**27
+# From this many coordinates on, it holds more points: cutting space into regions loses too much.
+_MANY_DIMS = 13
 
 
 @dataclass(frozen=True)
@@ -76,9 +49,14 @@ class Policy:
         return solvers.size_limit(dims, self.metric, self.solver)
 
     def threshold(self, dims: int) -> float:
-        """The n x m beyond which a pair goes up the ladder."""
+        """The n x m beyond which a pair is bounded instead."""
         limit = self.limit(dims)
-        if self.tolerance == 0 or self.reduced or not self.metric.true_metric or limit == np.inf:
+        if (
+            self.tolerance == 0
+            or self.reduced
+            or not metric_exponent(self.metric)
+            or limit == np.inf
+        ):
             return np.inf
         return min(limit, AUTO_EXACT if self.tolerance == "auto" else ALWAYS_EXACT)
 
@@ -90,8 +68,8 @@ class Policy:
             solvers.check_size(n, m, dims, self.metric, self.solver, pair)
         raise ToleranceError(
             f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an "
-            f"exact solve, and no bound can be proven under {self.metric!r}, which lacks the "
-            "triangle inequality. Choose a true metric, or hypercluster or subsample the sets"
+            f"exact solve, and no bound can be proven under {self.metric!r}, which has no formula "
+            "and lacks the triangle inequality. Choose another metric, or hypercluster or subsample the sets"
         )
 
 
@@ -112,34 +90,42 @@ def check_seed(seed: object) -> int:
     raise InputError(f"seed is {seed!r}; give a whole number that is not negative")
 
 
+def metric_exponent(metric: Metric) -> float | None:
+    """The q >= 1 for which a cost is the q-th power of a true metric; None if none is known."""
+    if metric.true_metric:
+        return 1.0
+    if not isinstance(metric, FormulaMetric):
+        return None
+    return {SQEUCLIDEAN: 2.0, MINKOWSKI: 1 / (metric.parameter or 1)}.get(metric.formula)
+
+
 def is_resident(count: int, dims: int) -> bool:
     """Whether one task may hold all the points of a set."""
-    return count <= _RESIDENT_POINTS and count * dims <= _RESIDENT_VALUES
+    return count * dims <= _RESIDENT_VALUES and (count <= _RESIDENT_POINTS or dims >= _MANY_DIMS)
 
 
-def efforts(n: int, m: int, dims: int) -> list[Effort]:
-    """The rounds for a pair: one that settles most, and for a large pair a second, finer one."""
-    count = max(n, m)
-    resident = is_resident(count, dims)
-    draws = min(2**20, 2**22 // dims)
-    if resident:
-        cells = min(count // 32, 2**15), min(count // 6, 2**17)
-    else:
-        cells = (min(3 * 2**16, 2**21 // dims),) * 2  # `Regions` give more, in the same memory
-    first = Effort(max(cells[0], 64), 768, 192, 200, resident, draws)
-    if n * m <= _SECOND_ROUND:
-        return [first._replace(sweeps=1.0 if resident else 0.0)]
-    second = Effort(max(cells[1], 256), 4096, 1024, 1000, resident, 4 * draws, 1.3, within=3.0)
-    return [first, second if resident else second._replace(draws=draws, sweeps=0.0, within=1.5)]
+def search_seconds(n: Array | int, m: Array | int, dims: int, metric: Metric) -> Array:
+    """Rough time on one core to find partners for ``n`` points among ``m``, within the default."""
+    candidates = np.minimum(np.power(m, 0.5) * (2 + dims**2 / 120), m)
+    formula = getattr(metric, "formula", MINKOWSKI)
+    cost = 3e-10 + 2.5e-11 * dims if formula < MINKOWSKI else 2 * metric.cost_seconds(dims)
+    seconds: Array = n * (2e-7 + candidates * cost)
+    return seconds
 
 
-def ladder_seconds(n: Array, m: Array, dims: int) -> Array:
-    """Rough time on one core for a pair that the first round settles."""
-    points = np.add(n, m, dtype=float)
-    return 0.05 + (1 + dims / 8) * (2e-7 * points + 6e-7 * np.minimum(points, _RESIDENT_POINTS))
+def interval_seconds(n: Array, m: Array, dims: int, policy: Policy) -> Array:
+    """Rough time on one core to prove a pair whose sets overlap."""
+    metric, points = policy.metric, np.add(n, m, dtype=float)
+    tightness = max(AUTO_TOLERANCE / policy.allowed, 0.3) if policy.allowed else 1.0
+    if metric.euclidean and dims <= 3 and tightness <= 1:  # cells are enough
+        return 0.05 + 1e-7 * dims**2 * points * tightness
+    held = np.minimum(n, _RESIDENT_POINTS), np.minimum(m, _RESIDENT_POINTS)
+    searches = search_seconds(n, held[1], dims, metric) + search_seconds(m, held[0], dims, metric)
+    seconds: Array = 0.05 + tightness * (2.5 * searches + points * (2.5e-6 + 1.5e-7 * dims))
+    return seconds
 
 
-def ladder_bytes(n: int, m: int, dims: int) -> int:
-    """Rough peak memory of a task on the ladder."""
-    first = efforts(n, m, dims)[0]
-    return (n + m if first.resident else 4 * first.cells) * (64 + 24 * dims)
+def interval_bytes(n: int, m: int, dims: int) -> int:
+    """Rough peak memory of a task that bounds a pair."""
+    points = n + m if is_resident(max(n, m), dims) else 2**20
+    return points * (200 + 14 * dims)

@@ -1,34 +1,32 @@
-"""The state of one pair on the ladder."""
+"""A pair of large sets, and what is proven of it so far."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dasksim.cells.cloud import Cloud
 from dasksim.cells.space import Space
-from dasksim.cells.survey import Census, Part
-from dasksim.cells.tree import Tree
+from dasksim.cells.survey import SetPart, SetTotals
 from dasksim.core.block import Array
-from dasksim.errors import ToleranceError
 from dasksim.intervals.bounds import Interval, ratio
-from dasksim.intervals.lower import Cones, Forecast, Mean
-from dasksim.intervals.policy import Effort, Policy
-from dasksim.intervals.regions import Regions
-from dasksim.intervals.transforms import Tiles
-from dasksim.intervals.upper import Plan
+from dasksim.intervals.policy import Policy, metric_exponent
 
 Value = TypeVar("Value")
 
+#: What `Proof.values` gives. All but the last two are in a result by default.
+VALUES = (
+    *("distance", "kantorovich", "naive", "lower", "upper"),
+    *("kantorovich_lower", "kantorovich_upper"),
+)
 # Sets seem equal if their cells are closer than this, in d_S.
 _TWINS = 1e-9
 # Of d_NT: far more than rounding can move a bound, in sums of the masses of millions of points.
 _ROUNDING = 1e-9
-# The tolerance that a refusal advises is this many times what seems within reach.
-_HEADROOM = 1.15
+# The share of the allowed width that bounds on d_KW may take, if d_NT is still in doubt.
+_COST_SHARE = 0.85
 
 
-class Pair(NamedTuple):
+class SetPair(NamedTuple):
     """Two sets, as far as they are known before any point is read."""
 
     policy: Policy
@@ -43,6 +41,15 @@ class Pair(NamedTuple):
         """Whether it is within the limit for an exact solve."""
         return self.counts[0] * self.counts[1] <= self.policy.limit(self.dims)
 
+    @property
+    def exponent(self) -> float:
+        """The costs are this power of a true metric."""
+        return metric_exponent(self.policy.metric) or 1.0
+
+    def random(self, *use: object) -> np.random.Generator:
+        """Seeded numbers that are independent of those for any other ``use``."""
+        return np.random.default_rng([self.policy.seed, *repr(use).encode()])
+
 
 class Frame(NamedTuple):
     """How the points of a pair are read.
@@ -50,47 +57,27 @@ class Frame(NamedTuple):
     Attributes
     ----------
     space
-    censuses : of the two sets, in the caller's order
+    totals : of the two sets, in the caller's order
     swapped : whether the second set takes the first role. Roles go by content, so that the value
         is the same either way round.
     noise : how far rounding in a transform to features may have moved a point
+    pivot : (1, d), a row in the midst of the sets
     """
 
     space: Space
-    censuses: tuple[Census, Census]
+    totals: tuple[SetTotals, SetTotals]
     swapped: bool
     noise: float
-
-
-_LATER: Any = None  # the ladder's order sees to it that a rung finds what it needs
-
-
-@dataclass(frozen=True)
-class Work:
-    """What rungs leave for later ones in their round. It is dropped once the pair is settled.
-
-    Attributes
-    ----------
-    effort : which round it is
-    pivot : a row where the sets are dense
-    tree, origins : the cells that the two sets share, and a row in each
-    plan, forecast : the best plan and Lipschitz functions that the cells gave
-    finest : the parts of each set: its points, or its cells if it is too large to gather
-    search : cones on the points of the second set, and their mean height
-    heights : of such cones, for a sweep
-    regions : if the sets are being refined a region at a time; the rest is then about one region
-    """
-
-    effort: Effort
     pivot: Array
-    tree: Tree = _LATER
-    origins: Array = _LATER
-    plan: Plan = _LATER
-    forecast: Forecast = _LATER
-    finest: tuple[list[Cloud], list[Cloud]] = _LATER
-    search: tuple[Tiles | Cones, Mean] = _LATER
-    heights: Array = _LATER
-    regions: Regions = _LATER
+
+    def in_roles(self, a: Value, b: Value) -> tuple[Value, Value]:
+        """Something of each of the caller's sets, in the order in which the bounds take them."""
+        return (b, a) if self.swapped else (a, b)
+
+    def load(self, side: int, part: SetPart) -> tuple[Array, Array]:
+        """The rows of a part of the caller's set ``side``, and their shares of the set."""
+        _, rows, mass = self.totals[side].load(part, self.space.metric)
+        return self.space.scaled(rows), mass
 
 
 @dataclass(frozen=True)
@@ -99,45 +86,31 @@ class Proof:
 
     Attributes
     ----------
+    cutoff : a pair whose d_S is above this is of no interest
     cost, naive : intervals for d_KW and d_NT
-    estimate : the best guess at d_KW
-    hope : the lower bound on d_KW that a search should give
-    exact : d_S, d_KW and d_NT, if the pair has been solved exactly
+    estimate : the best guess at d_KW, or NaN
+    naive_spread : the standard deviation of a draw for d_NT over its mean, or NaN
     """
 
-    pair: Pair
-    frame: Frame = _LATER
+    pair: SetPair
+    frame: Frame
+    cutoff: float = np.inf
     cost: Interval = field(default_factory=Interval)
     naive: Interval = field(default_factory=Interval)
-    estimate: float = 0.0
-    hope: float = 0.0
-    exact: Array | None = None
-    work: Work | None = None
-
-    @property
-    def space(self) -> Space:
-        return self.frame.space
-
-    @property
-    def kept(self) -> Work:
-        """The work of the round that is under way."""
-        assert self.work is not None
-        return self.work
+    estimate: float = np.nan
+    naive_spread: float = np.nan
 
     @property
     def allowed_width(self) -> float:
+        """Of the interval for d_S."""
         return 2 * self.pair.policy.allowed
 
     @property
     def ends(self) -> tuple[float, float]:
         """The interval for d_S."""
-        if self.frame is None:
-            return 0.0, 1.0
         if self.pair.same:
             return 0.0, 0.0
-        noise = 2 * self.frame.noise + _ROUNDING * max(self.naive.low, 0)
-        cost, naive = ((low - noise, high + noise) for low, high in (self.cost, self.naive))
-        lower, upper = ratio(cost, naive)  # type: ignore[arg-type]
+        lower, upper = ratio(self._widened(self.cost), self._widened(self.naive))  # type: ignore[arg-type]
         return float(lower), float(upper)
 
     @property
@@ -147,26 +120,48 @@ class Proof:
         return np.inf if self.naive.high == np.inf else (upper - lower) / self.allowed_width
 
     @property
+    def cost_excess(self) -> float:
+        """The `excess` that would be left if d_NT were known."""
+        naive = self.naive.middle
+        return replace(self, naive=Interval(naive, naive)).excess
+
+    @property
     def naive_doubt(self) -> float:
         """The share of the allowed width that doubt about d_NT takes up."""
         low, high = self.naive
         weight = 1.0 if self.pair.same else self.ends[1]
         return weight * (1 - low / high) / self.allowed_width if high > 0 else 0.0
 
-    def excess_given(self, low: float) -> float:
-        """The `excess` that would be left if d_NT were known, and d_KW at least ``low``."""
-        return self.proving(low=low).excess - self.naive_doubt
+    @property
+    def cost_width(self) -> float:
+        """How wide the interval for d_KW may be, with room left for doubt about d_NT."""
+        share = max(_COST_SHARE, 1 - 1.05 * self.naive_doubt)
+        return share * self.allowed_width * self.naive.middle
 
     @property
-    def outlook(self) -> float:
-        """The `excess` that would be left if every hope came true, but for a better plan."""
-        return self.excess_given(max(self.hope, self.estimate))
+    def is_beyond(self) -> bool:
+        """Whether d_S is proven to be above the cutoff."""
+        return self.ends[0] > self.cutoff
 
     @property
-    def settled(self) -> bool:
+    def is_settled(self) -> bool:
         """Whether nothing is left to gain. Sets that seem equal go on until 0 is a fair answer."""
-        twins = self.estimate <= _TWINS * self.naive.low
-        return self.excess <= 1 and not (twins and self.ends[1] > self.pair.policy.allowed)
+        return self.is_beyond or (self.excess <= 1 and not self._is_short_of_zero)
+
+    @property
+    def needs_cost(self) -> bool:
+        """Whether the bounds on d_KW have to be narrowed."""
+        is_wide = self.cost_excess > _COST_SHARE or self._is_short_of_zero
+        return is_wide and not self.is_settled and not self.pair.same
+
+    @property
+    def seems_zero(self) -> bool:
+        """Whether the sets seem to be equal."""
+        return self.estimate <= _TWINS * self.naive.low
+
+    @property
+    def _is_short_of_zero(self) -> bool:
+        return self.seems_zero and self.ends[0] == 0 and self.ends[1] > self.pair.policy.allowed
 
     def proving(self, low: float = 0.0, high: float = np.inf) -> "Proof":
         """The proof with further bounds on d_KW."""
@@ -176,47 +171,44 @@ class Proof:
         """The proof with further bounds on d_NT."""
         return replace(self, naive=self.naive.narrowed(*ends))
 
-    def keeping(self, **kept: Any) -> "Proof":
-        """The proof with some of its `Work` replaced."""
-        return replace(self, work=replace(self.kept, **kept))
-
-    def in_roles(self, a: Value, b: Value) -> tuple[Value, Value]:
-        """Something of each of the caller's sets, in the order in which the bounds take them."""
-        return (b, a) if self.frame.swapped else (a, b)
-
-    def load(self, side: int, part: Part) -> tuple[Array, Array]:
-        """The rows of a part of the caller's set ``side``, and their shares of the set."""
-        _, rows, mass = self.frame.censuses[side].load(part, self.space.metric)
-        return self.space.scaled(rows), mass
-
     def describe(self) -> str:
-        """The interval, with its ends rounded outward."""
-        lower, upper = np.floor(self.ends[0] * 1e4) / 1e4, np.ceil(self.ends[1] * 1e4) / 1e4
-        return f"d_S is proven to lie in [{lower:.4f}, {upper:.4f}]"
+        return describe(*self.ends)
 
     def values(self) -> Array:
-        """distance, kantorovich, naive, lower and upper; or `ToleranceError`, if unproven."""
-        if self.exact is not None:
-            return self.exact[[0, 1, 2, 0, 0]]
-        if not self.excess <= 1:
-            raise ToleranceError(self._refusal())
-        (lower, upper), allowed = self.ends, self.pair.policy.allowed
-        naive = self.naive.middle
-        refuted = self.estimate < self.cost.low
-        guess = (lower + upper) / 2 if refuted or not naive else self.estimate / naive
-        reach = allowed * (1 - 1e-12)  # so that rounding cannot put an end too far away
-        distance = np.clip(np.clip(guess, upper - reach, lower + reach), lower, upper)
-        naive /= self.space.scale
-        return np.array([distance, distance * naive, naive, lower, upper])
-
-    def _refusal(self) -> str:
-        policy, (n, m), dims, titles, _ = self.pair
-        low, high = self.proving(low=self.hope).ends
-        enough = np.ceil(1000 * _HEADROOM * max((high - low) / 2, policy.allowed)) / 1000
-        return (
-            f"{titles[0]} against {titles[1]}: {self.describe()}, "
-            f"which is too wide for a tolerance of {policy.allowed:g}, "
-            f"and {n:,} x {m:,} points is past the limit of {policy.limit(dims):.0e} for an exact "
-            f"solve. Allow a tolerance of about {enough:g}, use fewer coordinates, or compare sets "
-            "reduced by hypercluster or subsample"
+        """The `VALUES`. If the interval is too wide, d_S and d_KW themselves are NaN."""
+        (lower, upper), (low, high) = self.ends, self._widened(self.cost)
+        low, high = (
+            (0, 0) if self.pair.same else (max(low, 0), min(high, self._widened(self.naive)[1]))
         )
+        distance, naive = np.nan, self.naive.middle
+        if self.excess <= 1:
+            is_tenable = self.cost.low <= self.estimate <= self.cost.high and naive
+            guess = self.estimate / naive if is_tenable else (lower + upper) / 2
+            # A little less than allowed, so that rounding cannot put an end too far away.
+            reach = self.pair.policy.allowed * (1 - 1e-12)
+            distance = np.clip(np.clip(guess, upper - reach, lower + reach), lower, upper)
+        costs = np.array([np.clip(distance * naive, low, high), naive, low, high])
+        cost, naive, low, high = self.frame.space.unscaled(costs)
+        return np.array([distance, cost, naive, lower, upper, low, high])
+
+    def _widened(self, cost: Interval) -> tuple[float, float]:
+        noise = 2 * self.frame.noise + _ROUNDING * max(self.naive.low, 0)
+        return cost.low - noise, cost.high + noise
+
+
+def describe(lower: float, upper: float) -> str:
+    """An interval for d_S, with its ends rounded outward."""
+    lower, upper = np.floor(lower * 1e4) / 1e4, np.ceil(upper * 1e4) / 1e4
+    return f"d_S is proven to lie in [{lower:.4f}, {upper:.4f}]"
+
+
+def shortfall(pair: SetPair, values: Array) -> str:
+    """Why a pair with these `VALUES` has no distance, and what to do about it."""
+    (n, m), (lower, upper), policy = pair.counts, values[3:5], pair.policy
+    enough = np.ceil(1000 * 1.3 * max((upper - lower) / 2, policy.allowed)) / 1000
+    return (
+        f"{pair.titles[0]} against {pair.titles[1]}: {describe(lower, upper)}, "
+        f"which is too wide for a tolerance of {policy.allowed:g}, and {n:,} x {m:,} points is "
+        f"past the limit of {policy.limit(pair.dims):.0e} for an exact solve. Allow a tolerance "
+        f"of about {min(enough, 1):g}, or compare sets reduced by hypercluster or subsample"
+    )

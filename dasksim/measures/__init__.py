@@ -15,7 +15,7 @@ from dasksim.measures.hausdorff import DirectedHausdorff, Hausdorff
 from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.procrustes import Procrustes
 from dasksim.measures.pyramid import PyramidMatch
-from dasksim.measures.similarity import VARIABLES, Similarity
+from dasksim.measures.similarity import OFFERED, VARIABLES, Similarity
 from dasksim.metrics.specs import read_spec
 from dasksim.solvers import check_solver
 
@@ -54,7 +54,10 @@ def resolve(
         "seed": check_seed(seed),
     }
     if name == Similarity.name:
-        return Similarity(**options, variables=check_variables(variables, VARIABLES))
+        return Similarity(
+            **options,
+            variables=check_variables(VARIABLES if variables is None else variables, OFFERED),
+        )
     kind = _COMPARATORS[name]
     check_variables(variables, kind.variables)
     used = {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}

@@ -14,18 +14,19 @@ from dasksim.intervals.policy import (
     FAILURE_PROBABILITY,
     Policy,
     Tolerance,
-    ladder_bytes,
-    ladder_seconds,
+    interval_bytes,
+    interval_seconds,
 )
-from dasksim.intervals.tasks import Ladder
+from dasksim.intervals.proof import VALUES
+from dasksim.intervals.stages import exact_values
+from dasksim.intervals.tasks import DeferredPairs, warn_of_shortfall
 from dasksim.measures.base import Measure
 from dasksim.metrics import Metric
 
-__all__ = ["VARIABLES", "Similarity", "Tolerance"]
+__all__ = ["OFFERED", "VARIABLES", "Similarity", "Tolerance"]
 
-# For each variable, the row of `solvers.solve_pairs` that holds it when the pair is exact.
-_EXACT_ROW = {"distance": 0, "kantorovich": 1, "naive": 2, "lower": 0, "upper": 0}
-VARIABLES = tuple(_EXACT_ROW)
+#: The variables that a result can have, and those that it has by default.
+OFFERED, VARIABLES = VALUES, VALUES[:5]
 
 
 @dataclass(eq=False)
@@ -59,7 +60,11 @@ class Similarity(Measure):
 
     def seconds(self, n: Array, m: Array, dims: int) -> Array:
         exact = solvers.pair_seconds(n, m, dims, self.metric, self.solver) * (1 + self.reduced)
-        return np.where(self.deferred(n, m, dims), ladder_seconds(n, m, dims), exact)
+        if not (deferred := self.deferred(n, m, dims)).any():
+            return exact
+        bounded = interval_seconds(n, m, dims, self.policy)
+        solvable = np.multiply(n, m, dtype=float) <= self.policy.limit(dims)
+        return np.where(deferred & ~(solvable & (exact < bounded)), bounded, exact)
 
     def deferred(self, n: Array, m: Array, dims: int) -> Array:
         return np.multiply(n, m, dtype=float) > self.policy.threshold(dims)
@@ -74,12 +79,12 @@ class Similarity(Measure):
         task_seconds: float,
     ) -> list[TaskRef]:
         job = graph, self.policy, self.variables, rows, columns, task_seconds
-        ladder: Ladder = graph.once("ladder", lambda: Ladder(*job))
-        return ladder.patches(i, j)
+        pairs: DeferredPairs = graph.once("deferred", lambda: DeferredPairs(*job))
+        return pairs.patches(i, j)
 
     def workspace(self, n: int, m: int, dims: int) -> int:
         if n * m > self.policy.threshold(dims):
-            return ladder_bytes(n, m, dims)
+            return interval_bytes(n, m, dims)
         return solvers.pair_bytes(n, m, dims, self.metric, self.solver)
 
     def check(self, rows: Source, columns: Source | None) -> None:
@@ -96,9 +101,13 @@ class Similarity(Measure):
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:
         if self.reduced:
             values = summaries.compare(self.policy, a, b, rows, columns)
-            return values[[VARIABLES.index(name) for name in self.variables]]
-        solved = solvers.solve_pairs(a, b, rows, columns, self.metric, self.solver)
-        return solved[[_EXACT_ROW[name] for name in self.variables]]
+            for message in summaries.withhold(self.policy, values, a, b, rows, columns):
+                warn_of_shortfall(message)
+        else:
+            values = exact_values(
+                solvers.solve_pairs(a, b, rows, columns, self.metric, self.solver)
+            )
+        return values[[OFFERED.index(name) for name in self.variables]]
 
     def diagonal(self, a: Block, indices: Array) -> Array:
         values = np.zeros((len(self.variables), len(indices)))

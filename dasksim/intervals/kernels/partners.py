@@ -96,7 +96,13 @@ def _pack(columns: Pointer, dims: int, count: int, packed: Pointer) -> None:
 
 @step
 def _offer(
-    costs: Pointer, potentials: Pointer, first: int, count: int, held: Any, squared: bool, late: bool
+    costs: Pointer,
+    potentials: Pointer,
+    first: int,
+    count: int,
+    held: Any,
+    squared: bool,
+    late: bool,
 ) -> None:
     """Offer the columns from ``first`` on to one row. Its costs may come ``squared``."""
     best, whose = load(held[0], 0), load(held[1], 0)
@@ -172,7 +178,7 @@ def scan_costs(
 
 @kernel
 def best_lanes(values: Array, partners: Array, count: int) -> tuple[Array, Array]:
-    """The best ``count`` of each row's candidates, in order."""
+    """The best ``count`` of each row's candidates, in order; the last is repeated if they run out."""
     kept = np.empty((len(values), count), np.float32)
     whose = np.empty((len(values), count), np.int32)
     for i in range(len(values)):
@@ -181,6 +187,8 @@ def best_lanes(values: Array, partners: Array, count: int) -> tuple[Array, Array
             kept[i, rank] = value = least(lanes)
             lane = lowest_bit(bits(lanes == value) | 1 << (LANES - 1))
             whose[i, rank] = partners[i, lane]
+            if rank and value == np.inf:
+                kept[i, rank], whose[i, rank] = kept[i, rank - 1], whose[i, rank - 1]
             lanes = select(lane_numbers(np.int32) == lane, np.float32(np.inf), lanes)
     return kept, whose
 
@@ -206,3 +214,17 @@ def first_equals(words: Array) -> Array:
         if firsts[i] == i:
             table[slot] = i
     return firsts
+
+
+@kernel
+def cell_means(rows: Array, order: Array, starts: Array) -> Array:
+    """The plain mean of each run of the ordered rows, in their dtype."""
+    means, sums = np.empty((len(starts) - 1, rows.shape[1]), rows.dtype), np.empty(rows.shape[1])
+    for cell in range(len(means)):
+        sums[:] = 0
+        for i in order[starts[cell] : starts[cell + 1]]:
+            for k in range(len(sums)):
+                sums[k] += rows[i, k]
+        for k in range(len(sums)):
+            means[cell, k] = sums[k] / (starts[cell + 1] - starts[cell])
+    return means

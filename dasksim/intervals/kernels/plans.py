@@ -28,17 +28,15 @@ def join_arcs(
     ends = np.zeros(n + 1, np.int64)
     for j in range(m):
         for k in range(chosen):
-            ends[rows[j, k] + 1] += column_values[j, k] < np.inf
+            ends[rows[j, k] + 1] += 1
     for i in range(n):
         ends[i + 1] += ends[i] + listed
     targets, costs = np.empty(ends[n], np.int32), np.empty(ends[n], np.float32)
     for j in range(m):
         for k in range(chosen):
-            if column_values[j, k] < np.inf:
-                i = rows[j, k]
-                at = ends[i] + listed
-                targets[at], costs[at] = j, _cost(column_values[j, k], f[i])
-                ends[i] += 1
+            i = rows[j, k]
+            targets[ends[i] + listed], costs[ends[i] + listed] = j, _cost(column_values[j, k], f[i])
+            ends[i] += 1
 
     starts, seen_by = np.zeros(n + 1, np.int64), np.full(m, -1, np.int32)
     count = first = 0
@@ -47,10 +45,10 @@ def join_arcs(
             j = columns[i, k]
             targets[first + k], costs[first + k] = j, _cost(row_values[i, k], g[j])
         for at in range(first, ends[i] + listed):
-            j, cost = targets[at], costs[at]
-            is_new = (seen_by[j] != i) & (cost < np.inf)
-            targets[count], costs[count], seen_by[j] = j, cost, i if is_new else seen_by[j]
-            count += is_new
+            j = targets[at]
+            targets[count], costs[count] = j, costs[at]
+            count += seen_by[j] != i
+            seen_by[j] = i
         starts[i + 1], first = count, ends[i] + listed
     return starts, targets[:count], costs[:count]
 
@@ -68,7 +66,9 @@ def row_minima(starts: Array, columns: Array, costs: Array, g: Array) -> Array:
 
 
 @kernel
-def exponents(starts: Array, columns: Array, costs: Array, f: Array, g: Array, rate: float) -> Array:
+def exponents(
+    starts: Array, columns: Array, costs: Array, f: Array, g: Array, rate: float
+) -> Array:
     """(f + g - c) * rate for each arc, kept within what float32 can raise e to."""
     found = np.empty(len(costs), np.float32)
     for i in range(len(f)):

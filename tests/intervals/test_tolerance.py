@@ -1,4 +1,5 @@
-from functools import partial
+import pickle
+import time
 
 import dask
 import dask.array as da
@@ -11,9 +12,10 @@ import dasksim
 from dasksim import PointSet, metrics
 from dasksim.api import pair
 from dasksim.cells import survey
-from dasksim.errors import InputError, ToleranceError
-from dasksim.intervals import ladder, policy, rungs
-from dasksim.measures import Similarity
+from dasksim.errors import InputError, ToleranceError, ToleranceWarning
+from dasksim.intervals import policy, stages, tasks
+from dasksim.intervals.pointwise import regions
+from dasksim.intervals.pointwise import stages as pointwise
 from tests.oracle import reference
 
 FIELDS = "distance", "kantorovich", "naive", "lower", "upper"
@@ -32,8 +34,8 @@ def assert_proves(found, exact, tolerance):
 
 
 @pytest.fixture
-def small_ladder(monkeypatch):
-    """Sets of a few hundred points are staged, and those over a thousand are read in parts."""
+def low_limits(monkeypatch):
+    """Sets of a few hundred points are bounded, and those over a thousand are read in parts."""
     for module in policy, pair:
         monkeypatch.setattr(module, "ALWAYS_EXACT", 10**5)
     monkeypatch.setattr(survey, "_FEWEST_ROWS", 1000)
@@ -56,7 +58,7 @@ def test_auto_is_exact_up_to_20_000_points_a_side_and_on_a_line(rng):
 @pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "mahalanobis", "haversine"])
 @pytest.mark.parametrize("resident", [True, False])
 def test_a_tolerance_is_met_without_an_exact_solve(
-    metric, resident, rng, small_ladder, no_exact, monkeypatch
+    metric, resident, rng, low_limits, no_exact, monkeypatch
 ):
     monkeypatch.setattr(policy, "_RESIDENT_POINTS", 10**6 if resident else 1000)
     x, y = rng.normal(size=(2500, 2)), rng.normal(size=(1500, 2)) * [1.5, 1] + 0.5
@@ -68,69 +70,101 @@ def test_a_tolerance_is_met_without_an_exact_solve(
     assert_proves(found, dasksim.compare(a, y, metric=metric, tolerance=0), 0.02)
 
 
-def test_a_pair_too_large_to_gather_is_refined_a_region_at_a_time(
-    rng, small_ladder, no_exact, monkeypatch
+@pytest.mark.parametrize("counts", [(6000, 5000), (6000, 40)])
+def test_a_pair_too_large_to_hold_is_solved_a_region_at_a_time(
+    counts, rng, low_limits, no_exact, monkeypatch
 ):
-    few_cells = policy.Effort(600, 100, 50, 200, resident=False, draws=2**14)
-    monkeypatch.setattr(ladder, "efforts", lambda *_: [few_cells])
-    x, y = rng.normal(size=(2, 4000, 2))
-    found = dasksim.compare(x, y, tolerance=0.023)
-    monkeypatch.setattr(rungs, "by_region", lambda effort: [])
-    with pytest.raises(ToleranceError):
-        dasksim.compare(x, y, tolerance=0.023)
+    monkeypatch.setattr(policy, "_RESIDENT_POINTS", 1000)
+    monkeypatch.setattr(regions, "_REGION_POINTS", 1500)
+    monkeypatch.setattr(policy.Policy, "limit", lambda self, dims: 10**5)
+    monkeypatch.setattr(stages, "_sampled", lambda pair: 2000)
+    x, y = rng.normal(size=(counts[0], 5)), rng.normal(size=(counts[1], 5)) + 0.3
+    found = dasksim.compare(x, y, tolerance=0.025)
+    assert values(dasksim.compare(y, x, tolerance=0.025)) == values(found)
     monkeypatch.undo()
-    assert_proves(found, dasksim.compare(x, y), 0.023)
+    assert_proves(found, dasksim.compare(x, y), 0.025)
 
 
-def test_noise_in_ten_dimensions_is_proven_by_nearest_points(rng, small_ladder, no_exact):
-    x, y = rng.normal(size=(2, 1500, 10))
-    found = dasksim.compare(x, y, tolerance=0.07)
-    assert found.lower < reference(x, y)[0] < found.upper
+@pytest.mark.parametrize(
+    ("dims", "metric"),
+    [
+        (3, "cityblock"),
+        (10, "euclidean"),
+        (30, "sqeuclidean"),
+        (7, "cosine"),
+        (4, "minkowski(p=0.5)"),
+        (40, "hamming"),
+    ],
+)
+def test_overlapping_sets_are_proven_in_any_dimension(
+    dims, metric, rng, low_limits, no_exact, monkeypatch
+):
+    x, y = rng.standard_t(4, (2100, dims)), rng.standard_t(4, (1700, dims)) + 0.2
+    x, y = (x > 0, y > 0) if metric == "hamming" else (x, y)
+    a = PointSet(x, rng.lognormal(size=len(x)))
+    found = dasksim.compare(a, y, metric=metric, tolerance=0.01)
+    monkeypatch.undo()
+    exact = dasksim.compare(a, y, metric=metric, tolerance=0)
+    assert found.lower < exact.distance < found.upper <= found.lower + 0.02
+    assert found.kantorovich_lower < exact.kantorovich < found.kantorovich_upper
+    assert found.kantorovich_lower <= found.kantorovich <= found.kantorovich_upper
 
 
-def test_noise_in_three_dimensions_is_proven_by_nearest_points(rng, small_ladder):
-    x, y = rng.normal(size=(2, 3000, 3))
-    found, exact = (dasksim.compare(x, y + 0.05, tolerance=t) for t in (0.025, 0))
-    assert found.lower < found.upper
-    assert_proves(found, exact, 0.025)
+def test_a_tighter_tolerance_takes_more_rounds(rng, low_limits, no_exact):
+    x, y = rng.normal(size=(2500, 8)), rng.normal(size=(2200, 8))
+    found = dasksim.compare(x, y, tolerance=0.002)
+    assert found.lower < reference(x, y)[0] < found.upper <= found.lower + 0.004
+
+
+def test_a_comparison_is_five_values_with_bounds_on_the_cost(rng, low_limits, no_exact):
+    x = rng.normal(size=(1500, 6))
+    found = dasksim.compare(x, x + np.eye(6)[0] * 10, tolerance=0.05)
+    assert list(found) == values(found)
+    assert found.kantorovich_lower <= 10 <= found.kantorovich_upper
+    assert "kantorovich_lower=" in repr(pickle.loads(pickle.dumps(found)))
+    names = "kantorovich_lower", "kantorovich_upper"
+    sets = [x, x + np.eye(6)[0] * 10, x[:9]]
+    matrix = dasksim.pairwise(sets, tolerance=0.05, variables=["kantorovich", *names]).compute()
+    assert [matrix[name][0, 1] for name in names] == [getattr(found, name) for name in names]
+    assert all(matrix[name][0, 2] == matrix.kantorovich[0, 2] for name in names)
 
 
 @pytest.mark.parametrize(("largest", "error"), [(10**7, 1e-12), (0, 0.02)])
 def test_the_naive_cost_on_the_diagonal_is_computed_or_else_sampled(
-    largest, error, rng, small_ladder, monkeypatch
+    largest, error, rng, low_limits, monkeypatch
 ):
-    monkeypatch.setattr(ladder, "AUTO_EXACT", largest)
+    monkeypatch.setattr(stages, "AUTO_EXACT", largest)
     x = rng.normal(size=(1500, 5))
     found = dasksim.pairwise([x], tolerance=0.01).compute().squeeze()
     assert found.distance == found.upper == 0
     assert found.naive.item() == pytest.approx(cdist(x, x).mean(), rel=error)
 
 
-def test_a_set_is_at_zero_from_a_shuffled_copy(rng, small_ladder):
+def test_a_set_is_at_zero_from_a_shuffled_copy(rng, low_limits):
     x = rng.normal(size=(3000, 2))
     found = dasksim.compare(x, rng.permutation(x), tolerance=0.05)
     assert found.lower == found.distance == 0
 
 
-def test_a_pair_that_no_bound_settles_is_solved_exactly(rng, small_ladder):
+def test_a_pair_that_no_bound_settles_is_solved_exactly(rng, low_limits):
     x, y = rng.normal(size=(2, 1200, 10))
     found, exact = (dasksim.compare(x, y, tolerance=t) for t in (0.001, 0))
     assert values(found) == values(exact)
 
 
-def test_past_the_limit_it_is_refused_with_an_interval(rng, small_ladder, no_exact):
-    sets = dasksim.from_arrays(rng.normal(size=(2, 1200, 10)), names=["left", "right"])
-    message = r"set 'left' against set 'right': d_S is proven to lie in \[0\.\d+, 0\.\d+\]"
+def test_past_the_limit_it_is_refused_with_an_interval(rng, low_limits, no_exact):
+    x, y = rng.normal(size=(2, 1300, 10))
+    message = r"set 'a' against set 'b': d_S is proven to lie in \[0\.\d+, 0\.\d+\]"
     with pytest.raises(ToleranceError, match=message) as caught:
-        dasksim.pairwise(sets, tolerance=0.001).compute()
+        dasksim.compare(x, y, tolerance=1e-6)
     advised = float(str(caught.value).split("a tolerance of about ")[1].split(",")[0])
-    assert dasksim.pairwise(sets, tolerance=advised).compute().upper.max() < 1
+    assert dasksim.compare(x, y, tolerance=advised).upper < 1
 
 
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"metric": "sqeuclidean"}, ToleranceError, "triangle inequality"),
+        ({"metric": "yule"}, ToleranceError, "triangle inequality"),
         ({"tolerance": 0}, ValueError, "limit"),
     ],
 )
@@ -142,7 +176,7 @@ def test_what_cannot_be_approximated_is_refused_before_any_reading(options, erro
         dasksim.pairwise([never, never + 1], **options)
 
 
-def test_a_matrix_of_small_and_large_sets(rng, small_ladder, tmp_path):
+def test_a_matrix_of_small_and_large_sets(rng, low_limits, tmp_path):
     sizes = 30, 400, 2500, 600, 1500
     sets = dasksim.from_arrays([rng.normal(size=(n, 2)) + k / 2 for k, n in enumerate(sizes)])
     found = dasksim.pairwise(sets, tolerance=0.03).compute()
@@ -163,12 +197,12 @@ def test_a_matrix_of_small_and_large_sets(rng, small_ladder, tmp_path):
     np.testing.assert_allclose(near.distance[:, 0], expected, rtol=0, atol=1e-12)
 
 
-def test_a_settled_pair_reads_nothing_more(rng, small_ladder, tmp_path, monkeypatch):
+def test_a_settled_pair_reads_nothing_more(rng, low_limits, tmp_path, monkeypatch):
     x = rng.normal(size=(3000, 2))
     sets = dasksim.from_arrays([x, x + 30]).to_zarr(tmp_path / "sets.zarr")
-    reads, load = [], survey.Part.load
-    monkeypatch.setattr(survey.Part, "load", lambda *args: reads.append(1) or load(*args))
-    monkeypatch.setattr(rungs.Exact, "scan", None)
+    reads, load = [], survey.SetPart.load
+    monkeypatch.setattr(survey.SetPart, "load", lambda *args: reads.append(1) or load(*args))
+    monkeypatch.setattr(stages, "as_one_set", None)
     lazy = dasksim.pairwise(sets[:1], sets[1:], tolerance=0.01)
     assert not reads
     lazy.compute()
@@ -192,7 +226,7 @@ def test_one_pair_uses_every_worker_and_gives_the_same_answer(rng, tmp_path, cli
     assert values(dasksim.compare(plain, persisted)) == values(expected)
 
 
-def test_points_that_change_between_passes_are_refused(small_ladder, monkeypatch):
+def test_points_that_change_between_passes_are_refused(low_limits, monkeypatch):
     monkeypatch.setattr(policy, "_RESIDENT_POINTS", 1000)
     chunk = dask.delayed(lambda: np.random.default_rng().normal(size=(1000, 2)))
     restless = da.concatenate([da.from_delayed(chunk(), (1000, 2), float) for _ in range(3)])
@@ -200,43 +234,42 @@ def test_points_that_change_between_passes_are_refused(small_ladder, monkeypatch
         dasksim.distance(restless, np.eye(2).repeat(99, axis=0), tolerance=0.01)
 
 
-def test_blocks_may_be_solved_by_pot(rng, small_ladder):
+def test_blocks_may_be_solved_by_pot(rng, low_limits):
     x, y = rng.normal(size=(2, 800, 2))
     found = dasksim.compare(x, y + 1, tolerance=0.02, solver="pot")
     assert found.lower < found.upper
     assert_proves(found, dasksim.compare(x, y + 1), 0.02)
 
 
-@pytest.mark.parametrize("place", [0, 11, 24])
-@pytest.mark.parametrize("call", ["lazy", "stored"])
-def test_a_hopeless_pair_is_refused_before_the_other_tiles_are_solved(
-    place, call, rng, small_ladder, no_exact, monkeypatch, tmp_path
-):
-    arrays = list(rng.normal(size=(24, 20, 10)))
-    arrays[place:place] = rng.normal(size=(2, 1200, 10))
-    solved, pairs = [], Similarity.pairs
-    monkeypatch.setattr(Similarity, "pairs", lambda *args: solved.append(1) or pairs(*args))
-    run = partial(dasksim.pairwise_to_zarr, store=tmp_path / "out.zarr")
-    if call == "lazy":
-        run = lambda *args, **options: dasksim.pairwise(*args, **options).compute()  # noqa: E731
-    settings = {"dasksim.tile-side": 2, "scheduler": "sync"}
-    with dask.config.set(settings), pytest.raises(ToleranceError):
-        run(arrays, tolerance=0.001)
-    assert len(solved) < 10  # of 91 tiles
-
-
 @pytest.mark.parametrize("many", [0, 128])  # pairs in turn within a task, or each shared out
-def test_a_late_refusal_hands_over_the_finished_pairs(
-    many, rng, small_ladder, no_exact, monkeypatch
+def test_a_pair_that_falls_short_costs_no_other(
+    many, rng, low_limits, no_exact, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("dasksim.intervals.tasks._MANY_PAIRS", many)
-    x, y = rng.normal(size=(2, 1200, 10))
-    others = dasksim.from_arrays({"far": y + 1e4, "near": y})
-    with dask.config.set({"dasksim.tile-side": 1}):
-        lazy = dasksim.pairwise(
-            dasksim.from_arrays({"x": x}), others, tolerance=0.001, variables="distance"
-        )
-    finished = lazy.distance[0, 0].values.item()
-    with pytest.raises(ToleranceError, match="finished") as caught:
-        lazy.compute()
-    assert caught.value.finished == [{"set": "x", "other": "far", "distance": finished}]
+    monkeypatch.setattr(tasks, "_MANY_PAIRS", many)
+    x, y = rng.normal(size=(2, 1300, 10))
+    sets = dasksim.from_arrays({"small": x[:20], "left": x, "right": y})
+    with pytest.warns(ToleranceWarning, match="set 'left' against set 'right'"):
+        found = dasksim.pairwise_to_zarr(
+            sets, store=tmp_path / "out.zarr", tolerance=1e-6
+        ).compute()
+    assert np.argwhere(np.isnan(found.distance.values)).tolist() == [[1, 2], [2, 1]]
+    assert found.lower[1, 2] < reference(x, y)[0] < found.upper[1, 2] < found.lower[1, 2] + 0.02
+
+
+def test_a_cluster_tells_the_client_of_a_pair_that_falls_short(rng, client):
+    small = dasksim.hypercluster(list(rng.normal(size=(2, 200, 3))), clusters=5)
+    deadline = time.monotonic() + 60
+    with pytest.warns(ToleranceWarning, match="hyperclusters prove only") as caught:  # noqa: PT031
+        found = dasksim.pairwise(small, tolerance=0.001).compute()
+        while not caught and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert np.isnan(found.distance[0, 1])
+
+
+def test_a_matrix_sorts_each_set_into_cells_once(rng, low_limits, no_exact, monkeypatch):
+    sorted_sets, sort = [], pointwise.cell_orders
+    monkeypatch.setattr(
+        pointwise, "cell_orders", lambda *args: sorted_sets.append(1) or sort(*args)
+    )
+    dasksim.pairwise(list(rng.normal(size=(4, 1300, 8))), tolerance=0.02).compute()
+    assert len(sorted_sets) == 4

@@ -18,7 +18,7 @@ from dasksim.core.ranges import rows_of
 from dasksim.intervals.kernels.dealing import deal, line_up, pair_off
 
 
-class Plan(NamedTuple):
+class CellPlan(NamedTuple):
     """Arcs between the rows of two clouds, and a bound on the cost for the sets themselves."""
 
     a: Cloud
@@ -45,13 +45,13 @@ class Blocks(NamedTuple):
     strays: float
 
 
-def coarse_plan(space: Space, a: Cloud, b: Cloud) -> Plan:
+def coarse_plan(space: Space, a: Cloud, b: Cloud) -> CellPlan:
     """The best plan between two small clouds."""
     plan = space.plan(a.lifted(0), a.mass, b.lifted(1), b.mass)
-    return Plan(a, b, plan.rows, plan.columns, plan.mass, plan.cost + a.slack + b.slack)
+    return CellPlan(a, b, plan.rows, plan.columns, plan.mass, plan.cost + a.slack + b.slack)
 
 
-def finer_plan(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Plan:
+def finer_plan(space: Space, guide: CellPlan, a: Cloud, b: Cloud, size: int) -> CellPlan:
     """A plan between finer clouds of the sets of ``guide``, from blocks of about ``size`` rows."""
     blocks = _cut(space, guide, [a], [b], size, np.arange(len(guide.a.mass)))
     x, y, arcs, cost = blocks.a, blocks.b, [], blocks.strays + a.slack + b.slack
@@ -64,11 +64,11 @@ def finer_plan(space: Space, guide: Plan, a: Cloud, b: Cloud, size: int) -> Plan
         arcs.append((*ends, plan.mass * mass))
         cost += mass * plan.cost
     sources, targets, flow = map(np.concatenate, zip(*arcs, strict=True))
-    return Plan(a, b, sources, targets, flow, cost)
+    return CellPlan(a, b, sources, targets, flow, cost)
 
 
 def finer_cost(
-    space: Space, guide: Plan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
+    space: Space, guide: CellPlan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
 ) -> float:
     """What a run of the guide's sources adds to the cost of a finer plan, but for any slack.
 
@@ -81,7 +81,7 @@ def finer_cost(
 
 
 def _cut(
-    space: Space, guide: Plan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
+    space: Space, guide: CellPlan, a: Sequence[Cloud], b: Sequence[Cloud], size: int, region: Array
 ) -> Blocks:
     """Cut a region of ``a``, and what it is dealt of ``b``, into blocks of about ``size`` rows."""
     x, x_starts = inside(a, guide.a, region)
@@ -113,7 +113,7 @@ def _shortened(mass: Array) -> Array:
     return shortened
 
 
-def _dealt(guide: Plan, b: Sequence[Cloud], region: Array) -> tuple[Cloud, Array, Array]:
+def _dealt(guide: CellPlan, b: Sequence[Cloud], region: Array) -> tuple[Cloud, Array, Array]:
     """The pieces of ``b`` that a region's sources get, where each source's start, and their rows.
 
     A cell is dealt in the same way whichever region asks, so each piece goes to exactly one.

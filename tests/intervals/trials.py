@@ -44,12 +44,15 @@ def _weights(rng, count):
     return weights
 
 
-def _metric(rng, dims):
+def _metric(rng, dims, any_formula):
     """One of ours, and the same in SciPy's terms."""
     others = ["cityblock", "chebyshev", "weighted", "minkowski", "mahalanobis"]
+    others += ["sqeuclidean", "sqeuclidean", "concave"] if any_formula else []
     name = rng.choice(["euclidean"] * 5 + others)
     if name == "minkowski":
         return metrics.Minkowski(3), {"metric": name, "p": 3}
+    if name == "concave":
+        return metrics.Minkowski(0.6), {"metric": "minkowski", "p": 0.6}
     if name == "mahalanobis":
         mixing = rng.normal(size=(dims, dims + 1))
         covariance = mixing @ mixing.T
@@ -85,7 +88,8 @@ def _exact(costs, p, q):
     return ratio, cost * unit, naive * unit
 
 
-def trial(seed, largest=400):
+def trial(seed, largest=400, *, any_formula=False):
+    """With ``any_formula``, the metric may lack the triangle inequality."""
     rng = np.random.default_rng([4, seed])
     dims = int(rng.choice([1, 2, 2, 3, 3, 5, 10, 30]))
     shape = rng.choice(["normal", "mixture", "heavy", "duplicates", "outliers", "grid"])
@@ -102,9 +106,21 @@ def trial(seed, largest=400):
         x, y, metric, costs = _without_norm(rng, x, y)
         return Trial(PointSet(x, p), PointSet(y, q), metric, _exact(costs, p, q))
 
+    if any_formula and dims > 2 and rng.random() < 0.1:
+        name = rng.choice(["cosine", "correlation"])
+        x, y = (
+            each + rng.choice([0, 10]) * np.arange(dims) + 0.1 * np.eye(dims)[0] for each in (x, y)
+        )
+        u, v = (each - (name == "correlation") * each.mean(1, keepdims=True) for each in (x, y))
+        u, v = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (u, v))
+        exact = _exact(cdist(u, v, "sqeuclidean") / 2, p, q)
+        return Trial(PointSet(x, p), PointSet(y, q), metrics.resolve(name), exact)
+
     offset, scale = rng.choice([0, 0, 0, 1e6, 1e9]), 2.0 ** rng.choice([0, 0, 0, 0, -600, 600])
     x, y = x + offset, y + offset
-    metric, named = _metric(rng, dims)
+    metric, named = _metric(rng, dims, any_formula)
+    degree = metric.degree
+    scale **= 1 / degree
     ratio, cost, naive = _exact(cdist(x - offset, y - offset, **named), p, q)
-    exact = ratio, cost * scale, naive * scale
+    exact = ratio, cost * scale**degree, naive * scale**degree
     return Trial(PointSet(x * scale, p), PointSet(y * scale, q), metric, exact)

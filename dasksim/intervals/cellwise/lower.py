@@ -1,4 +1,4 @@
-"""Lower bounds on d_KW, by duality.
+"""Lower bounds on d_KW from cells, by duality.
 
 If f(x) - g(y) <= c(x, y) for all points, d_KW is at least the mean of f over the first set less
 that of g over the second. Nothing else about f and g has to be true, so they may be guessed.
@@ -13,13 +13,12 @@ from dasksim.cells.cloud import Cloud, coarsen, joined
 from dasksim.cells.space import Space
 from dasksim.core.block import Array
 from dasksim.intervals.bounds import centroid_gap
-from dasksim.intervals.kernels.cones import lower_to_cones
+from dasksim.intervals.kernels.cones import lowest_in_rows
 from dasksim.jit.memory import round_up
 
 # Of the sizes of the terms that a bound is the difference of: far more than their rounding.
 _ROUNDING = 1e-12
 _FAR = 1e3
-_TIPS_AT_ONCE = 1024
 
 
 class Mean(NamedTuple):
@@ -39,20 +38,6 @@ def difference(a: Sequence[Mean], b: Sequence[Mean]) -> float:
     return sum(each.value - each.error for each in a) - sum(each.value + each.error for each in b)
 
 
-def lowest_cones(
-    space: Space, rows: Array, tips: Array, heights: Array, slopes: Sequence[float] = (1.0,)
-) -> Array:
-    """min over j of (c(row, tip_j) + slope * height_j), as (rows, sets of heights x slopes)."""
-    lowest = np.full((len(rows), len(heights) * len(slopes)), np.inf)
-    for start in range(0, len(tips), _TIPS_AT_ONCE):
-        count = min(_TIPS_AT_ONCE, len(tips) - start)
-        some = start + np.arange(round_up(count, 32)) % count
-        sloped = np.array([slope * each[some] for each in heights for slope in slopes])
-        for run, costs in space.strips(rows, tips[some]):
-            lower_to_cones(costs, sloped, lowest[run])
-    return lowest
-
-
 class Cones(NamedTuple):
     """sign * min over j of (c(x, tip_j) + height_j): 1-Lipschitz under any true metric."""
 
@@ -61,7 +46,11 @@ class Cones(NamedTuple):
     sign: float
 
     def at(self, space: Space, rows: Array) -> Array:
-        return self.sign * lowest_cones(space, rows, self.tips, self.heights[None])[:, 0]
+        padded = np.arange(round_up(len(self.tips), 32)) % len(self.tips)
+        lowest, heights = np.full(len(rows), np.inf), self.heights[padded]
+        for run, costs in space.strips(rows, self.tips[padded]):
+            lowest_in_rows(costs, heights, lowest[run])
+        return self.sign * lowest
 
     def mean(self, space: Space, rows: Array, mass: Array) -> Mean:
         return Mean.of(self.at(space, rows), mass, self.heights)
@@ -86,13 +75,11 @@ class Forecast(NamedTuple):
     Attributes
     ----------
     cones, bound : a Lipschitz function that is quick to average, and the bound that it should give
-    guides : functions that are accurate at the points of the second set
     estimate : of d_KW itself
     """
 
     cones: Cones
     bound: float
-    guides: list[Cones]
     estimate: float
 
 
@@ -110,8 +97,7 @@ def forecast(
 
     bounds = list(map(drift, candidates))
     best = int(np.argmax(bounds))
-    # A cone is least accurate near its tip, and the tips of these are not among the second set.
-    return Forecast(candidates[best], bounds[best], [sources, *linear], estimate)
+    return Forecast(candidates[best], bounds[best], estimate)
 
 
 def _linear(space: Space, a: Cloud, b: Cloud) -> list[Cones]:

@@ -1,0 +1,1 @@
+"""Bounds from each point's best partners, which close in any dimension."""

@@ -1,0 +1,176 @@
+"""Costs between the points of a pair, in float32, and what that rounding can do to a bound."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksim.cells.space import EUCLIDEAN, Space
+from dasksim.core.block import Array
+from dasksim.core.cancel import checkpoint
+from dasksim.intervals.bounds import Interval
+from dasksim.intervals.kernels import partners as kernels
+from dasksim.intervals.kernels.partners import LANES
+from dasksim.intervals.naive import Reach
+from dasksim.intervals.proof import Proof
+from dasksim.jit.memory import aligned, round_up
+from dasksim.metrics import Metric, Minkowski
+from dasksim.metrics.kernels import costs as formulas
+from dasksim.metrics.minkowski import SquaredEuclidean
+
+# The formulas that have a float32 kernel, and the metric that each is between features.
+_FAST: dict[int, tuple[int, Metric]] = {
+    formulas.EUCLIDEAN: (kernels.ROOT_OF_SQUARES, EUCLIDEAN),
+    formulas.SQEUCLIDEAN: (kernels.SUM_OF_SQUARES, SquaredEuclidean()),
+    formulas.CITYBLOCK: (kernels.SUM_OF_SIZES, Minkowski(1)),
+    formulas.CHEBYSHEV: (kernels.LARGEST_SIZE, Minkowski(math.inf)),
+}
+# Points are scaled to lie within 2^50 of the pivot: squares fit, with the most room below them.
+_TOP = 50
+_OPERATIONS_AT_ONCE = 2**33  # in one call of a kernel, which nothing can interrupt
+_COLUMNS_AT_ONCE = 1024
+
+
+class Partners(NamedTuple):
+    """Each row's best columns, the best first, and their ``values`` c - g: both (rows, k)."""
+
+    values: Array
+    columns: Array
+
+    @classmethod
+    def joined(cls, parts: "list[Partners]") -> "Partners":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class PointCosts(NamedTuple):
+    """Costs between *stored* rows.
+
+    Under a formula with a float32 kernel, those are features measured from the pivot. Under any
+    other metric they are the pair's own rows, and the metric's float64 costs are rounded.
+
+    Attributes
+    ----------
+    space : of the stored rows
+    formula : the kernel's, or None
+    pivot : (1, d), as a stored row
+    exponent : a cost is this power of a true metric
+    factor : from a cost in ``space`` to one of ours
+    """
+
+    space: Space
+    formula: int | None
+    pivot: Array
+    exponent: float = 1.0
+    factor: float = 1.0
+
+    def between(self, x: Array, y: Array) -> Array:
+        """The cost from each row of ``x`` to the same row of ``y``, or to its only row."""
+        return self.factor * self.space.paired(x.astype(np.float64), y.astype(np.float64))
+
+    def by_way_of_pivot(self, rows: Array, mass: Array) -> float:
+        """One set's part of a bound on the cost of any plan between two of equal mass."""
+        held = np.flatnonzero(mass)
+        reach = self.between(rows[held], self.pivot) if len(held) else mass[:0]
+        return 2 ** (self.exponent - 1) * float(mass[held] @ reach)
+
+    def best_of_all(self, rows: Array, columns: Array, potentials: Array, count: int) -> Partners:
+        """The best ``count`` partners of each row, of all the columns."""
+        starts, potentials = np.array([0, len(columns)]), padded(potentials)
+        step = min(max(_OPERATIONS_AT_ONCE // (len(columns) * (rows.shape[1] + 8)), 256), 2**14)
+        found = []
+        for some in np.array_split(rows, -(-len(rows) // step) or 1):
+            visits = np.arange(len(some)), np.array([0, len(some)])
+            found.append(self.best_in_cells(some, *visits, columns, starts, potentials, count))
+        return Partners.joined(found)
+
+    def best_in_cells(
+        self,
+        rows: Array,
+        visitors: Array,
+        visits: Array,
+        columns: Array,
+        starts: Array,
+        potentials: Array,
+        count: int,
+    ) -> Partners:
+        """The best partners in the cells that each row visits, as `kernels.scan_cells` takes them."""
+        checkpoint()
+        best = aligned((len(rows), LANES), np.float32), aligned((len(rows), LANES), np.int32)
+        best[0][:], best[1][:] = np.inf, 0
+        if self.formula is not None:
+            cells = columns, starts, potentials
+            kernels.scan_cells(self.formula, rows, visitors, visits, *cells, *best)
+            return Partners(*kernels.best_lanes(*best, count))
+        for (low, high), (start, stop) in zip(pairwise(visits), pairwise(starts), strict=True):
+            here, stop = visitors[low:high], round_up(stop, LANES)
+            for first in range(start & -LANES, stop if len(here) else 0, _COLUMNS_AT_ONCE):
+                checkpoint()
+                run = np.arange(first, min(first + _COLUMNS_AT_ONCE, stop))
+                for some, costs in self.space.strips(rows[here], columns.take(run, 0, mode="clip")):
+                    rounded = (costs * self.factor).astype(np.float32)
+                    kernels.scan_costs(rounded, here[some], first, potentials, *best)
+        return Partners(*kernels.best_lanes(*best, count))
+
+
+#: For placing points in cells.
+SQUARES = PointCosts(Space(SquaredEuclidean()), kernels.SUM_OF_SQUARES, np.zeros((1, 1)))
+
+
+def padded(potentials: Array) -> Array:
+    """Potentials in float32, with fillers that never win up to whole lanes."""
+    whole = np.full(round_up(len(potentials), LANES), -np.inf, np.float32)
+    whole[: len(potentials)] = potentials
+    return whole
+
+
+class Rounding(NamedTuple):
+    """From a pair's rows to stored ones, and from bounds for those back to bounds for the pair.
+
+    Attributes
+    ----------
+    costs
+    space, pivot : of the pair
+    scale : of stored features
+    unit : a stored cost over the pair's
+    moved : how far rounding may have moved the two sets, in the metric that is the costs' root
+    """
+
+    costs: PointCosts
+    space: Space
+    pivot: Array
+    scale: float
+    unit: float
+    moved: float
+
+    @classmethod
+    def of(cls, proof: Proof, reach: Reach) -> "Rounding":
+        space, pivot, exponent = proof.frame.space, proof.frame.pivot, proof.pair.exponent
+        formula = getattr(space.metric, "formula", None)
+        if formula not in _FAST:
+            unit = 2.0 ** min(2 * _TOP - math.ceil(exponent) - math.frexp(reach.farthest)[1], 1000)
+            return cls(PointCosts(space, None, pivot, exponent, unit), space, pivot, 1.0, unit, 0.0)
+        kernel, metric = _FAST[formula]
+        scale = 2.0 ** min(_TOP - math.frexp(reach.farthest ** (1 / exponent))[1], 500)
+        origin = np.zeros(space.features(pivot).shape, np.float32)
+        costs = PointCosts(Space(metric, solver=space.solver), kernel, origin, exponent)
+        # A feature moves by 2^-24 of its gap from the pivot's. The last term is for underflow.
+        moved = 2.0**-23 * scale * sum(mean ** (1 / exponent) for mean in reach.means) + 2.0**-50
+        return cls(costs, space, pivot, scale, scale**exponent, moved)
+
+    def stored(self, rows: Array) -> Array:
+        if self.costs.formula is None:
+            return rows
+        gaps = self.space.features(rows) - self.space.features(self.pivot)
+        gaps *= self.scale
+        return gaps.astype(np.float32)
+
+    def proven(self, low: float = 0.0, high: float = np.inf) -> Interval:
+        """The interval for d_KW, from bounds that hold for the costs as they were computed.
+
+        The q-th root of d_KW is a metric between sets, even where the cost is none between points.
+        """
+        q, error = self.costs.exponent, (self.costs.pivot.shape[1] + 16) * 2.0**-23
+        low = max((max(low, 0) * (1 - error)) ** (1 / q) - self.moved, 0) ** q
+        high = ((high * (1 + error) + 2.0**-120) ** (1 / q) + self.moved) ** q
+        return Interval(low / self.unit, high / self.unit)

@@ -1,0 +1,169 @@
+"""A set at several sizes, each sorted into cells so that a search can skip most of it."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dasksim.cells.kernels.cells import group_by, most_central
+from dasksim.cells.tree import TreeBuilder
+from dasksim.core.block import Array
+from dasksim.intervals.kernels.partners import cell_means, first_equals
+from dasksim.intervals.pointwise.costs import SQUARES, PointCosts
+
+#: Each level has this many times fewer points than the last, down to one that is solved exactly.
+THINNING, COARSEST = 4, 1200
+_CELLS_A_ROOT = (
+    1.5  # times the square root of the points: a search scans all centres, and few cells
+)
+_LLOYD_ROUNDS, _FITTED_A_CELL = 3, 24
+_SPREAD_FROM = 16  # members of a cell
+_CACHE_BYTES = 2**27
+
+
+class CellOrder(NamedTuple):
+    """Some of a set's rows, their masses, and where each cell's rows start."""
+
+    picks: Array
+    mass: Array
+    starts: Array
+
+
+class Level(NamedTuple):
+    """Stored rows in the order of their cells.
+
+    Attributes
+    ----------
+    rows, mass, starts
+    centres, spreads : of each cell; a spread is the mean cost from a member to the centre
+    """
+
+    rows: Array
+    mass: Array
+    starts: Array
+    centres: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, costs: PointCosts, rows: Array, order: CellOrder) -> "Level":
+        rows, starts = rows.take(order.picks, axis=0), order.starts
+        centres, sizes = cell_means(rows, np.arange(len(rows)), starts), np.diff(starts)
+        if not costs.space.metric.affine and costs.formula is None:
+            centres = rows[most_central(rows, starts[:-1], starts[1:], centres)]
+        members = starts[:-1, None] + np.arange(_SPREAD_FROM) * sizes[:, None] // _SPREAD_FROM
+        gaps = costs.between(rows[members.ravel()], np.repeat(centres, _SPREAD_FROM, axis=0))
+        return cls(rows, order.mass, starts, centres, gaps.reshape(members.shape).mean(axis=1))
+
+
+def level_count(points: int, coarsest: int | None = None) -> int:
+    """How many levels a set has: the last has at most ``coarsest`` points."""
+    return 1 if points <= (coarsest or COARSEST) else 1 + level_count(points // THINNING, coarsest)
+
+
+def cell_orders(rows: Array, mass: Array, count: int, seed: int) -> list[CellOrder]:
+    """``count`` levels of a set, the finest first. They depend on neither the metric nor the pair."""
+    random = np.random.default_rng(seed)
+    picks, mass = merged(rows, mass)
+    guide = _centred(rows, picks, mass)
+    orders, places = list[CellOrder](), np.arange(len(picks))
+    while True:
+        order, starts = _sort_into_cells(guide, random)
+        guide, places, mass = guide.take(order, axis=0), places[order], mass[order]
+        orders.append(CellOrder(picks[places], mass, starts))
+        size = len(rows) // THINNING ** len(orders)
+        while len(orders) < count and len(mass) <= size:
+            orders.append(orders[-1])
+            size //= THINNING
+        if len(orders) == count:
+            return orders
+        kept, mass = _thinned(guide, mass, max(size, 1), random)
+        guide, places = guide.take(kept, axis=0), places[kept]
+
+
+def levels_of(costs: PointCosts, rows: Array, orders: list[CellOrder]) -> list[Level]:
+    return [Level.of(costs, rows, order) for order in orders]
+
+
+def merged(rows: Array, mass: Array) -> tuple[Array, Array]:
+    """One of each group of equal rows, and the group's mass."""
+    firsts = first_equals(rows.view(np.uint32))
+    picks = np.flatnonzero(firsts == np.arange(len(rows))).astype(np.int32)
+    return picks, mass if len(picks) == len(rows) else np.bincount(firsts, mass)[picks]
+
+
+def evenly(mass: Array, size: int, random: np.random.Generator) -> tuple[Array, Array]:
+    """Places at ``size`` equal steps of mass, and the share of the steps that each took."""
+    ends = np.cumsum(mass)
+    hits = np.searchsorted(ends[:-1], (np.arange(size) + random.random()) * (ends[-1] / size))
+    firsts = np.flatnonzero(np.diff(hits, prepend=-1))
+    return hits[firsts], np.diff(firsts, append=size) / size
+
+
+def _centred(rows: Array, picks: Array, mass: Array) -> Array:
+    """The picked rows in float32, about their median and of a size whose squares fit."""
+    some = picks[evenly(mass, 255, np.random.default_rng(0))[0]]
+    median = np.median(rows[some], axis=0)
+    largest = max(float(rows.max()), -float(rows.min()), 1e-300)
+    guide, step = np.empty((len(picks), rows.shape[1]), np.float32), 2**18 // rows.shape[1] + 1
+    for start in range(0, len(picks), step):
+        gaps = rows.take(picks[start : start + step], axis=0) - median
+        guide[start : start + step] = np.ldexp(gaps, 50 - np.frexp(largest)[1])
+    return guide
+
+
+def _thinned(
+    guide: Array, mass: Array, size: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """A sample in which each cell keeps its mass. Outlying points, which cost most, are favoured."""
+    reach = np.sqrt(np.einsum("ij,ij->i", guide, guide))
+    favour = np.maximum(reach / (2 * (mass @ reach) / mass.sum() or 1), 1)
+    kept, shares = evenly(mass * favour, size, random)
+    shares /= favour[kept]
+    return kept, shares * (mass.sum() / shares.sum())
+
+
+def _sort_into_cells(guide: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """k-means, with cells that are near each other kept close in memory too."""
+    count = min(int(_CELLS_A_ROOT * len(guide) ** 0.5), len(guide))
+    fitted = guide[
+        random.choice(len(guide), min(len(guide), _FITTED_A_CELL * count), replace=False)
+    ]
+    centres = fitted[:count]
+    for _ in range(_LLOYD_ROUNDS):
+        centres = cell_means(fitted, *_by_nearest(fitted, centres))
+    builder = TreeBuilder(centres, np.ones(len(centres)), len(centres), 0).grow()
+    return _by_nearest(guide, centres[builder.nodes.order])
+
+
+def _by_nearest(guide: Array, centres: Array) -> tuple[Array, Array]:
+    nearest = SQUARES.best_of_all(guide, centres, np.zeros(len(centres)), 1).columns
+    order, starts = group_by(nearest.ravel(), len(centres))
+    return order, np.unique(starts)
+
+
+class OrderCache:
+    """The `cell_orders` of the sets that a job used last, so that its pairs can share them.
+
+    It pickles empty, so each process has its own.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries = OrderedDict[Hashable, tuple[Any, list[CellOrder]]]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OrderCache, ()
+
+    def get(self, key: Hashable, make: Callable[[], list[CellOrder]]) -> list[CellOrder]:
+        with self._lock:
+            lock, orders = self._entries.setdefault(key, (threading.Lock(), []))
+            self._entries.move_to_end(key)
+            held = [len(each[0].picks) * 16 if each else 0 for _, each in self._entries.values()]
+            while sum(held) > _CACHE_BYTES and len(held) > 1:
+                self._entries.popitem(last=False)
+                del held[0]
+        with lock:
+            orders[:] = orders or make()
+        return orders
