@@ -57,11 +57,13 @@ CASES = {
     "plan": lambda: dasksim.transport(_unreadable(200_001, 2), _unreadable(200_000, 2)),
     "kantorovich": lambda: dasksim.pairwise(_sets(2, 200_001), measure="kantorovich"),
     "cdistance": lambda: dasksim.cdistance(np.ones((400_002, 2)), *[np.arange(400_002) % 2] * 2),
-    "no triangle inequality": lambda: _pair(200_000, metric="sqeuclidean"),
+    "no triangle inequality": lambda: _pair(20_000, metric="yule"),
     "POT": lambda: _pair(20_000, solver="pot", tolerance=0),
     "function": lambda: _pair(20_000, metric=lambda x, y: 1.0, tolerance=0),
     "range of float64": lambda: dasksim.distance([[1e200, 0]], [[1e200, 1e-200]]),
-    "unproven": lambda: dasksim.distance(*np.random.default_rng(0).normal(size=(2, 200_001, 20))),
+    "unproven": lambda: dasksim.distance(
+        *np.random.default_rng(0).normal(size=(2, 200_001, 2)), tolerance=1e-6
+    ),
     "memory": lambda: pairwise_now(_sets(400_000), None, measures.resolve(), progress=False),
     "lazy tiles": lambda: _in_tiles_of_ten(dasksim.pairwise, _sets(1_010), _sets(10_000)),
     "lazy sets": lambda: dasksim.pairwise(_sets(420_000)),

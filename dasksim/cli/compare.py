@@ -32,7 +32,7 @@ def compare(
     """Compare two sets, each a file of points or a store of one set.
 
     Prints the distance, the two costs that it is the ratio of, and bounds on it, which are equal
-    when it is exact.
+    when it is exact. When it is not, bounds on the transport cost follow.
 
     \b
     Examples:
@@ -50,7 +50,7 @@ def compare(
     if as_json:
         click.echo(json.dumps(values | attrs))
     else:
-        click.echo("\n".join(f"{name:<12}{value!r}" for name, value in values.items()))
+        click.echo("\n".join(f"{name:<11} {value!r}" for name, value in values.items()))
 
 
 def _solve(
@@ -59,11 +59,14 @@ def _solve(
     """The values, and the settings to record. d_S needs neither a task graph nor xarray."""
     import dasksim
     from dasksim import measures
+    from dasksim.measures.similarity import OFFERED, VARIABLES
 
     measure = measures.resolve(**settings)
     if isinstance(measure, measures.Similarity):
         keywords = {name: value for name, value in settings.items() if name != "measure"}
-        return dasksim.compare(a[0], b[0], **keywords, progress=progress)._asdict(), measure.attrs
+        found = dasksim.compare(a[0], b[0], **keywords, progress=progress)
+        names = VARIABLES if found.lower == found.upper else OFFERED
+        return {name: getattr(found, name) for name in names}, measure.attrs
     from dasksim.api.matrix import pairwise_now
 
     result = pairwise_now(a, b, measure, progress=progress)

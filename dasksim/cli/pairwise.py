@@ -73,7 +73,8 @@ def _to_file(
     from dasksim import measures
     from dasksim.api.matrix import pairwise_now
 
-    variables = file.variables(measures.resolve(**settings).variables)
+    usual, asked = (measures.resolve(**settings, variables=v).variables for v in (None, file.asked))
+    variables = file.variables(list(dict.fromkeys(usual + asked)))
     measure = measures.resolve(**settings, variables=variables)
     file.write(pairwise_now(sets[0], sets[1] if sets[1:] else None, measure, progress=progress))
 

@@ -102,7 +102,9 @@ def _design(proof: Proof, reach: Reach, attempt: int) -> _Design | None:
         return None
     if doubt <= _HARMLESS and proof.needs_cost:
         return None
-    count = _FEWEST_DRAWS if proof.needs_cost else _draws_needed(proof)
+    if attempt and pair.is_solvable and not pair.same and proof.cost_excess >= 1:
+        return None
+    count = _FEWEST_DRAWS if proof.needs_cost and not attempt else _draws_needed(proof)
     if not is_resident(max(pair.counts), pair.dims):
         count = min(count, max(_STREAMED_VALUES // pair.dims, _FEWEST_DRAWS))
     counts = []
@@ -117,7 +119,8 @@ def _draws_needed(proof: Proof) -> int:
     """How many pairs would leave no more doubt than there is room for."""
     if proof.naive.high == np.inf:
         return _FEWEST_DRAWS
-    room = 0.9 * (1 - proof.cost_excess) * proof.allowed_width
+    excess = proof.cost_excess  # a pair that falls short still gets a fair interval
+    room = (0.9 * (1 - excess) if excess < 1 else 0.1 * excess) * proof.allowed_width
     precision = max(room / (1 if proof.pair.same else proof.ends[1] or 1), 1e-9) / 2
     spread = 0.5 if np.isnan(proof.naive_spread) else 1.05 * proof.naive_spread
     needed = 2 * LOG_ODDS * (spread / precision) ** 2 + 2**proof.pair.exponent * 500 / precision

@@ -69,7 +69,8 @@ class Policy:
         raise ToleranceError(
             f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an "
             f"exact solve, and no bound can be proven under {self.metric!r}, which has no formula "
-            "and lacks the triangle inequality. Choose another metric, or hypercluster or subsample the sets"
+            "and lacks the triangle inequality. Choose another metric, or hypercluster or "
+            "subsample the sets"
         )
 
 

@@ -1,7 +1,7 @@
 """The stages of one pair, cheapest first. Each is skipped once it could add nothing.
 
-They are written against a `Call`, so the same steps run in one task or as a Dask graph, and give the
-same numbers either way.
+They are written against a `Call`, so the same steps run in one task or as a Dask graph, and give
+the same numbers either way.
 """
 
 import math

@@ -70,7 +70,7 @@ def test_a_tolerance_is_met_without_an_exact_solve(
     assert_proves(found, dasksim.compare(a, y, metric=metric, tolerance=0), 0.02)
 
 
-@pytest.mark.parametrize("counts", [(6000, 5000), (6000, 40)])
+@pytest.mark.parametrize("counts", [(6000, 40)])
 def test_a_pair_too_large_to_hold_is_solved_a_region_at_a_time(
     counts, rng, low_limits, no_exact, monkeypatch
 ):

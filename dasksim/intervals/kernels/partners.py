@@ -178,7 +178,7 @@ def scan_costs(
 
 @kernel
 def best_lanes(values: Array, partners: Array, count: int) -> tuple[Array, Array]:
-    """The best ``count`` of each row's candidates, in order; the last is repeated if they run out."""
+    """The best ``count`` of each row's candidates, in order. If short, the last repeats."""
     kept = np.empty((len(values), count), np.float32)
     whose = np.empty((len(values), count), np.int32)
     for i in range(len(values)):

@@ -94,7 +94,7 @@ class PointCosts(NamedTuple):
         potentials: Array,
         count: int,
     ) -> Partners:
-        """The best partners in the cells that each row visits, as `kernels.scan_cells` takes them."""
+        """The best partners in the cells that each row visits; see `kernels.scan_cells`."""
         checkpoint()
         best = aligned((len(rows), LANES), np.float32), aligned((len(rows), LANES), np.int32)
         best[0][:], best[1][:] = np.inf, 0

@@ -63,7 +63,7 @@ def level_count(points: int, coarsest: int | None = None) -> int:
 
 
 def cell_orders(rows: Array, mass: Array, count: int, seed: int) -> list[CellOrder]:
-    """``count`` levels of a set, the finest first. They depend on neither the metric nor the pair."""
+    """``count`` levels of a set, the finest first. No other set has a say in them."""
     random = np.random.default_rng(seed)
     picks, mass = merged(rows, mass)
     guide = _centred(rows, picks, mass)
@@ -116,7 +116,7 @@ def _centred(rows: Array, picks: Array, mass: Array) -> Array:
 def _thinned(
     guide: Array, mass: Array, size: int, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """A sample in which each cell keeps its mass. Outlying points, which cost most, are favoured."""
+    """A sample in which each cell keeps its mass. Costly outlying points are favoured."""
     reach = np.sqrt(np.einsum("ij,ij->i", guide, guide))
     favour = np.maximum(reach / (2 * (mass @ reach) / mass.sum() or 1), 1)
     kept, shares = evenly(mass * favour, size, random)
@@ -125,7 +125,7 @@ def _thinned(
 
 
 def _sort_into_cells(guide: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """k-means, with cells that are near each other kept close in memory too."""
+    """k-means, with neighbouring cells kept close in memory."""
     count = min(int(_CELLS_A_ROOT * len(guide) ** 0.5), len(guide))
     fitted = guide[
         random.choice(len(guide), min(len(guide), _FITTED_A_CELL * count), replace=False)

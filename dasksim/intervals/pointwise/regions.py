@@ -149,7 +149,7 @@ def _divide(
 def _route(
     proof: Proof, rounding: Rounding, routing: _Routing, side: int, part: SetPart, tasks: int
 ) -> list[list[Unplaced]]:
-    """For each task, the pieces of a part in its regions. A point follows the nearest sampled one."""
+    """For each task, a part's pieces in its regions. A point follows the nearest sampled one."""
     rows, mass = proof.frame.load(side, part)
     sample, regions = routing.sample, routing.shares.shape[1]
     if not len(rows):
@@ -219,7 +219,7 @@ def _solve(start: _Start, x: Unplaced, y: Unplaced) -> tuple[Solution, float]:
 def _leftover_cost(
     start: _Start, leftovers: list[tuple[Unplaced, Unplaced]], group: int, groups: int
 ) -> float:
-    """The cost for every so-manyth point that was left over, or for a share of all if they are few."""
+    """The cost for every so-manyth leftover point or, if they are few, for a share of each."""
     sides = []
     for side in zip(*leftovers, strict=True):
         if sum(len(each.mass) for each in side) < _REGION_POINTS:

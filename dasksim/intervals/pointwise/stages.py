@@ -122,7 +122,7 @@ def _index(
     frame, count, costs = proof.frame, proof.pair.counts[side], rounding.costs
 
     def order() -> list[CellOrder]:
-        # Unscaled features, so that no other set has a say. A general metric's may be no coordinates.
+        # Unscaled, so that no other set has a say. Only a formula's features are coordinates.
         rows, mass = _gathered(
             proof, side, parts, np.asarray if costs.formula is None else frame.space.features
         )
