@@ -13,6 +13,7 @@ from dasksim.solvers.limits import EXACT_LIMIT, check_size, pair_bytes, pair_sec
 from dasksim.solvers.native import NativePairs
 from dasksim.solvers.pot import PotPairs
 from dasksim.solvers.precise import PrecisePairs
+from dasksim.solvers.threads import alone
 from dasksim.solvers.warming import warm
 
 __all__ = [
@@ -74,8 +75,9 @@ def solve_pair(
     a: Block, b: Block, metric: Metric, solver: str = "native", report: Report = ignore
 ) -> list[float]:
     """d_S, d_KW and d_NT between two blocks of one set each."""
-    values: list[float] = prepare(a, b, metric, solver, report).solve(ONLY, ONLY).ravel().tolist()
-    return values
+    with alone():
+        values = prepare(a, b, metric, solver, report).solve(ONLY, ONLY)
+    return list(values.ravel().tolist())
 
 
 def naive_pairs(a: Block, b: Block, rows: Array, columns: Array, metric: Metric) -> Array:
@@ -88,4 +90,5 @@ def solve_plan(
     a: Block, b: Block, metric: Metric, solver: str = "native", report: Report = ignore
 ) -> Plan:
     """The optimal plan between two blocks of one set each."""
-    return prepare(a, b, metric, solver, report, shortcuts=False).plan()
+    with alone():
+        return prepare(a, b, metric, solver, report, shortcuts=False).plan()

@@ -1,4 +1,4 @@
-"""A basis and its shortlist of arcs as NumPy arrays, for the solves that Python steers."""
+"""A large basis and its arcs as NumPy arrays, for the solves that Python steers."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -9,14 +9,16 @@ from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import PANEL
-from dasksim.solvers.kernels import sparse
-from dasksim.solvers.kernels.basis import TREE_ROWS, tree_room
-from dasksim.solvers.kernels.shortlist import GRADES
+from dasksim.solvers.kernels import network
+from dasksim.solvers.kernels.pieces import pieces_room
+from dasksim.solvers.kernels.tree import NEVER, NODE, TREE_ROWS, tree_room
 
 #: Told what a long solve is doing, about once a second.
 Report: TypeAlias = Callable[[str], object]
 
-_NODES_A_CALL = 4e9  # pivots times nodes: under a second
+_VISITS_A_CALL = 10**8  # of arcs and nodes: about half a second
+_SCALING = 4  # between one penalty, or one slack, and the next
+_RUN = 0.5  # arcs priced for a pivot, over the root of the nodes
 
 
 def ignore(status: str) -> None:
@@ -24,7 +26,7 @@ def ignore(status: str) -> None:
 
 
 class Arcs(NamedTuple):
-    """The arcs of a basis, by source and sink, with their integer flows."""
+    """Arcs by source and sink, with their integer flows."""
 
     rows: Array
     columns: Array
@@ -34,35 +36,6 @@ class Arcs(NamedTuple):
     @property
     def mean_cost(self) -> float:
         return float(np.sum(self.flow / self.flow.sum() * self.cost))
-
-
-class Basis:
-    """Views of the buffer that `dasksim.solvers.kernels.basis.tree_in` lays out."""
-
-    def __init__(self, n: int, m: int, ceiling: float, buffer: Array | None = None) -> None:
-        room = tree_room(n, m)
-        self.n, self.m, self.ceiling, self.first = n, m, ceiling, round_up(m, PANEL)
-        self.buffer = aligned((TREE_ROWS * room,), np.int64) if buffer is None else buffer
-        nodes = self.first + n
-        self.flow, cost, self.potential = self.buffer[: 3 * room].reshape(3, room)[:, :nodes]
-        self.cost = cost.view(np.float64)
-        links = self.buffer[3 * room : 5 * room].view(np.int32).reshape(4, room)
-        self.parent, self.size, self.position = links[:3, :nodes]
-        self.order = links[3, : n + m]
-
-    @property
-    def tick(self) -> float:
-        return self.ceiling * 2.0**-52
-
-    def arcs(self) -> Arcs:
-        child = self.order[1:]
-        parent = self.parent[child]
-        rows, columns = np.maximum(child, parent) - self.first, np.minimum(child, parent)
-        return Arcs(rows, columns, self.flow[child], self.cost[child])
-
-    def duals(self) -> tuple[Array, Array]:
-        """u and v with ``u[i] + v[j]`` at most the cost, and equal to it on the basis."""
-        return self.potential[self.first :] * -self.tick, self.potential[: self.m] * self.tick
 
 
 class Flows(NamedTuple):
@@ -81,59 +54,152 @@ class Flows(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    """An optimal basis, which numbers the points in its own way.
+    """The arcs that carry flow, and potentials with ``u[i] + v[j]`` at most the cost.
 
-    Its sources are the caller's ``rows`` and its sinks the caller's ``columns``; or, if it is
-    ``swapped``, the other way round. It may miss the optimum by ``slack`` ticks.
+    The mean cost of the arcs is within ``error`` of the least.
     """
 
-    basis: Basis
-    rows: Array
-    columns: Array
-    swapped: bool
-    slack: int = 0
+    arcs: Arcs
+    u: Array
+    v: Array
+    error: float
 
-    def arcs(self) -> Arcs:
-        """The arcs that carry flow, in the caller's numbering."""
-        arcs = self.basis.arcs()
-        sources, sinks, flow, cost = (values[arcs.flow > 0] for values in arcs)
-        ends = (sinks, sources) if self.swapped else (sources, sinks)
-        return Arcs(self.rows[ends[0]], self.columns[ends[1]], flow, cost)
+    def swapped(self) -> "Optimum":
+        rows, columns, flow, cost = self.arcs
+        return Optimum(Arcs(columns, rows, flow, cost), self.v, self.u, self.error)
+
+    def unsorted(self, rows: Array, columns: Array) -> "Optimum":
+        """The same, for a problem whose points were taken in these orders."""
+        u, v = np.empty_like(self.u), np.empty_like(self.v)
+        u[rows], v[columns] = self.u, self.v
+        arcs = self.arcs._replace(rows=rows[self.arcs.rows], columns=columns[self.arcs.columns])
+        return Optimum(arcs, u, v, self.error)
 
     def flows(self, moving: float) -> Flows:
-        """The plan, given the share of all mass that the basis moves."""
-        arcs, (u, v) = self.arcs(), self.basis.duals()
+        """The plan, given the share of all mass that the arcs move."""
+        arcs, priced = self.arcs, (np.arange(len(self.u)), np.arange(len(self.v)))
         plan = arcs.rows, arcs.columns, arcs.flow / arcs.flow.sum() * moving
-        duals = (v, u) if self.swapped else (u, v)
-        return Flows(arcs.mean_cost * moving, *plan, (self.rows, self.columns), duals)
+        return Flows(arcs.mean_cost * moving, *plan, priced, (self.u, self.v))
 
 
-class Shortlist:
-    """Views of the buffer that `dasksim.solvers.kernels.shortlist.shortlist_in` lays out."""
+def tree_views(buffer: Array, sources: int, sinks: int) -> tuple[Array, Array, Array]:
+    """The nodes, the potentials and the order that `kernels.tree.tree_in` lays out."""
+    room = tree_room(sources, sinks)
+    order = buffer[5 * room : 6 * room].view(np.int32)[room:]
+    return buffer[: 4 * room].view(NODE), buffer[4 * room : 5 * room], order
 
-    def __init__(self, basis: Basis, capacity: int) -> None:
-        self.basis, self.capacity, self.count = basis, round_up(capacity + 1, 16), 0
-        self.buffer = aligned((3 * self.capacity + GRADES,))
-        self.cost = self.buffer[: self.capacity]
-        ends = self.buffer[self.capacity : 2 * self.capacity].view(np.int32)
-        self.source, self.sink = ends.reshape(2, -1)
+
+def optimum_in(buffer: Array, n: int, m: int, ceiling: float) -> Optimum:
+    """What a tree of n sources and m sinks holds."""
+    (nodes, potential, _), first = tree_views(buffer, n, m), round_up(m, PANEL)
+    child = np.r_[:m, first : first + n]
+    child = child[nodes["flow"][child] != 0]
+    parent, tick = nodes["parent"][child], ceiling * 2.0**-52
+    ends = np.maximum(child, parent) - first, np.minimum(child, parent)
+    arcs = Arcs(*ends, abs(nodes["flow"][child]), nodes["cost"][child])
+    level = potential[:m].max()
+    u, v = (level - potential[first : first + n]) * tick, (potential[:m] - level) * tick
+    return Optimum(arcs, u, v, 0.0)
+
+
+class ArcPool:
+    """A list of arcs that can grow. Costs are at most the ceiling."""
+
+    def __init__(self) -> None:
+        self.cost, self.tail, self.head = np.empty(0), np.empty(0, np.int32), np.empty(0, np.int32)
+        self.count = 0
 
     @property
-    def listed(self) -> sparse.Listed:
-        basis = self.basis
-        tree = basis.buffer, basis.n, basis.m, basis.ceiling
-        return sparse.Listed(*tree, self.buffer, self.capacity, self.count)
+    def arrays(self) -> network.ArcArrays:
+        return network.ArcArrays(self.cost, self.tail, self.head, self.count)
 
-    def prune(self, keep: int, blur: float) -> None:
-        if self.count > keep:
-            sparse.prune_listed(self.listed, keep, blur)
-            self.count = keep
+    def reserve(self, more: int) -> None:
+        if (needed := self.count + more + 1) > len(self.cost):
+            kept = self.cost, self.tail, self.head
+            self.cost, self.tail, self.head = (np.empty(2 * needed, old.dtype) for old in kept)
+            for new, old in zip((self.cost, self.tail, self.head), kept, strict=True):
+                new[: self.count] = old[: self.count]
 
-    def pivot(self, slack: int, report: Report) -> None:
-        """Pivot until no listed arc undercuts the basis by more than ``slack`` ticks."""
-        budget = 100 + int(_NODES_A_CALL / (self.basis.n + self.basis.m + 10_000))
-        pivots = 0
-        while sparse.pivot_listed(self.listed, slack, budget) == budget:
-            checkpoint()
-            pivots += budget
-            report(f"{pivots:,} pivots")
+    def add(self, tail: Array, head: Array, cost: Array | float) -> None:
+        self.reserve(len(tail))
+        new = slice(self.count, self.count + len(tail))
+        self.cost[new], self.tail[new], self.head[new], self.count = cost, tail, head, new.stop
+
+
+class Basis:
+    """A spanning tree over nodes with some ``excess`` of supply, and the arcs that may enter it.
+
+    At first every node hangs from an extra root by an artificial arc.
+    """
+
+    def __init__(self, excess: Array, ceiling: float) -> None:
+        self.root, self.ceiling, self.pivots = len(excess), ceiling, 0
+        self.buffer = aligned((TREE_ROWS * tree_room(self.root, 0),), np.int64)
+        views = (view[: self.root + 1] for view in tree_views(self.buffer, self.root, 0))
+        self.nodes, self.potential, self.order = views
+        self.pieces = np.zeros(pieces_room(self.root + 1), np.int64)
+        self.pool, self.active = ArcPool(), ArcPool()
+        self.nodes[:-1], self.nodes[-1] = (0, 0.0, self.root, 1, 0, 0), (0, 0.0, 0, 0, 0, 0)
+        self.nodes["flow"][:-1], self.potential[:] = excess, 0
+        self.nodes["size"][-1], self.nodes["lead"][-1] = self.root + 1, self.root
+        self.nodes["slot"] = self.order[:] = np.arange(self.root + 1)
+
+    @property
+    def tick(self) -> float:
+        return self.ceiling * 2.0**-52
+
+    @property
+    def arrays(self) -> network.TreeArrays:
+        return network.TreeArrays(self.buffer, self.pieces, self.root, self.ceiling)
+
+    def select(self, limit: float) -> int:
+        """Activate the arcs of reduced cost below ``limit``; return the least in the pool."""
+        self.active.count = 0
+        self.active.reserve(self.pool.count)
+        arcs = self.pool.arrays, int(limit), self.active.arrays
+        self.active.count, lowest = network.select_arcs(self.arrays, *arcs)
+        return lowest
+
+    def prune(self, keep: int) -> None:
+        """Cut the pool to about its ``keep`` arcs of least reduced cost."""
+        pool, potential = self.pool, self.potential
+        if pool.count > 1.5 * keep:
+            some = slice(0, pool.count, pool.count // 1000 | 1)
+            gaps = potential[pool.tail[some]] - potential[pool.head[some]]
+            self.select(np.quantile(pool.cost[some] / self.tick + gaps, keep / pool.count) + 1)
+            self.pool, self.active = self.active, pool
+
+    def route(self, penalty: float, reach: float, report: Report) -> float:
+        """Drive the flow off the artificial arcs, which the pool must be able to replace.
+
+        They grow dearer by ``penalty`` ticks, and then by ever more, so good potentials move only
+        as far as they must. That takes several times fewer pivots than a start from a greedy
+        plan. Returns the last rise, which is also the slack that the pool's arcs were left.
+        """
+        rise = max(int(penalty), 1)
+        while network.raise_penalty(self.arrays, rise):
+            self._pivot(rise, reach, report)
+            rise = min(_SCALING * rise, 1 << 53)
+        return rise / _SCALING
+
+    def optimise(self, slack: int, reach: float, report: Report) -> None:
+        """Pivot until no arc of the pool has a reduced cost below ``-slack`` ticks.
+
+        The worst arcs go first (cost scaling), since their pivots undo all finer work.
+        """
+        worst = -self.select(-NEVER)
+        while (worst := worst // _SCALING) > max(slack, reach / _SCALING):
+            self._pivot(worst, reach, report)
+        self._pivot(slack, reach, report)
+
+    def _pivot(self, slack: int, reach: float, report: Report) -> None:
+        """Only arcs below ``reach`` are priced between one look at the whole pool and the next."""
+        while self.select(reach) < -slack:
+            run, done = int(_RUN * self.root**0.5) + 16, False
+            while not done:
+                checkpoint()
+                arcs = self.active.arrays
+                pivots, done = network.pivot_arcs(self.arrays, arcs, run, slack, _VISITS_A_CALL)
+                self.pivots += pivots
+                report(f"{self.pivots:,} pivots")
+            reach = min(2 * reach, 2.0**60)

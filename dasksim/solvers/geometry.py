@@ -1,5 +1,6 @@
 """The costs of one pair of sets, computed on demand."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +11,17 @@ from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
-from dasksim.solvers.kernels import sweep
-from dasksim.solvers.kernels.naive import NAIVE_ROOM
+from dasksim.solvers.kernels import rectangles
 from dasksim.solvers.kernels.ordering import order_in_space
 from dasksim.solvers.kernels.sets import Rule
+from dasksim.solvers.threads import thread_count
 
 NO_TABLE = np.zeros((1, 1))
 _STRIP = 1 << 18  # costs held at once by `Geometry.strips`
 _TABLE_ARCS = 1 << 24  # the most that are kept to spare a costly formula
 _WORK_A_CALL = 5e8  # arcs of a cheap formula: under half a second
+_WORK_A_THREAD = 1e7
+_BANDS = 64  # so that threads get even shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,12 @@ class Geometry:
             2 if self.rule.formula in (MINKOWSKI, HAVERSINE) else 0.04
         )
 
+    @property
+    def threads(self) -> int:
+        """How many threads a pass over all arcs is worth."""
+        worth = int(math.prod(self.shape) * self.effort / _WORK_A_THREAD)
+        return min(worth, thread_count()) if worth > 1 else 1
+
     def take(self, rows: Array | slice, columns: Array | slice) -> "Geometry":
         return replace(self, x=self.x[rows], y=self.y[columns])
 
@@ -54,7 +63,7 @@ class Geometry:
     def spatial_order(self, points: Array) -> Array:
         """An order of one side's points that keeps neighbours together."""
         order = np.arange(len(points))
-        if self.rule.formula != TABLE and not self.rule.line:
+        if self.rule.formula != TABLE:
             order_in_space(points, order)
         return order
 
@@ -75,18 +84,25 @@ class Geometry:
             return self
         table = aligned((round_up(n, ROWS), round_up(m, PANEL)))
         for top, stop in self.bands(ROWS):
-            sweep.fill_rows(self.packed, top, table[top : round_up(stop, ROWS)])
+            rectangles.fill_rows(self.packed, top, table[top : round_up(stop, ROWS)])
         x, y = np.arange(n, dtype=float) * table.shape[1], np.arange(m, dtype=float)
         return Geometry(self.rule._replace(formula=TABLE), x[:, None], y[:, None], table)
 
     @cached_property
-    def packed(self) -> sweep.Packed:
-        (n, m), dims = self.shape, self.x.shape[1]
-        rows = self.x.take(np.arange(round_up(n, ROWS)), axis=0, mode="clip")
-        columns = self.y.take(np.arange(round_up(m, PANEL)), axis=0, mode="clip")
-        panels = aligned((len(columns) // PANEL, dims, PANEL))
-        panels[:] = columns.reshape(-1, PANEL, dims).transpose(0, 2, 1)
-        return sweep.Packed(self.rule.formula, self.rule.parameter, self.table, rows, panels)
+    def packed(self) -> rectangles.GroundArrays:
+        rows = self.x.take(np.arange(round_up(len(self.x), ROWS)), axis=0, mode="clip")
+        formula = self.rule.formula, self.rule.parameter, self.table
+        return rectangles.GroundArrays(*formula, rows, panels_of(self.y))
+
+    def costs_of(self, rows: Array, columns: Array) -> Array:
+        """The cost of each arc from ``rows[k]`` to ``columns[k]``."""
+        costs, tile = np.empty(len(rows)), aligned((ROWS, PANEL))
+        rows, columns = rows.astype(np.int64), columns.astype(np.int64)
+        step = 1 + int(_WORK_A_CALL / (tile.size * self.effort))
+        for some in (slice(start, start + step) for start in range(0, len(rows), step)):
+            checkpoint()
+            rectangles.fill_arcs(self.packed, rows[some], columns[some], costs[some], tile)
+        return costs
 
     def largest(self) -> float:
         """A bound on every cost: formulas grow with each gap, so the widest gaps give one."""
@@ -102,6 +118,7 @@ class Geometry:
     def bands(self, multiple: int, arcs: float = _WORK_A_CALL) -> Iterator[tuple[int, int]]:
         """Runs of rows that a kernel gets through in well under a second."""
         n, m = self.shape
+        arcs = min(arcs, max(n * m * self.effort / _BANDS, _WORK_A_THREAD / 4))
         height = round_up(max(1, int(arcs / (round_up(m, PANEL) * self.effort))), multiple)
         for top in range(0, n, height):
             checkpoint()
@@ -111,12 +128,13 @@ class Geometry:
         """The cost matrix, a run of rows at a time."""
         for top, stop in self.bands(ROWS, _STRIP * self.effort):
             out = aligned((round_up(stop - top, ROWS), round_up(len(self.y), PANEL)))
-            sweep.fill_rows(self.packed, top, out)
+            rectangles.fill_rows(self.packed, top, out)
             yield slice(top, stop), out[: stop - top, : len(self.y)]
 
-    def naive(self, p: Array, q: Array) -> float:
-        """d_NT for weights that each sum to 1."""
-        scratch, shares = aligned((NAIVE_ROOM,)), aligned((round_up(len(q), PANEL),))
-        shares[: len(q)], shares[len(q) :] = q, 0
-        bands = self.bands(PANEL)
-        return sum(sweep.naive_rows(self.packed, p, *band, shares, scratch) for band in bands)
+
+def panels_of(points: Array) -> Array:
+    """Points as `dasksim.metrics.kernels.costs.pack_panels` lays them out."""
+    padded = points.take(np.arange(round_up(len(points), PANEL)), axis=0, mode="clip")
+    panels = aligned((len(padded) // PANEL, points.shape[1], PANEL))
+    panels[:] = padded.reshape(-1, PANEL, points.shape[1]).transpose(0, 2, 1)
+    return panels

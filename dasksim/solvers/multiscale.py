@@ -1,4 +1,4 @@
-"""The matrix-free solve: a guess from coarser copies of the sets, then column generation."""
+"""The matrix-free solve: potentials from coarser copies of the sets, then column generation."""
 
 from dataclasses import replace
 from itertools import count
@@ -6,136 +6,146 @@ from itertools import count
 import numpy as np
 
 from dasksim.core.block import Array
-from dasksim.jit.memory import aligned, round_up
-from dasksim.metrics.kernels.costs import PANEL, ROWS
-from dasksim.solvers.basis import Basis, Optimum, Report, Shortlist
+from dasksim.jit.memory import round_up
+from dasksim.metrics.kernels.costs import PANEL
+from dasksim.solvers.basis import Basis, Optimum, Report, ignore, optimum_in
 from dasksim.solvers.geometry import Geometry
-from dasksim.solvers.kernels import sparse, sweep
-from dasksim.solvers.kernels.basis import NEVER, ceiling_of
-from dasksim.solvers.kernels.line import solve_line
-from dasksim.solvers.kernels.start import OPEN
-from dasksim.solvers.pricing import ANY, PADDING, Pricer, best_replies
+from dasksim.solvers.kernels import network
+from dasksim.solvers.pricing import ANY, Pricer, c_transform, priced
 
 _MERGED = 4  # points in one of the next coarser level
-_COARSEST = 200  # points in a set that is not worth coarsening
-_STAGES, _SWEEPS = 4, 24
-_ARCS_KEPT = 16  # for each node, between rounds
-_SLACK = 1e-13  # of the cost: what an arc may undercut the basis by, as ties differ by rounding
+_COARSEST = 100  # points in a set that is not worth coarsening
+_STAGES, _SWEEPS, _SHARPER = 4, 24, 0.4
+_PRICED_STAGES = 0, 2
+_FIRST_BLUR = 0.45  # in gaps
+_REACH = 4  # in blurs: the reduced cost up to which an arc is priced between pivots
+_FAR = 8  # in gaps: a move of the potentials after which the listed arcs are stale
+_ARCS_KEPT = 6  # for each node, between passes
+_SLACK = 1e-13  # of the cost: what a reduced cost may be below 0, as ties differ by rounding
 
 
-def optimise(
-    geometry: Geometry, supply: Array, demand: Array, report: Report
-) -> tuple[Optimum, Geometry]:
-    """Solve for positive integer masses of equal totals. The geometry is numbered as the basis."""
-    rows, columns = geometry.spatial_order(geometry.x), geometry.spatial_order(geometry.y)
-    geometry, supply, demand = geometry.take(rows, columns), supply[rows], demand[columns]
-    swapped = len(rows) < len(columns)
-    if swapped:  # a first basis scans all sinks for each node, so they should be the fewer
-        geometry, supply, demand = geometry.swapped(), demand, supply
-    if geometry.rule.line:
-        basis = Basis(*geometry.shape, 0.0)
-        sides = geometry.x, supply, geometry.y, demand
-        basis.ceiling = solve_line(basis.buffer, *sides, geometry.rule.degree)
-        return Optimum(basis, rows, columns, swapped), geometry
-    level = _Level(geometry, supply, demand, ceiling_of(geometry.largest()), report)
-    slack = None
-    # The cost only falls, and the slack that it permits with it.
-    while slack is None or slack > 4 * level.fair_slack():
-        slack = level.fair_slack()
-        level.prove(slack)
-    return Optimum(level.basis, rows, columns, swapped, slack + 1), level.geometry
+class Level:
+    """One resolution of a problem whose points are in spatial order, with the fewer as sinks.
 
-
-class _Level:
-    """One resolution of a problem, solved on the arcs that its guess singles out."""
+    Once built, it holds a feasible basis that is nearly optimal on its listed arcs. Its ``gap`` is
+    the usual number of ticks between a row's best arc and its fifth best: the scale of local
+    choices. Its ``blur`` is the last of Sinkhorn's entropic weights.
+    """
 
     def __init__(
         self, geometry: Geometry, supply: Array, demand: Array, ceiling: float, report: Report
     ) -> None:
-        n, m = geometry.shape
-        self.supply, self.demand = supply, demand
+        self.n, self.m = n, m = geometry.shape
+        self.supply, self.demand, self.first = supply, demand, round_up(m, PANEL)
         self.report: Report = lambda status: report(f"{n:,} x {m:,} points, {status}")
-        self.basis = Basis(n, m, ceiling)
-        self.basis.potential[:] = 0
-        self.basis.potential[m : self.basis.first] = PADDING
-        if n > _COARSEST:
-            self._guess(geometry, report)
+        self.basis = Basis(np.r_[-demand, np.zeros(self.first - m, np.int64), supply], ceiling)
+        self.sinks, self.sources = self.basis.potential[:m], self.basis.potential[self.first : -1]
         self.geometry = geometry.tabulated()
+        if n > _COARSEST:
+            self._lift(geometry, report)
+        else:
+            self._list(*np.divmod(np.arange(n * m), m))
+            self._make_feasible()
         self.pricer = Pricer(self.geometry, ceiling)
-        self.arcs = Shortlist(self.basis, _STAGES * self.pricer.harvest_size)
-        self.blur = self._sharpen()
-        self._first_basis()
-        self.arcs.pivot(256, self.report)
+        self.gap, margin = self._scales()
+        # With few sinks, each one's potential is pinned by many sources: they are sharp already.
+        self.blur = _FIRST_BLUR * self.gap * (m / n) ** 0.5
+        if n > _COARSEST:
+            self._sinkhorn(margin)
+        self.reach = _REACH * self.blur + 1
+        if self.basis.route(self.blur, self.reach, self.report) > _FAR * self.gap:
+            self.basis.optimise(self.gap, self.reach, self.report)
+            self._add_arcs(self.gap // 2)
 
-    def _guess(self, geometry: Geometry, report: Report) -> None:
-        """Give each point its best reply to the potentials of the other side, coarsened."""
-        basis, ceiling = self.basis, self.basis.ceiling
-        few_sinks = basis.m * _MERGED**2 < basis.n
-        x, supply = _coarsen(geometry, geometry.x, self.supply, _MERGED)
-        y, demand = _coarsen(geometry, geometry.y, self.demand, 1 if few_sinks else _MERGED)
-        level = _Level(replace(geometry, x=x, y=y), supply, demand, ceiling, report)
-        level.prove(int(4 * level.blur))  # a stray arc here would mislead every finer level
-        coarse = level.basis
-        sinks, sources = coarse.potential[: coarse.m], coarse.potential[coarse.first :]
-        forward, back = replace(geometry, y=y), replace(geometry, x=x).swapped()
-        basis.potential[basis.first :] = -best_replies(forward, sinks, ceiling, self.report)
-        basis.potential[: basis.m] = best_replies(back, -sources, ceiling, self.report)
+    def _lift(self, geometry: Geometry, report: Report) -> None:
+        """Solve a coarser copy. Take c-transforms of its potentials, and list its plan's arcs.
 
-    def _sharpen(self) -> float:
-        """List each node's best arcs and balance the guess on them, ever less blurred.
-
-        A Sinkhorn sweep costs as much as a few pivots, and spares thousands. Returns the last blur.
+        Those arcs can carry all the mass, which no choice by reduced cost ensures.
         """
-        basis, pricer = self.basis, self.pricer
-        work = np.ones((3, round_up(len(basis.potential), 16)), np.float32)
-        masses = np.r_[self.demand, np.zeros(basis.first - basis.m), self.supply]
-        work[0, : len(masses)] = masses / self.supply.mean() + 1e-6
-        pricer.price(basis.potential, ANY, self.report)
-        gap = pricer.typical_gap()
-        # With few sinks, each one's potential is pinned by many sources: the guess is sharp.
-        blurs = 0.45 * gap * (basis.m / basis.n) ** 0.5 * 0.4 ** np.arange(_STAGES)
-        for stage, blur in enumerate(blurs):
-            if stage:
-                pricer.price(basis.potential, 4 * gap, self.report)
-            pricer.harvest(self.arcs, ANY, repeats=not stage)
-            self.report("guessing")
-            sparse.sharpen_listed(self.arcs.listed, blur, _SWEEPS, work)
-        return float(blurs[-1])
+        ceiling, run = self.basis.ceiling, 1 if self.m * _MERGED**2 < self.n else _MERGED
+        x, supply = _coarsen(geometry, geometry.x, self.supply, _MERGED)
+        y, demand = _coarsen(geometry, geometry.y, self.demand, run)
+        coarse = Level(replace(geometry, x=x, y=y), supply, demand, ceiling, report)
+        coarse.prove(int(coarse.blur))  # a stray arc here would mislead every finer level
+        forward, back = replace(geometry, y=y), replace(geometry, x=x).swapped()
+        self.sources[:] = -c_transform(forward, coarse.sinks, ceiling, self.report)
+        self.sinks[:] = c_transform(back, -coarse.sources, ceiling, self.report)
+        arcs = coarse.held().arcs
+        rows = (arcs.rows[:, None] * _MERGED + np.arange(_MERGED).repeat(run)).ravel()
+        columns = (arcs.columns[:, None] * run + np.tile(np.arange(run), _MERGED)).ravel()
+        real = (rows < self.n) & (columns < self.m)
+        self._list(rows[real], columns[real])
 
-    def _first_basis(self) -> None:
-        """Ship on the shortlist, and what it cannot carry on the best arcs that are left."""
+    def _list(self, rows: Array, columns: Array) -> None:
+        costs = np.minimum(self.geometry.costs_of(rows, columns), self.basis.ceiling)
+        self.basis.pool.add(self.first + rows, columns, costs)
+
+    def _scales(self) -> tuple[int, int]:
+        """From a sample: the gap, and a reduced cost below which most rows have five arcs."""
+        some = slice(None, None, 1 + self.n // 128)
+        sample, ceiling = self.geometry.take(some, slice(None)), self.basis.ceiling
+        keys = priced(sample, self.sources[some], self.sinks, ceiling, ANY, ignore)
+        best, fifth = np.sort(keys.clip(max=1 << 53))[:, [0, min(4, self.m - 1)]].T
+        gap = max(int(np.median(fifth - best)), 16)
+        return gap, int(np.quantile(fifth, 0.9)) + gap
+
+    def _sinkhorn(self, margin: int) -> None:
+        """List each node's best arcs and balance the potentials on them, ever less blurred.
+
+        A Sinkhorn sweep costs as much as a few pivots, and spares thousands.
+        """
         basis = self.basis
-        sparse.begin_listed(self.arcs.listed, self.supply, self.demand, self.blur)
-        rows = np.flatnonzero(basis.position[basis.first :] == OPEN)
-        sinks = np.flatnonzero(basis.position[: basis.m] == OPEN).astype(np.int32)
-        if len(rows):
-            rest = self.geometry.take(rows, sinks)
-            bids = np.full(round_up(len(sinks), PANEL), -NEVER)
-            bids[: len(sinks)] = basis.potential[sinks]
-            strip = aligned((ROWS, len(bids)))
-            fixed = basis.buffer, basis.n, basis.m, rest.packed, basis.first + rows, sinks, bids
-            for band in rest.bands(ROWS):
-                sweep.ship_rest(*fixed, basis.ceiling, *band, strip)
-        sparse.finish_listed(self.arcs.listed)
+        work = np.ones((3, round_up(basis.root, 16)), np.float32)
+        work[0, : basis.root] = abs(basis.nodes["flow"][:-1]) / self.supply.mean() + 1e-6
+        for stage in range(_STAGES):
+            self.blur *= _SHARPER if stage else 1
+            if stage in _PRICED_STAGES:
+                self._add_arcs(self.gap if stage else margin)
+            self._make_feasible()
+            self.report("estimating potentials")
+            basis.select(16 * self.blur)
+            arcs, plan = basis.active.arrays, np.zeros(basis.active.count + 16, np.float32)
+            network.sinkhorn_listed(basis.arrays, arcs, self.first, self.blur, _SWEEPS, work, plan)
+        self._make_feasible()
 
-    def fair_slack(self) -> int:
-        """The ticks that make no difference to the present cost."""
-        return int(_SLACK * self.basis.arcs().mean_cost / self.basis.tick)
+    def _make_feasible(self) -> None:
+        basis = self.basis
+        for heads in (False, True):
+            network.transform_listed(basis.arrays, basis.pool.arrays, heads, basis.potential.copy())
+
+    def _add_arcs(self, margin: int) -> bool:
+        """Price all arcs, and list the best below ``margin``; say whether there were any."""
+        found = self.pricer.price(self.basis.potential, margin, self.report, self.blur) < margin
+        if found:
+            self.pricer.list_best(self.basis.pool)
+        return found
 
     def prove(self, slack: int) -> None:
-        """Add arcs that undercut the basis by over ``slack``, until a pass over all finds none."""
-        basis = self.basis
+        """Add arcs of reduced cost below ``-slack``, until a pass over all finds none."""
         for round_number in count(1):
+            self.basis.optimise(slack, self.reach, self.report)
             self.report(f"round {round_number}")
-            shifted = basis.potential.copy()
-            shifted[basis.first :] += slack  # so that a negative key is a violation, exactly
-            self.pricer.price(shifted, 0, self.report)
-            if self.pricer.row_minima().min() >= 0:
+            self.basis.prune(_ARCS_KEPT * self.basis.root)
+            if not self._add_arcs(-slack):
                 return
-            room = self.arcs.capacity - self.pricer.harvest_size - 1
-            self.arcs.prune(min(_ARCS_KEPT * (basis.n + basis.m), room), self.blur)
-            self.pricer.harvest(self.arcs, 0, repeats=True)
-            self.arcs.pivot(slack, self.report)
+
+    def held(self) -> Optimum:
+        """The plan and the potentials that the basis holds now."""
+        return optimum_in(self.basis.buffer, self.n, self.m, self.basis.ceiling)
+
+    def optimum(self) -> Optimum:
+        """Solve for costs that are rounded to ticks and cut off at the ceiling.
+
+        The result has the costs as they are, and an error that allows for the difference.
+        """
+        basis, slack = self.basis, np.inf
+        # The cost only falls, and the slack that it permits with it.
+        while slack > 4 * (fair := int(_SLACK * self.held().arcs.mean_cost / basis.tick)):
+            self.prove(slack := fair)
+        found = self.held()
+        arcs = found.arcs._replace(cost=self.geometry.costs_of(*found.arcs[:2]))
+        beyond = arcs._replace(cost=np.maximum(arcs.cost - basis.ceiling, 0)).mean_cost
+        return found._replace(arcs=arcs, error=(slack + 1) * basis.tick + beyond)
 
 
 def _coarsen(geometry: Geometry, points: Array, masses: Array, run: int) -> tuple[Array, Array]:

@@ -17,8 +17,8 @@ from dasksim.solvers.base import Pairs, Plan
 from dasksim.solvers.basis import Report, ignore
 from dasksim.solvers.geometry import NO_TABLE
 from dasksim.solvers.kernels import pairs as small
-from dasksim.solvers.kernels.basis import TREE_ROWS, tree_room
 from dasksim.solvers.kernels.sets import FACTS, Rule, Sets, prepare_sets
+from dasksim.solvers.kernels.tree import TREE_ROWS, tree_room
 from dasksim.solvers.single import Member, Single
 
 _ARENA = 12 << 20  # float64 values; only the pages that a pair touches take memory

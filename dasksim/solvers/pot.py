@@ -90,7 +90,7 @@ def _emd(costs: Array, p: Array, q: Array) -> tuple[Array, Array]:
 
 
 def _lower_bound(costs: Array, p: Array, q: Array, guess: Array) -> tuple[float, Array, Array]:
-    """A true lower bound and its potentials: best replies are feasible, whatever the guess."""
+    """A true lower bound and its potentials: c-transforms are feasible, whatever the guess."""
     reduced = costs - np.where(p > 0, guess, -np.inf)[:, None]
     v = reduced.min(axis=0)
     u = np.subtract(costs, v, out=reduced).min(axis=1)

@@ -5,82 +5,137 @@ import numpy as np
 from dasksim.core.block import Array
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import PANEL
-from dasksim.solvers.basis import Report, Shortlist
-from dasksim.solvers.geometry import Geometry
+from dasksim.solvers.basis import ArcPool, Report
+from dasksim.solvers.geometry import Geometry, panels_of
 from dasksim.solvers.kernels import sweep
-from dasksim.solvers.kernels.basis import NEVER
+from dasksim.solvers.kernels.sweep import TILE
+from dasksim.solvers.kernels.tangents import CONVEX, ClusterArrays
+from dasksim.solvers.kernels.tree import NEVER
+from dasksim.solvers.threads import spread
 
 ANY = NEVER >> 2  # above the reduced cost of every real arc, and below that of padding
-PADDING = -(NEVER >> 1)  # the potential of a column that only fills a panel
+_PADDING = -(NEVER >> 1)  # the potential of a column that only fills a panel
 _PATCHES = 3_000_000
+_FEW_PATCHES, _FEW_DIMS = 200_000, 4  # in few dimensions, tangent planes clear large patches
+_TANGENT_DIMS = 8  # in more, they clear nothing
+_THINNED = 16
 
 
 class Pricer:
-    """Finds each node's best arcs under some potentials, and remembers where none can be."""
+    """Finds each node's best arcs under some potentials, and remembers where none can be.
+
+    Potentials are by node: the sinks, padded to ``first``, and then the sources.
+    """
 
     def __init__(self, geometry: Geometry, ceiling: float) -> None:
-        n, m = geometry.shape
+        (n, m), dims = geometry.shape, geometry.x.shape[1]
         self.geometry, self.ceiling, self.first = geometry, ceiling, round_up(m, PANEL)
-        self.side = 32
-        while n * m > _PATCHES * self.side**2:
+        self.convex = geometry.rule.formula in CONVEX and dims <= _TANGENT_DIMS and n * m > 10**5
+        self.side = TILE
+        while (
+            n * m > (_FEW_PATCHES if self.convex and dims <= _FEW_DIMS else _PATCHES) * self.side**2
+        ):
             self.side *= 2
-        self.patch = aligned((self.side, self.side))
-        self.row_starts, self.column_starts = np.arange(0, n, self.side), np.arange(0, m, self.side)
-        self.bounds = np.full((len(self.row_starts), len(self.column_starts)), -NEVER)
-        self.priced_at: Array | None = None
-        by_row, by_column = (n, sweep.ROW_BEST), (sweep.COLUMN_BEST, self.first)
-        self.best = sweep.Best(
-            aligned(by_row, np.int64),
-            aligned(by_row),
-            aligned(by_column, np.int64),
-            aligned(by_column),
-            -(1 << max(n, self.first).bit_length()),
-        )
-        self.seen = np.empty((n, sweep.SEEN), np.int32)
+        self.starts = np.arange(0, n, self.side), np.arange(0, m, self.side)
+        self.bounds = np.full(tuple(map(len, self.starts)), -NEVER)
+        self.at: sweep.Prices | None = None
+        self.noise = np.random.default_rng(0).integers(NEVER, size=self.first + n)
+        self.threads = geometry.threads
+        by_row, by_column = (n, sweep.ROW_BEST), (self.threads, sweep.COLUMN_BEST, self.first)
+        self.row_keys, self.row_ends = aligned(by_row, np.int64), aligned(by_row, np.int64)
+        self.column_keys, self.column_ends = (aligned(by_column, np.int64) for _ in range(2))
+        self.scratch = [aligned((TILE * TILE + dims,)) for _ in range(self.threads)]
+        self.terms = np.full(round_up(n, PANEL), np.inf), np.full(self.first, np.inf)
+        panels = panels_of(geometry.x if self.convex else geometry.x[:1]), geometry.packed.panels
+        sides = list(zip((geometry.x, geometry.y), panels, self.terms, strict=True))
+        self.clusters = [
+            tuple(
+                ClusterArrays(*side, self._boxes(points, length), length) for points, *side in sides
+            )
+            for length in (self.side, TILE)
+        ]
 
-    @property
-    def harvest_size(self) -> int:
-        """The most arcs that one `harvest` adds."""
-        return self.best.row_keys.size + self.best.column_keys.size
+    def _boxes(self, points: Array, length: int) -> Array:
+        if not self.convex:
+            return np.empty((0, 0))
+        starts = np.arange(0, len(points), length)
+        low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+        return np.c_[(low + high) / 2, (high - low).max(axis=1)]
 
-    def price(self, potential: Array, margin: int, report: Report) -> None:
-        """Look wherever an arc could have a reduced cost below ``margin`` ticks."""
-        if self.priced_at is not None:
-            change, m = potential - self.priced_at, self.geometry.shape[1]
-            self.bounds += np.minimum.reduceat(change[self.first :], self.row_starts)[:, None]
-            self.bounds -= np.maximum.reduceat(change[:m], self.column_starts)
-        self.priced_at = potential.copy()
-        self.best.row_keys[:] = self.best.column_keys[:] = NEVER
-        fixed = self.geometry.packed, potential, self.ceiling, self.bounds, margin
-        for top, stop in self.geometry.bands(self.side):
-            if top:
-                report(f"pricing, {top / len(self.seen):.0%}")
-            band = top // self.side, round_up(stop, self.side) // self.side
-            sweep.sweep_patches(*fixed, *band, self.best, self.patch)
+    def _best(self, thread: int) -> sweep.BestArcs:
+        columns = self.column_keys[thread], self.column_ends[thread]
+        return sweep.BestArcs(self.row_keys, self.row_ends, *columns)
 
-    def row_minima(self) -> Array:
-        """Each row's least reduced cost among those just priced, rounded down."""
-        minima: Array = self.best.row_keys.min(axis=1) & self.best.mask
-        return minima
+    def price(self, potential: Array, margin: int, report: Report, jitter: float = 0) -> int:
+        """Find arcs of reduced cost below ``margin``, ranked with about ``jitter`` ticks of noise.
 
-    def typical_gap(self) -> int:
-        """The ticks between a row's best arc and its fifth best: the scale of local choices."""
-        keys = np.sort(self.best.row_keys[:: 1 + len(self.seen) // 200])
-        gaps = np.sort(keys[:, min(4, self.geometry.shape[1] - 1)] - keys[:, 0])
-        return max(int(gaps[len(gaps) // 2]), -2 * self.best.mask)
+        Returns a lower bound on all reduced costs, which is attained if it is below the margin.
+        """
+        at = self._prices(potential, margin, jitter)
+        self.row_keys[:] = self.column_keys[:] = NEVER
 
-    def harvest(self, arcs: Shortlist, limit: int, *, repeats: bool) -> None:
-        """List the best arcs below ``limit``; without ``repeats``, none of an earlier harvest."""
-        if repeats:
-            self.seen[:] = -1
-        listed = arcs.buffer, arcs.capacity, arcs.count
-        arcs.count = sweep.harvest(self.best, limit, *listed, self.seen)
+        def price_band(thread: int, rows: tuple[int, int]) -> None:
+            if rows[0] and not thread:
+                report(f"pricing, {rows[0] / len(self.row_keys):.0%}")
+            band = rows[0] // self.side, -(-rows[1] // self.side)
+            mine = self._best(thread), self.scratch[thread]
+            sweep.price_patches(packed, at, self.bounds, band, *self.clusters, *mine)
+
+        packed = self.geometry.packed
+        spread(price_band, self.geometry.bands(self.side), self.threads)
+        keys, ends = self.column_keys[0], self.column_ends[0]
+        for other_keys, other_ends in zip(self.column_keys[1:], self.column_ends[1:], strict=True):
+            # A tie goes to the first row, as it does on one thread.
+            better = (other_keys < keys) | ((other_keys == keys) & (other_ends < ends))
+            np.copyto(keys, other_keys, where=better)
+            np.copyto(ends, other_ends, where=better)
+        return int(self.bounds.min())
+
+    def _prices(self, potential: Array, margin: int, jitter: float) -> sweep.Prices:
+        """Take up new potentials, and lower each patch's bound by the most that they can."""
+        (n, m), first = self.geometry.shape, self.first
+        potential = potential[: first + n].copy()
+        potential[m:first] = _PADDING
+        if self.at is not None:
+            change = potential - self.at.potential
+            self.bounds += np.minimum.reduceat(change[first:], self.starts[0])[:, None]
+            self.bounds -= np.maximum.reduceat(change[:m], self.starts[1])
+        level = potential[m // 2]
+        exact = potential[first:] - level - margin, level - potential[:m]
+        for terms, ticks in zip(self.terms, exact, strict=True):
+            # A little too low, so that no rounding in float64 can hide an arc.
+            terms[: len(ticks)] = (ticks - (abs(ticks) >> 50) - 1) * (self.ceiling * 2.0**-52)
+        noise = self.noise & ((1 << int(jitter).bit_length()) - 1)
+        self.at = sweep.Prices(potential, noise, self.ceiling, margin)
+        return self.at
+
+    def list_best(self, pool: ArcPool) -> None:
+        """Add the arcs just found to a pool."""
+        assert self.at is not None
+        pool.reserve(self.row_keys.size + self.column_keys[0].size)
+        seen = np.full((len(self.noise), sweep.SEEN), -1, np.int32)
+        pool.count = sweep.list_best(self._best(0), self.at, pool.arrays, seen)
 
 
-def best_replies(geometry: Geometry, bids: Array, ceiling: float, report: Report) -> Array:
-    """For each source, the least cost less bid over the sinks, in ticks: the c-transform."""
+def priced(
+    geometry: Geometry, sources: Array, sinks: Array, ceiling: float, margin: int, report: Report
+) -> Array:
+    """Each source's least reduced costs, one for each lane, or NEVER where none is below margin."""
     pricer = Pricer(geometry, ceiling)
-    potential = np.zeros(pricer.first + geometry.shape[0], np.int64)
-    potential[: len(bids)], potential[len(bids) : pricer.first] = bids, PADDING
-    pricer.price(potential, ANY, report)
-    return pricer.row_minima()
+    padding = np.zeros(pricer.first - len(sinks), np.int64)
+    pricer.price(np.concatenate([sinks, padding, sources]), margin, report)
+    return pricer.row_keys
+
+
+def c_transform(geometry: Geometry, sinks: Array, ceiling: float, report: Report) -> Array:
+    """For each source, the least over the sinks of cost less potential, in ticks.
+
+    The same over a few of the sinks is an upper bound, which leaves little to look at.
+    """
+    n, m = geometry.shape
+    if m <= 4 * _THINNED:
+        upper = np.full(n, (1 << 52) - sinks.max())  # no cost counts for more than the ceiling
+    else:
+        few = slice(None, None, _THINNED)
+        upper = c_transform(geometry.take(slice(None), few), sinks[few], ceiling, report)
+    return upper + priced(geometry, -upper, sinks, ceiling, 0, report).min(axis=1, initial=0)

@@ -1,19 +1,24 @@
 """One pair outside the compiled loop: a large one, a doubtful one, or one whose plan is wanted."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
 from dasksim.core.block import Array, Block
 from dasksim.metrics.kernels.costs import TABLE
-from dasksim.solvers.basis import Basis, Flows, Optimum, Report
+from dasksim.solvers.basis import Flows, Report, optimum_in
 from dasksim.solvers.geometry import NO_TABLE, Geometry
 from dasksim.solvers.kernels.pairs import Workspace
 from dasksim.solvers.kernels.proof import error_bound, proven
 from dasksim.solvers.kernels.sets import COUNT, START, TOTAL, Rule, Sets, balance_pair
-from dasksim.solvers.multiscale import optimise
-from dasksim.solvers.refine import solve_exactly
+from dasksim.solvers.large import optimise
+from dasksim.solvers.lattice import cost_on_lattice
+from dasksim.solvers.line import staircase
+from dasksim.solvers.naive import naive_cost
+from dasksim.solvers.threads import meanwhile
+from dasksim.solvers.weights import solve_exactly
 
 
 class Member:
@@ -55,10 +60,15 @@ class Single:
             return Geometry(self.rule, x * self.table.shape[1], y + self.first_column, self.table)
         return Geometry(self.rule, x * 2.0**self.shift, y * 2.0**self.shift, NO_TABLE)
 
+    def _naive(self) -> Callable[[], float]:
+        """The work of d_NT, for any thread to do."""
+        geometry = self.geometry(self.a.rows, self.b.rows)
+        return partial(naive_cost, geometry, self.a.shares, self.b.shares, geometry.threads)
+
     @cached_property
     def naive(self) -> float:
         self.report("naive cost")
-        return self.geometry(self.a.rows, self.b.rows).naive(self.a.shares, self.b.shares)
+        return self._naive()()
 
     def adopt_naive(self, unscaled: float) -> None:
         """Take d_NT from the compiled loop, unless it was lost at the caller's scale."""
@@ -77,27 +87,40 @@ class Single:
 
     def cost(self) -> float:
         """d_KW of a large pair."""
-        if self.moving:
-            return self.flows().cost
-        return self.exact_flows().cost if self.misplaced else 0.0
+        if not self.moving:
+            return self.exact_flows().cost if self.misplaced else 0.0
+        found = cost_on_lattice(self.geometry(*self.picks), *self.masses, self.report)
+        return found[0] * self.moving if found and self._proven(*found) else self.flows().cost
 
     def flows(self) -> Flows:
         """An optimal plan for the mass that moves, by the matrix-free path."""
-        optimum, solved = optimise(self.geometry(*self.picks), *self.masses, self.report)
-        if tuple(map(len, self.picks)) == (len(self.a.rows), len(self.b.rows)):
-            p, q = self.a.shares[optimum.rows], self.b.shares[optimum.columns]
-            self.naive = solved.naive(q, p) if optimum.swapped else solved.naive(p, q)
-        flows = optimum.flows(self.moving).renumbered(*self.picks)
-        error = error_bound(optimum.basis.ceiling, optimum.slack * self.moving, 0, self.rule.degree)
+        geometry = self.geometry(*self.picks)
+        with meanwhile(self._naive(), geometry.threads > 1) as naive:
+
+            def precise(cost: float, error: float) -> bool:
+                self.naive = naive()
+                return proven(cost * self.moving, self.naive, 1.25 * error * self.moving)
+
+            optimum = optimise(geometry, *self.masses, precise, self.report)
+            self.naive = naive()
+        if not self._proven(optimum.arcs.mean_cost, optimum.error):
+            return self.exact_flows()
+        return optimum.flows(self.moving).renumbered(*self.picks)
+
+    def _proven(self, cost: float, error: float) -> bool:
+        """Whether a mean cost of the mass that moves, known to within ``error``, is exact."""
+        error = error * self.moving + error_bound(0.0, 0.0, 0.0, self.rule.degree)
         if self.misplaced:
             error += self.misplaced * self.geometry(self.a.rows, self.b.rows).largest()
-        return flows if proven(flows.cost, self.naive, error) else self.exact_flows()
+        return proven(cost * self.moving, self.naive, error)
 
     def flows_in(self, space: Workspace) -> Flows:
         """The plan that the compiled loop has just left in its workspace."""
-        n, m, swapped, ceiling = space.last
-        basis = Basis(int(n), int(m), ceiling, space.tree)
-        return Optimum(basis, *self.picks, swapped=bool(swapped)).flows(self.moving)
+        n, m, swapped, ceiling = space.last.tolist()
+        optimum = optimum_in(space.tree, int(n), int(m), ceiling)
+        return (
+            (optimum.swapped() if swapped else optimum).flows(self.moving).renumbered(*self.picks)
+        )
 
     def exact_flows(self) -> Flows:
         """An optimal plan for the weights exactly as given, with nothing merged or cancelled."""
@@ -112,25 +135,16 @@ class Single:
         if self.rule.line:
             (rows, _), (columns, _) = self.a.as_given(), self.b.as_given()
             p, q = self.a.block.shares()[rows], self.b.block.shares()[columns]
-            u[rows], v[columns] = _potentials_on_line(self.geometry(rows, columns), p, q)
+            _, u[rows], v[columns], _ = staircase(self.geometry(rows, columns), p, q)
             return u, v
         u[flows.priced[0]], v[flows.priced[1]] = flows.duals
         if (missing := np.isnan(u)).any():
-            u[missing] = _replies(self.geometry(missing, flows.priced[1]), flows.duals[1])
+            u[missing] = _c_transform(self.geometry(missing, flows.priced[1]), flows.duals[1])
         if (missing := np.isnan(v)).any():
-            v[missing] = _replies(self.geometry(slice(None), missing).swapped(), u)
+            v[missing] = _c_transform(self.geometry(slice(None), missing).swapped(), u)
         return u, v
 
 
-def _replies(geometry: Geometry, bids: Array) -> Array:
+def _c_transform(geometry: Geometry, sinks: Array) -> Array:
     """The highest potentials that the sources can have beside those of the sinks."""
-    return np.concatenate([(costs - bids).min(axis=1) for _, costs in geometry.strips()])
-
-
-def _potentials_on_line(geometry: Geometry, p: Array, q: Array) -> tuple[Array, Array]:
-    """Walk the staircase of the sorted plan: each step's change in cost is one potential's."""
-    down = np.argsort(np.r_[p.cumsum()[:-1], q.cumsum()[:-1]], kind="stable") < len(p) - 1
-    rows, columns = np.r_[0, down.cumsum()], np.r_[0, (~down).cumsum()]
-    costs = abs(geometry.x[rows, 0] - geometry.y[columns, 0]) ** geometry.rule.degree
-    steps = np.diff(costs)
-    return np.r_[0, steps[down]].cumsum(), np.r_[costs[0], steps[~down]].cumsum()
+    return np.concatenate([(costs - sinks).min(axis=1) for _, costs in geometry.strips()])

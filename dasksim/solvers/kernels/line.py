@@ -1,11 +1,10 @@
 """Sets on a line, where shipping in sorted order is optimal and no cost matrix is needed."""
 
-from dasksim.core.block import Array
-from dasksim.jit.policy import kernel, step
-from dasksim.jit.simd import Pointer, pointer
-from dasksim.solvers.kernels.basis import Tree, ceiling_of, tree_in
-from dasksim.solvers.kernels.sets import TOTAL, Side
-from dasksim.solvers.kernels.start import begin_basis, finish_basis, ship
+from dasksim.jit.policy import step
+from dasksim.jit.simd import Pointer
+from dasksim.solvers.kernels.sets import TOTAL, PointMasses
+from dasksim.solvers.kernels.start import finish_basis, ship
+from dasksim.solvers.kernels.tree import SpanningTree, ceiling_of
 
 
 @step
@@ -16,7 +15,7 @@ def line_ceiling(x: Pointer, n: int, y: Pointer, m: int, degree: int) -> float:
 
 
 @step
-def ship_in_order(tree: Tree, x: Pointer, y: Pointer, degree: int) -> float:
+def ship_in_order(tree: SpanningTree, x: Pointer, y: Pointer, degree: int) -> float:
     """Make a just-begun basis optimal for sorted points; return the ceiling of its ticks."""
     i = j = 0
     while i < tree.sources:
@@ -26,16 +25,6 @@ def ship_in_order(tree: Tree, x: Pointer, y: Pointer, degree: int) -> float:
     ceiling = line_ceiling(x, tree.sources, y, tree.sinks, degree)
     finish_basis(tree, ceiling)
     return ceiling
-
-
-@kernel
-def solve_line(
-    buffer: Array, x: Array, supply: Array, y: Array, demand: Array, degree: int
-) -> float:
-    """`ship_in_order` on a new tree in ``buffer``."""
-    tree = tree_in(pointer(buffer), len(supply), len(demand))
-    begin_basis(tree, pointer(supply), pointer(demand))
-    return ship_in_order(tree, pointer(x), pointer(y), degree)
 
 
 @step
@@ -58,7 +47,7 @@ def cost_in_order(
 
 
 @step
-def naive_on_line(a: Side, x: Pointer, b: Side, y: Pointer, degree: int) -> float:
+def naive_on_line(a: PointMasses, x: Pointer, b: PointMasses, y: Pointer, degree: int) -> float:
     """d_NT of two sorted sides in one pass. Their points ``x`` and ``y`` each end in infinity.
 
     It carries the moments of each side's passed points about the current one, so nothing cancels.

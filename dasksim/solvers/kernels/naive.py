@@ -16,7 +16,7 @@ from dasksim.jit.simd import (
     total,
 )
 from dasksim.metrics.kernels.costs import Ground, fill
-from dasksim.solvers.kernels.sets import TOTAL, Side
+from dasksim.solvers.kernels.sets import TOTAL, PointMasses
 
 _HEIGHT, _WIDTH = 16, 256
 _ROUNDING = 2.0**-51  # of a weight that has been divided by its total
@@ -54,7 +54,9 @@ def weighted_rows(
 
 
 @step
-def nearest_cost(costs: Pointer, width: int, a: Side, b: Side, unmet: Pointer) -> float:
+def nearest_cost(
+    costs: Pointer, width: int, a: PointMasses, b: PointMasses, unmet: Pointer
+) -> float:
     """The cost of sending each row to its nearest column, if that fills them all; else infinity.
 
     No plan is cheaper. Near-identical sets end here; others overfill a column within a few rows.

@@ -8,15 +8,24 @@ import numpy as np
 from dasksim.core.block import Array
 from dasksim.jit.memory import round_up
 from dasksim.jit.policy import kernel, step
-from dasksim.jit.simd import Pointer, advance, pointer
+from dasksim.jit.simd import Pointer, advance, pointer, reinterpret
 from dasksim.metrics.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows
-from dasksim.solvers.kernels.basis import plan_cost, tree_in
 from dasksim.solvers.kernels.dense import SLACK, dense_in, dense_room, solve_dense
 from dasksim.solvers.kernels.line import cost_in_order, line_ceiling, naive_on_line, ship_in_order
 from dasksim.solvers.kernels.naive import NAIVE_ROOM, nearest_cost, weighted_rows, weighted_sum
 from dasksim.solvers.kernels.proof import error_bound, proven
-from dasksim.solvers.kernels.sets import REACH, TOTAL, Rule, Sets, Side, balance, shift_of, side_of
+from dasksim.solvers.kernels.sets import (
+    REACH,
+    TOTAL,
+    PointMasses,
+    Rule,
+    Sets,
+    balance,
+    shift_of,
+    side_of,
+)
 from dasksim.solvers.kernels.start import begin_basis
+from dasksim.solvers.kernels.tree import plan_cost, tree_in
 
 LARGE, DOUBTFUL = -1.0, -2.0  # in place of d_S: for the matrix-free path; for exact arithmetic
 DENSE_ARCS = 1 << 20  # the most that are solved on a matrix, once coincident mass has cancelled
@@ -39,8 +48,8 @@ class Workspace(NamedTuple):
 class _Pair(NamedTuple):
     """Two sides, the factors that their features are packed with, and their part of a table."""
 
-    a: Side
-    b: Side
+    a: PointMasses
+    b: PointMasses
     a_scale: float
     b_scale: float
     dims: int
@@ -105,7 +114,7 @@ def _solve_matrix(
     if not cancelled:
         naive = weighted_sum(costs, width, a.weight, n, q, m)
         if not rule.plans:
-            direct = nearest_cost(costs, width, a, b, tree.cost)
+            direct = nearest_cost(costs, width, a, b, reinterpret(tree.potential, np.float64))
             if direct < np.inf:
                 return _Outcome(naive, 0.0, direct)
     begin_basis(tree, a.masses, b.masses)

@@ -51,7 +51,7 @@ class Sets(NamedTuple):
     facts: Array
 
 
-class Side(NamedTuple):
+class PointMasses(NamedTuple):
     """One of `Sets`, and room for the picks and masses that enter a transport problem."""
 
     features: Pointer
@@ -115,7 +115,7 @@ def _scale_weights(given: Pointer, count: int) -> tuple[float, bool]:
 
 @step
 def _collect(
-    features: Pointer, dims: int, weights: Pointer, divisor: float, merge: bool, side: Side
+    features: Pointer, dims: int, weights: Pointer, divisor: float, merge: bool, side: PointMasses
 ) -> tuple[int, float]:
     """Drop the weightless from ``side.index`` and merge equal points; return count and total."""
     kept, summed, lost = 0, 0.0, 0.0
@@ -196,15 +196,15 @@ def prepare_sets(
 
 
 @step
-def side_of(sets: Sets, k: int, picks: Pointer, masses: Pointer) -> Side:
+def side_of(sets: Sets, k: int, picks: Pointer, masses: Pointer) -> PointMasses:
     facts = advance(pointer(sets.facts), k * FACTS)
     start, count = int(facts[START]), int(facts[COUNT])
     index, weight = advance(pointer(sets.rows), start), advance(pointer(sets.weight), start)
-    return Side(pointer(sets.features), index, weight, facts, count, picks, masses)
+    return PointMasses(pointer(sets.features), index, weight, facts, count, picks, masses)
 
 
 @step
-def _count_out(side: Side, factor: float, exact: bool) -> int:
+def _count_out(side: PointMasses, factor: float, exact: bool) -> int:
     """Turn weights into integer masses: times an integer, or rounded to sum to `_UNITS`.
 
     Each rounding is carried to the next point. Returns what the heaviest had to make up.
@@ -223,7 +223,7 @@ def _count_out(side: Side, factor: float, exact: bool) -> int:
 
 
 @step
-def _cancel(a: Side, b: Side, dims: int) -> tuple[int, int]:
+def _cancel(a: PointMasses, b: PointMasses, dims: int) -> tuple[int, int]:
     """Leave in place the mass that two sorted sides have at the same point."""
     i = j = n = m = 0
     while i < a.length and j < b.length:
@@ -243,7 +243,7 @@ def _cancel(a: Side, b: Side, dims: int) -> tuple[int, int]:
 
 
 @step
-def _identical(a: Side, b: Side, dims: int) -> bool:
+def _identical(a: PointMasses, b: PointMasses, dims: int) -> bool:
     """Whether two sides list the same points with the same shares of their weight."""
     if a.length != b.length:
         return False
@@ -255,7 +255,7 @@ def _identical(a: Side, b: Side, dims: int) -> bool:
 
 
 @step
-def balance(rule: Rule, a: Side, b: Side, dims: int) -> tuple[int, int, float, float]:
+def balance(rule: Rule, a: PointMasses, b: PointMasses, dims: int) -> tuple[int, int, float, float]:
     """Give both sides positive integer masses of one total.
 
     Returns how many points each side keeps, the share of the mass that still has to move, and a
@@ -278,7 +278,7 @@ def balance(rule: Rule, a: Side, b: Side, dims: int) -> tuple[int, int, float, f
 
 
 @step
-def shift_of(a: Side, b: Side, degree: int) -> int:
+def shift_of(a: PointMasses, b: PointMasses, degree: int) -> int:
     """The power of two that lifts a pair's features to 2 ** 400, where no square is lost."""
     exponent = math.frexp(max(a.facts[MAGNITUDE], b.facts[MAGNITUDE]))[1]
     return min(1000, 400 - exponent) if degree else 0

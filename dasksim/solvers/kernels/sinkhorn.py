@@ -27,12 +27,12 @@ _BIAS = 512.0 + 127.0
 _PUSH = 13
 
 
-class Side(NamedTuple):
+class Marginal(NamedTuple):
     """The rows or the columns of a matrix, in float32, padded to whole lanes."""
 
     length: int
     mass: Pointer
-    guess: Pointer
+    potential: Pointer
     scaling: Pointer
     sums: Pointer
 
@@ -88,7 +88,7 @@ def _row_sums(plan: Pointer, width: int, scaling: Pointer) -> Lanes:
 
 
 @step
-def _sweep(plan: Pointer, rows: Side, columns: Side, push: int) -> None:
+def _sweep(plan: Pointer, rows: Marginal, columns: Marginal, push: int) -> None:
     """Scale rows, then columns, to their masses, in one pass: sixteen rows stay in cache."""
     width, v, sums = columns.length, columns.scaling, columns.sums
     for j in range(0, width, 16):
@@ -108,21 +108,21 @@ def _sweep(plan: Pointer, rows: Side, columns: Side, push: int) -> None:
 
 
 @step
-def _absorb(side: Side, blur: float) -> None:
+def _absorb(side: Marginal, blur: float) -> None:
     for k in range(0, side.length, 16):
         gain = log2(load(side.scaling, k) / load(side.mass, k))
-        store(side.guess, k, fma(gain, blur, load(side.guess, k)))
+        store(side.potential, k, fma(gain, blur, load(side.potential, k)))
 
 
 @step
 def sharpen(
-    costs: Pointer, plan: Pointer, rows: Side, columns: Side, blur: float, sweeps: int
+    costs: Pointer, plan: Pointer, rows: Marginal, columns: Marginal, blur: float, sweeps: int
 ) -> None:
-    """Improve both guesses, by sweeps over the plan 2 ** ((f + g - cost) / blur)."""
-    width, f, sharpness = columns.length, rows.guess, np.float32(1 / blur)
+    """Improve both potentials, by sweeps over the plan 2 ** ((f + g - cost) / blur)."""
+    width, f, sharpness = columns.length, rows.potential, np.float32(1 / blur)
     for i in range(0, rows.length, 2):
         for j in range(0, width, 16):
-            g = load(columns.guess, j)
+            g = load(columns.potential, j)
             x = exp2((g + f[i] - load(costs, i * width + j)) * sharpness)
             y = exp2((g + f[i + 1] - load(costs, (i + 1) * width + j)) * sharpness)
             both = (reinterpret(x, np.int32) & -65536) | (reinterpret(y, np.int32) >> 16)
