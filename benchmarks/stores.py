@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import dask
 import numpy as np
 
 import dasksim
@@ -24,15 +25,15 @@ def main(folder):
 
     header("Job", "In memory, s", "Store to store, s")
     for name, sets in {
-        "200 MNIST digits": real_sets("MNIST", 200),
-        "60 ETH-80 images": real_sets("ETH-80", 60),
-        "1,200 sets of 10 points": small_sets(1200),
+        "400 MNIST digits": real_sets("MNIST", 400),
+        "100 ETH-80 images": real_sets("ETH-80", 100),
+        "2,000 sets of 10 points": small_sets(2000),
     }.items():
         stored = sets.to_zarr(fresh())
         into_store(folder, stored[:6])
-        in_memory = best(lambda sets=sets: dasksim.pairwise(sets).compute(), 2)
+        in_memory = best(lambda sets=sets: dasksim.pairwise(sets).compute(), 1)
         row(name, in_memory, best(lambda stored=stored: into_store(folder, stored), 2))
-    dasksim.pairwise_to_zarr(stored, store=(result := fresh()), progress=False)
+    result = max(folder.iterdir(), key=lambda path: path.stat().st_mtime)
 
     rng = np.random.default_rng(0)
     header("Collection", "Write, ms", "Open and read all, ms", "Read one set, ms")
@@ -47,9 +48,10 @@ def main(folder):
         read = best(lambda path=path: dasksim.open_zarr(path).points.compute())
         row(name, 1e3 * write, 1e3 * read, 1e3 * best(lambda stored=stored: stored[-1], 20))
     header("Result", "Open and read all, ms")
-    row("1,200 sets", 1e3 * best(lambda: dasksim.open_result(result).compute()))
+    row("2,000 sets", 1e3 * best(lambda: dasksim.open_result(result).compute()))
 
 
 if __name__ == "__main__":
+    dask.config.set({"dasksim.progress": False})
     with tempfile.TemporaryDirectory() as temporary:
         main(Path(temporary))

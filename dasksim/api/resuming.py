@@ -21,7 +21,7 @@ def stored_grid(request: Request) -> Grid:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedJob:
     """A call's job as a store would record it, and the digests of each side's sets."""
 
     request: Request
@@ -29,7 +29,7 @@ class Wanted:
     digests: list[Array]
 
     @classmethod
-    def of(cls, request: Request, grid: Grid) -> "Wanted":
+    def of(cls, request: Request, grid: Grid) -> "WantedJob":
         """This reads every point that is not in a store."""
         sides = [side for side in (request.sets, request.others) if side is not None]
         digests = [side.source.digests() for side in sides]
@@ -71,7 +71,7 @@ class Wanted:
         return found
 
 
-class Plan(NamedTuple):
+class Resumption(NamedTuple):
     """How a job goes into a store.
 
     Attributes
@@ -90,11 +90,11 @@ class Plan(NamedTuple):
     seed: StoredJob | None = None
 
 
-def plan(wanted: Wanted, writer: Writer, *, overwrite: bool) -> Plan:
+def plan(wanted: WantedJob, writer: Writer, *, overwrite: bool) -> Resumption:
     """Refuses a store that holds another job, unless that is to be overwritten."""
     job, location = wanted.job, writer.location
     if not (stored := stored_jobs(writer.record, location)):
-        return Plan(job.laid_out(job.side, "/"))
+        return Resumption(job.laid_out(job.side, "/"))
     current = stored[0]
     if (differences := wanted.differences(current)) and not overwrite:
         raise StoreError(
@@ -108,12 +108,12 @@ def plan(wanted: Wanted, writer: Writer, *, overwrite: bool) -> Plan:
     drops = kept is not current and base is not current
     other = "." if kept.separator == "/" else "/"
     if base is None:
-        return Plan(job.laid_out(job.side, other), kept, drops=drops)
+        return Resumption(job.laid_out(job.side, other), kept, drops=drops)
     job = job.laid_out(base.side, base.separator, base.lineage)
     if is_finished and job.grid != base.grid and _has_outgrown_its_tiles(job):
         side = with_few_files(job.grid, len(job.variables)).side
-        return Plan(job.laid_out(side, other), kept, seed=seed)
-    return Plan(job, kept, True, drops, seed if job.separator == other else None)
+        return Resumption(job.laid_out(side, other), kept, seed=seed)
+    return Resumption(job, kept, True, drops, seed if job.separator == other else None)
 
 
 def _has_outgrown_its_tiles(job: StoredJob) -> bool:

@@ -82,7 +82,7 @@ def pairwise_to_zarr(
     grid = resuming.stored_grid(request)
     if results.find_job(location) is None:  # before every point is read for its digest
         _check_room(location, math.prod(grid.shape), chosen.variables)
-    wanted = resuming.Wanted.of(request, grid)
+    wanted = resuming.WantedJob.of(request, grid)
     with writing(location, RESULT, wanted.job.identity) as writer:
         plan = resuming.plan(wanted, writer, overwrite=overwrite)
         job = _run(request, writer, plan, progress=progress)
@@ -126,7 +126,9 @@ def _finished(stored: StoredResult) -> StoredResult:
     return stored
 
 
-def _run(request: Request, writer: Writer, plan: resuming.Plan, *, progress: bool) -> StoredJob:
+def _run(
+    request: Request, writer: Writer, plan: resuming.Resumption, *, progress: bool
+) -> StoredJob:
     """Put the job in force and finish it. If it is refused, the store goes back to what it held."""
     tiles = plan.job.tiles(writer.location)
     short = filling.unfinished(tiles, progress=progress) if plan.resumes else tiles.short({})

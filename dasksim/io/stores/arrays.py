@@ -10,6 +10,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple, TypeAlias
 import google_crc32c
 import numpy as np
 import zarr
-from numcodecs import VLenUTF8
+from numcodecs import Blosc, VLenUTF8, Zstd
 from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 from zarr.storage import MemoryStore, StorePath
 
@@ -135,7 +136,7 @@ class StoredArray:
         return tuple(slice(a, a + size) for a, size in zip(starts, extent, strict=False))
 
 
-class Wanted(NamedTuple):
+class ChunkRead(NamedTuple):
     """The first ``extent`` values of a chunk, along each axis of its position, and their test."""
 
     array: StoredArray
@@ -144,19 +145,24 @@ class Wanted(NamedTuple):
     is_right: Callable[[Array], bool]
 
 
-def rows_of_chunk(array: StoredArray, chunk: int, expected: int | None) -> Wanted:
+def rows_of_chunk(array: StoredArray, chunk: int, expected: int | None) -> ChunkRead:
     """A chunk's rows, whose `checksum` must be ``expected`` if that is given."""
     rows = min(array.step, array.shape[0] - chunk * array.step)
-    return Wanted(array, (chunk,), (rows,), lambda x: expected is None or checksum(x) == expected)
+    return ChunkRead(
+        array, (chunk,), (rows,), lambda x: expected is None or checksum(x) == expected
+    )
 
 
-def read_chunks(location: Location, wanted: Sequence[Wanted]) -> list[Array]:
+def read_chunks(location: Location, wanted: Sequence[ChunkRead]) -> list[Array]:
     """The values of some chunks; `BadChunkError` for the first that is not as it was written."""
-    found = _fetch(location, wanted)
-    for number, each in enumerate(wanted):
-        if found[number] is None or not each.is_right(found[number]):
-            found[number] = _read_again(location, each)
-    return found
+    if location.is_folder and all(each.array.dtype != TEXT for each in wanted):
+        found = [_fetch_directly(location, each) for each in wanted]
+    else:
+        found = _fetch(location, wanted)
+    return [
+        values if values is not None and each.is_right(values) else _read_again(location, each)
+        for each, values in zip(wanted, found, strict=True)
+    ]
 
 
 def read_array(
@@ -230,7 +236,7 @@ def as_file_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _read_again(location: Location, wanted: Wanted) -> Array:
+def _read_again(location: Location, wanted: ChunkRead) -> Array:
     """After a fresh look at the key, since a file system may have remembered an older one."""
     stored = location.get(key := wanted.array.key(wanted.position))
     [values] = _fetch(location, [wanted])
@@ -242,10 +248,10 @@ def _read_again(location: Location, wanted: Wanted) -> Array:
     raise error
 
 
-def _fetch(location: Location, wanted: Sequence[Wanted]) -> list[Any]:
+def _fetch(location: Location, wanted: Sequence[ChunkRead]) -> list[Any]:
     """None for a chunk that the codecs refuse."""
 
-    async def read(root: StorePath, job: tuple[Wanted, Any]) -> Array | None:
+    async def read(root: StorePath, job: tuple[ChunkRead, Any]) -> Array | None:
         (array, position, extent, _), metadata = job
         try:
             values = await _opened(root, array, metadata).getitem(array._region(position, extent))
@@ -254,6 +260,22 @@ def _fetch(location: Location, wanted: Sequence[Wanted]) -> list[Any]:
         return np.asarray(values, object if array.dtype == TEXT else None, order="C")
 
     return location.each("read", read, [(each, _metadata(each.array)) for each in wanted])
+
+
+def _fetch_directly(location: Location, wanted: ChunkRead) -> Array | None:
+    """A chunk of numbers in a folder, decoded in this thread; None on any failure.
+
+    Through Zarr's arrays and event loop, reads made jobs of a second or two 20% slower, and a bulk
+    read took 2.5 times as long (``benchmarks/stores.py``). Zarr looks into whatever fails here.
+    """
+    array = wanted.array
+    with suppress(OSError, ValueError, RuntimeError):
+        stored = np.fromfile(f"{location.path}/{array.key(wanted.position)}", np.uint8)
+        if len(stored) > 4 and google_crc32c.value(stored[:-4]) == stored[-4:].view("<u4")[0]:
+            values = np.empty(array.chunks, array.dtype)
+            (Zstd() if array.matrix else Blosc()).decode(stored[:-4], values)
+            return np.ascontiguousarray(values[tuple(map(slice, wanted.extent))])
+    return None
 
 
 def _opened(root: StorePath, array: StoredArray, metadata: Any) -> Any:

@@ -79,6 +79,10 @@ class Location:
         """The folder or zip file, if the store is on a file system."""
         return self.target if isinstance(self.target, Path) else None
 
+    @cached_property
+    def is_folder(self) -> bool:
+        return self.path is not None and not self.path.is_file()
+
     @property
     def shareable(self) -> bool:
         """Whether another process that is sent this location sees the same store, not a copy."""

@@ -69,7 +69,7 @@ def claim(location: Location, kind: str) -> Record | None:
 
 def _is_free(location: Location) -> bool:
     """Whether nothing is here, but for the remains of a first write that was killed."""
-    if location.path and location.path.is_file():
+    if location.path and not location.is_folder:
         return False
     return all(entry == GROUP or format1.LEFTOVER.fullmatch(entry) for entry in location.entries())
 

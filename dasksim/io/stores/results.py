@@ -116,8 +116,9 @@ def begin(
 
 def settle(writer: Writer, job: StoredJob) -> None:
     """Make a job the store's only one, and delete what is left of any other."""
-    writer.reserve(array.name for array in job.arrays)
-    writer.commit(job.record())
+    if (record := job.record()).digest != writer.record.digest:
+        writer.reserve(array.name for array in job.arrays)
+        writer.commit(record)
     job.tiles(writer.location).sweep()
 
 

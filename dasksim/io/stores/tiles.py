@@ -23,8 +23,8 @@ from dasksim.errors import StoreError
 from dasksim.io.stores import format1
 from dasksim.io.stores.arrays import (
     BadChunkError,
+    ChunkRead,
     StoredArray,
-    Wanted,
     padded,
     read_chunks,
     write_chunks,
@@ -183,9 +183,9 @@ class Tiles:
     ) -> list[Array]:
         run, name = self._generation(index, extent).run, self._receipt(index, extent)
 
-        def wanted(array: StoredArray, at: Index) -> Wanted:
+        def wanted(array: StoredArray, at: Index) -> ChunkRead:
             key, shape = array.key(at), extent if at == index else extent[::-1]
-            return Wanted(array, at, shape, lambda x: _checksum(run, key, x) == receipt.get(key))
+            return ChunkRead(array, at, shape, lambda x: _checksum(run, key, x) == receipt.get(key))
 
         try:
             if not (receipt := json_object(self.location.get(name))):

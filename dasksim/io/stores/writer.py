@@ -62,6 +62,7 @@ class Writer:
     def __init__(self, location: Location, record: Record) -> None:
         self.location, self.record = location, record
         self._touched: set[str] = set()
+        self._is_new = False
 
     @property
     def durable(self) -> Location:
@@ -85,6 +86,7 @@ class Writer:
         if self.record.contents is None:
             self.location.put_all({RECORD: self.record.encoded()})
         self._touched.update(names)
+        self._is_new = list(present) == [GROUP]
 
     def commit(self, record: Record) -> None:
         """Put a record in force, or mend what other readers see of it if it is in force."""
@@ -102,7 +104,7 @@ class Writer:
         touched, self._touched = self._touched, set()  # until other readers know of the change
         if record.contents is not None:
             _publish(location, record, old)
-        self._touched = touched
+        self._touched, self._is_new = set() if self._is_new else touched, False
         self._sweep()
 
     def clean_up(self) -> None:

@@ -26,13 +26,13 @@ from dasksim.io.tables.text import (
     QUOTE,
     SPACED_CELL,
     SPACES,
-    Record,
     Text,
+    TextRow,
     is_comment,
     records,
 )
 from dasksim.io.tables.typed import as_name
-from dasksim.io.xlsx import table_of
+from dasksim.io.tables.xlsx import table_of
 
 _BLOCK_BYTES, _BLOCKS_IN_BATCH = 2**21, 8
 _BARE, _BARE_BYTES = b"0123456789+-.eE\n", 2**15
@@ -243,11 +243,11 @@ class _Pass:
             parsed = (record for record in parsed if not self._is_remark(record))
         return f"line {next(islice(parsed, row, None)).line}"
 
-    def _is_remark(self, row: Record) -> bool:
+    def _is_remark(self, row: TextRow) -> bool:
         is_count = self.layout.separator == SPACES and self.declared is not None and row.filled == 1
         return is_comment(row.cells[0]) or (is_count and row.cells[0].isdigit())
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[TextRow]:
         separator, skip, *_ = self.layout
         with self.text.open() as lines:
             yield from records(islice(lines, skip, None), separator, skip + 1)

@@ -45,7 +45,7 @@ class Verdict(NamedTuple):
     settled: bool = True
 
 
-class _Sample:
+class _FirstRows:
     """The names and first rows of some columns."""
 
     def __init__(self, table: Table, columns: list[int]) -> None:
@@ -66,7 +66,7 @@ def judge(table: Table, candidates: list[int]) -> Verdict:
     names = [folded(table.header[column]) for column in candidates]
     if sorted(names) in (["x", "y"], ["x", "y", "z"]):
         return Verdict(candidates, {})
-    sample = _Sample(table, candidates)
+    sample = _FirstRows(table, candidates)
     columns = [column for column in candidates if not _is_index(sample, column)]
     doubts: dict[int, str] = {}
     if nameless := [column for column in columns if not sample.names[column]]:
@@ -98,7 +98,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
 
 
-def _is_index(sample: _Sample, column: int) -> bool:
+def _is_index(sample: _FirstRows, column: int) -> bool:
     """Named as an index, and with the values of one: a current may be called Id, too."""
     name = sample.names[column]
     if not name:  # further in, it has only lost its name
@@ -111,7 +111,7 @@ def _is_index(sample: _Sample, column: int) -> bool:
     return bool(SAVED_INDEX.fullmatch(name))
 
 
-def _position(sample: _Sample, columns: list[int]) -> list[int]:
+def _position(sample: _FirstRows, columns: list[int]) -> list[int]:
     """The columns x, y and z; or the only ones whose names differ in just that, as pos_x, pos_y."""
     groups: dict[tuple[str, ...], dict[str, list[int]]] = {}
     for column in columns:
@@ -124,13 +124,13 @@ def _position(sample: _Sample, columns: list[int]) -> list[int]:
     return sorted(column for same in axes.values() for column in same)
 
 
-def _normals_and_colours(sample: _Sample) -> set[int]:
+def _normals_and_colours(sample: _FirstRows) -> set[int]:
     present = set(sample.names.values())
     spare = {name for group in _NORMALS_AND_COLOURS if set(group[:3]) <= present for name in group}
     return {column for column, name in sample.names.items() if name in spare}
 
 
-def _doubts(table: Table, sample: _Sample, columns: list[int]) -> dict[int, str]:
+def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, str]:
     """For a plain table. Without names, up to three columns are as likely a position as not."""
     judged = [column for column in columns if not _GEOGRAPHIC.fullmatch(sample.names[column])]
     doubts = {c: reason for c in judged if (reason := _named_doubt(sample, c, columns))}
@@ -156,7 +156,7 @@ def _doubts(table: Table, sample: _Sample, columns: list[int]) -> dict[int, str]
     return doubts
 
 
-def _named_doubt(sample: _Sample, column: int, columns: list[int]) -> str:
+def _named_doubt(sample: _FirstRows, column: int, columns: list[int]) -> str:
     """A name that speaks of time or order needs little from the values to be believed."""
     name, words = sample.names[column], _ORDER_WORDS.intersection(sample.words[column])
     if _IDENTIFIER.fullmatch(name) or _NUMBER_OF.fullmatch(name):
@@ -173,23 +173,23 @@ def _named_doubt(sample: _Sample, column: int, columns: list[int]) -> str:
     return ""
 
 
-def _others(sample: _Sample, column: int, columns: list[int]) -> list[Column]:
+def _others(sample: _FirstRows, column: int, columns: list[int]) -> list[Column]:
     """A few dozen are enough to compare with."""
     return [sample.column(other) for other in columns[:40] if other != column]
 
 
-def _stands_out(sample: _Sample, column: int, columns: list[int]) -> bool:
+def _stands_out(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     """Whole numbers among fractions."""
     others = _others(sample, column, columns)
     return sample.column(column).is_whole and not all(other.is_whole for other in others)
 
 
-def _dominates(sample: _Sample, column: int, columns: list[int], times: int = 10) -> bool:
+def _dominates(sample: _FirstRows, column: int, columns: list[int], times: int = 10) -> bool:
     spans = [other.span for other in _others(sample, column, columns)]
     return sample.column(column).span > times * max(spans, default=0)
 
 
-def _counts(sample: _Sample, column: int, columns: list[int], worded: bool) -> bool:
+def _counts(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
     """The fewer the rows, the more must speak for it; short names are those of coordinates."""
     values = sample.column(column)
     if values.numbers_rows or not values.counts_up:
@@ -202,12 +202,12 @@ def _counts(sample: _Sample, column: int, columns: list[int], worded: bool) -> b
     return worded and alone and values.size >= 3
 
 
-def _is_constant(sample: _Sample, column: int, columns: list[int], worded: bool) -> bool:
+def _is_constant(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
     enough = 3 if worded and _stands_out(sample, column, columns) else FEW
     return sample.column(column).size >= enough and sample.column(column).low != 0
 
 
-def _ticks(sample: _Sample, column: int, columns: list[int]) -> bool:
+def _ticks(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     """Whether it runs like a clock, and not like a measurement that the rows were sorted by."""
     values, others = sample.column(column), _others(sample, column, columns)
     dominates = _dominates(sample, column, columns)
@@ -227,7 +227,7 @@ def _ticks(sample: _Sample, column: int, columns: list[int]) -> bool:
     return values.size >= 2 * MANY or (not alike and (values.size >= MANY or is_discrete))
 
 
-def _is_scan(sample: _Sample, columns: list[int]) -> bool:
+def _is_scan(sample: _FirstRows, columns: list[int]) -> bool:
     """Three fractional columns, and then whole numbers such as colours, or a unit normal."""
     if not 3 < len(columns) <= 16 or sample.size < 2:
         return False
@@ -243,7 +243,7 @@ def _is_scan(sample: _Sample, columns: list[int]) -> bool:
 
 
 def _channels(
-    table: Table, sample: _Sample, columns: list[int]
+    table: Table, sample: _FirstRows, columns: list[int]
 ) -> tuple[list[int], dict[int, str]]:
     """A cytometer's measured channels: not its clocks, counters and pulse shapes."""
     names, doubts = sample.names, {}
@@ -271,7 +271,7 @@ def _channels(
     return measured, {column: doubts[column] for column in measured if column in doubts}
 
 
-def _keeps_time(sample: _Sample, column: int, columns: list[int]) -> bool | None:
+def _keeps_time(sample: _FirstRows, column: int, columns: list[int]) -> bool | None:
     """Whether a channel is a clock or a counter; None if that is in doubt."""
     values = sample.column(column)
     if values.is_sorted and values.size >= 3 and _dominates(sample, column, columns):
@@ -284,7 +284,7 @@ def _keeps_time(sample: _Sample, column: int, columns: list[int]) -> bool | None
     return None if is_ordered and len(values.levels) >= 6 else False
 
 
-def _is_word_of(sample: _Sample, column: int, clock: int) -> bool:
+def _is_word_of(sample: _FirstRows, column: int, clock: int) -> bool:
     """Whether it holds the other half of the clock beside it: one may stand, one wrap fast."""
     values, other = sample.column(column), sample.column(clock)
     if values.wraps_with(other) or other.wraps_with(values):

@@ -10,7 +10,7 @@ from dasksim.core.names import folded
 from dasksim.errors import InputError
 from dasksim.io.paths import SCANS, suffix
 from dasksim.io.tables.table import Options
-from dasksim.io.tables.text import NUMBER, SPACES, Head, Record, Text, records, usual
+from dasksim.io.tables.text import NUMBER, SPACES, Head, Text, TextRow, records, usual
 
 #: A number, or an attempt at one such as "1,234.5", "(3)" or "4 mm"; but no date.
 _NUMBER_LIKE = re.compile(
@@ -74,7 +74,7 @@ def examine(text: Text, options: Options) -> Layout:
     return Layout(head.separator, skip, heading, count, tuple(names), named, tuple(numeric))
 
 
-def _find_header(head: Head, points: list[Record], width: int, wanted: set[str]) -> Record | None:
+def _find_header(head: Head, points: list[TextRow], width: int, wanted: set[str]) -> TextRow | None:
     """The line with the ``wanted`` names; or one above the ``points``; or the first of those."""
     if not all(map(str.isdigit, wanted)):
         for row in head.rows:
@@ -90,7 +90,7 @@ def _find_header(head: Head, points: list[Record], width: int, wanted: set[str])
     return points[0] if points and _is_numbered_header(head, *points) else None
 
 
-def _may_name(head: Head, row: Record, points: list[Record], width: int) -> bool:
+def _may_name(head: Head, row: TextRow, points: list[TextRow], width: int) -> bool:
     """Whether a line of words may be the header. Between spaces, any title is a row of words."""
     if {"x", "y"} <= set(map(folded, row.cells)) and not row.is_comment:
         return True
@@ -108,17 +108,17 @@ def _may_name(head: Head, row: Record, points: list[Record], width: int) -> bool
     return is_distinct and (cells[0].isdigit() or not _is_value(cells[0]))
 
 
-def best_header(choices: list[Record], head: Head) -> Record:
+def best_header(choices: list[TextRow], head: Head) -> TextRow:
     """Among titles, groups and units: the one with most names, or else after an empty line."""
     taken = {row.line for row in head.rows}
 
-    def merit(row: Record) -> tuple[int, int]:
+    def merit(row: TextRow) -> tuple[int, int]:
         return len({row.cells[0], *filter(None, row.cells)}), row.line * (row.line - 1 not in taken)
 
     return max(choices, key=merit)
 
 
-def column_names(head: Head, header: Record, body: list[Record], *, sure: bool) -> list[str]:
+def column_names(head: Head, header: TextRow, body: list[TextRow], *, sure: bool) -> list[str]:
     """A name for each cell of a row. R leaves that of its row names out."""
     names, width = header.cells[: header.filled], usual(row.filled for row in body)
     firsts = [row.cells[0] for row in body]
@@ -136,7 +136,7 @@ def column_names(head: Head, header: Record, body: list[Record], *, sure: bool) 
     return names + [""] * (usual(len(row.cells) for row in body) - len(names))
 
 
-def _is_numbered_header(head: Head, top: Record, *below: Record) -> bool:
+def _is_numbered_header(head: Head, top: TextRow, *below: TextRow) -> bool:
     """Only pandas' ",0,1,2" surely is. A first line of rising years or wavelengths may be."""
     if counts_up(top.cells[1:]) and not top.cells[0]:
         return True
@@ -155,7 +155,7 @@ def _is_numbered_header(head: Head, top: Record, *below: Record) -> bool:
 
 
 def _declared_count(
-    head: Head, titles: list[Record], width: int, header: Record | None
+    head: Head, titles: list[TextRow], width: int, header: TextRow | None
 ) -> int | None:
     """A lone count of the points may stand above a wide table; other numbers are a short row."""
     counts = [row for row in titles if row.filled == 1 and row.cells[0].isdigit() and width > 2]
@@ -168,7 +168,7 @@ def _declared_count(
     return int(counts[0].cells[0]) if counts and suffix(head.path) in SCANS else None
 
 
-def _is_numeric(rows: list[Record], column: int, is_named: bool) -> bool:
+def _is_numeric(rows: list[TextRow], column: int, is_named: bool) -> bool:
     """A blank column without a name is left by a separator at the end of each line."""
     cells = [row.cells[column] for row in rows if column < len(row.cells)]
     is_missing = all(map(_MISSING.fullmatch, cells)) and (is_named or any(cells))

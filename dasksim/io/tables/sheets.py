@@ -15,9 +15,9 @@ from dasksim.io.tables.grouping import filled
 from dasksim.io.tables.judging import SAVED_INDEX
 from dasksim.io.tables.layout import best_header, column_names, counts_up
 from dasksim.io.tables.table import Options
-from dasksim.io.tables.text import Head, Record, Text, is_comment, records, usual
+from dasksim.io.tables.text import Head, Text, TextRow, is_comment, records, usual
 from dasksim.io.tables.typed import as_name
-from dasksim.io.xlsx import worksheets
+from dasksim.io.tables.xlsx import worksheets
 
 #: These stay text: 007, 1E5, and more digits than a float holds.
 _IDENTIFIER = re.compile(r"[-+]?(0\d.*|\d+[eE]\d+|\d{16,}|inf(inity)?)", re.IGNORECASE)
@@ -70,11 +70,11 @@ def _labels(text: Text, by: Any, names: Sequence[Any]) -> dict[str, list[Any]]:
     )
 
 
-def _cell(row: Record, column: int) -> str:
+def _cell(row: TextRow, column: int) -> str:
     return (as_name(row.cells[column]) or "") if column < len(row.cells) else ""
 
 
-def _find_header(head: Head, names: Sequence[Any]) -> Record:
+def _find_header(head: Head, names: Sequence[Any]) -> TextRow:
     """Above the first set's row; narrower lines are titles, and other sets' rows repeat values."""
     path, rows = head.path, [row for row in records(head.lines, head.separator) if row.filled]
     width = usual(row.filled for row in rows)

@@ -67,10 +67,10 @@ class Head(NamedTuple):
     path: Path
     lines: list[str]
     separator: str
-    rows: list["Record"]
+    rows: list["TextRow"]
 
 
-class Record(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
     is_comment: bool = False
@@ -85,17 +85,17 @@ class Record(NamedTuple):
         return [cell for cell in self.cells if NUMBER.fullmatch(cell)]
 
 
-def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[Record]:
+def records(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[TextRow]:
     """The lines that are not empty, cut into cells, with the number of the line each begins on."""
     if separator == SPACES:
         for line, text in enumerate(lines, first):
             if cells := re.findall(SPACED_CELL, text):
-                yield Record(line, [re.sub(QUOTE, r"\1", cell) for cell in cells])
+                yield TextRow(line, [re.sub(QUOTE, r"\1", cell) for cell in cells])
         return
     reader, line = csv.reader(lines, delimiter=separator), first
     for cells in reader:
         if cells:
-            yield Record(line, [cell.strip() for cell in cells])
+            yield TextRow(line, [cell.strip() for cell in cells])
         line = first + reader.line_num
 
 

@@ -16,6 +16,7 @@ import dasksim
 from dasksim.collection.stored import verify
 from dasksim.core.lazy import Lazy
 from dasksim.errors import InputError, StoreError
+from dasksim.io.stores.arrays import read_chunks
 from dasksim.io.stores.record import RECORD
 from tests.collection.helpers import assert_holds
 from tests.io.stores.helpers import files, flip_a_bit
@@ -305,13 +306,13 @@ def test_stored_sets_are_replaced_only_by_what_is_on_the_disk(path, monkeypatch,
 
 
 def watch_reads(monkeypatch):
-    asked, get = [], zarr.storage.LocalStore.get
+    asked = []
 
-    def watched(store, key, *args, **options):
-        asked.append(key)
-        return get(store, key, *args, **options)
+    def watched(location, wanted):
+        asked.extend(each.array.key(each.position) for each in wanted)
+        return read_chunks(location, wanted)
 
-    monkeypatch.setattr(zarr.storage.LocalStore, "get", watched)
+    monkeypatch.setattr("dasksim.collection.stored.read_chunks", watched)
     return asked
 
 
