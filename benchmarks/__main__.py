@@ -2,8 +2,8 @@
 
 python -m benchmarks [WORD]     (only the commands that have that word)
 
-In a page of ``docs/``, the comment ``<!-- python -m benchmarks.NAME ARGUMENTS -->`` stands above
-the one table that this command prints. Set DASKSIM_DATA, and leave the machine alone meanwhile.
+In a page, the comment ``<!-- python -m benchmarks.NAME ARGUMENTS -->`` stands above the one table
+that this command prints. Set DASKSIM_DATA, and leave the machine alone meanwhile.
 """
 
 import re
@@ -33,7 +33,7 @@ def rewrite(page, arguments):
 
 
 def main(word=""):
-    pages = sorted(ROOT.glob("docs/*.md"))
+    pages = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
     commands = [(page, found) for page in pages for found in MARKED.findall(page.read_text())]
     ran = [rewrite(page, arguments) for page, arguments in commands if word in arguments]
     sys.exit(not all(ran))

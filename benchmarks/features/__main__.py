@@ -1,9 +1,10 @@
-"""Time an area's features on a tiny, a usual and a ten-times input.
+"""Time an area's features on a usual and a ten-times input, and check their answers.
 
-python -m benchmarks.features pairs|collections|vectors|learning|large [WORD]
+python -m benchmarks.features pairs|collections|vectors|learning|large [WORD] [--check]
 
 WORD keeps the features whose function has it in its name. A cell is dasksim's time, and how many
-times faster that is than the hand-written alternative. Growth is from the usual input to the next.
+times faster that is than the hand-written alternative. --check times nothing: it only sees that the
+two sides agree, on a small input.
 """
 
 import importlib
@@ -13,12 +14,13 @@ from benchmarks.features.race import Feature
 from benchmarks.timing import header
 
 
-def main(area, word=""):
-    header("Feature", "Interface", "Tiny", "Usual", "Ten times", "Growth")
+def main(area, word="", *, check=False):
+    if not check:
+        header("Feature", "Interface", "Usual", "Ten times", "Growth")
     for name, each in vars(importlib.import_module(f"{__package__}.{area}")).items():
         if isinstance(each, Feature) and word in name:
-            each.run()
+            each.check() if check else each.run()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*(word for word in sys.argv[1:] if word != "--check"), check="--check" in sys.argv)

@@ -19,6 +19,7 @@ from PIL import Image
 from scipy.stats import rankdata
 
 import dasksim
+from benchmarks.features.answers import close, same, same_first, values
 from benchmarks.features.race import Loop, Race, command, feature, fresh
 
 AXES = list("abcdef")
@@ -78,28 +79,33 @@ def grouped(frame):
     return [group.to_numpy() for _, group in frame.groupby("sample")[AXES]]
 
 
-@feature("`from_arrays`, {} sets of 50 to 450 x 8", 5, 500, 5000)
+@feature("`from_arrays`, {} sets of 50 to 450 x 8", 500, 5000)
 def from_arrays(count, rng, folder):
     arrays = ragged(count, rng)
-    return Race({"function": lambda: dasksim.from_arrays(arrays)}, lambda: joined(arrays))
+    return Race(
+        {"function": lambda: dasksim.from_arrays(arrays)}, lambda: joined(arrays), same_first
+    )
 
 
-@feature("`from_arrays`, {} three-point sets", 5, 10_000, 100_000)
+@feature("`from_arrays`, {} three-point sets", 10_000, 100_000)
 def from_arrays_tiny_sets(count, rng, folder):
     arrays = ragged(count, rng, 3, 3, 2)
-    return Race({"function": lambda: dasksim.from_arrays(arrays)}, lambda: joined(arrays))
+    return Race(
+        {"function": lambda: dasksim.from_arrays(arrays)}, lambda: joined(arrays), same_first
+    )
 
 
-@feature("`from_ragged`, {} sets", 5, 500, 5000)
+@feature("`from_ragged`, {} sets", 500, 5000)
 def from_ragged(count, rng, folder):
     points, counts = joined(ragged(count, rng))
     return Race(
         {"function": lambda: dasksim.from_ragged(points, counts)},
         lambda: (np.isfinite(points).all(), split(points, counts)),
+        lambda found, expected: same(found, expected[1]),
     )
 
 
-@feature("`from_images`, {} of 28 x 28", 5, 2000, 20_000)
+@feature("`from_images`, {} of 28 x 28", 2000, 20_000)
 def from_images(count, rng, folder):
     images = sparse_images((count, 28, 28), rng)
     separate = list(images)
@@ -109,10 +115,16 @@ def from_images(count, rng, folder):
             "list": lambda: dasksim.from_images(separate),
         },
         lambda: [pixels(image) for image in images],
+        same_pixels,
     )
 
 
-@feature("`from_dataframe`, {} shuffled rows x 6", 100, 100_000, 1_000_000)
+def same_pixels(found, expected):
+    places, ink = map(np.concatenate, zip(*expected, strict=True))
+    close(np.c_[values(found), found.weights], np.c_[places, ink])
+
+
+@feature("`from_dataframe`, {} shuffled rows x 6", 100_000, 1_000_000)
 def from_dataframe(rows, rng, folder):
     import dask.dataframe as dd
 
@@ -139,7 +151,7 @@ def reading(given, by_hand, folder, **options):
     )
 
 
-@feature("One CSV file, {} shuffled rows x 6", 100, 80_000, 800_000)
+@feature("One CSV file, {} shuffled rows x 6", 80_000, 800_000)
 def read_long_csv(rows, rng, folder):
     path = folder / "long.csv"
     options = pyarrow.csv.WriteOptions(quoting_style="none")
@@ -147,7 +159,7 @@ def read_long_csv(rows, rng, folder):
     return reading(path, lambda: grouped(pd.read_csv(path)), folder, by="sample", columns=AXES)
 
 
-@feature("One Parquet file, {} shuffled rows x 6", 100, 80_000, 800_000)
+@feature("One Parquet file, {} shuffled rows x 6", 80_000, 800_000)
 def read_parquet(rows, rng, folder):
     long_frame(rows, rng).to_parquet(path := folder / "long.parquet")
     return reading(path, lambda: grouped(pd.read_parquet(path)), folder, by="sample", columns=AXES)
@@ -160,7 +172,7 @@ def reading_folder(arrays, suffix, save, load, folder):
     return reading(files, lambda: [load(path) for path in sorted(files.iterdir())], folder)
 
 
-@feature("{} CSV files of 20 to 300 rows", 3, 1000, 10_000)
+@feature("{} CSV files of 20 to 300 rows", 1000, 10_000)
 def read_small_csv(count, rng, folder):
     def save(path, points):
         pyarrow.csv.write_csv(pa.table(list(points.round(6).T), AXES), path)
@@ -169,12 +181,12 @@ def read_small_csv(count, rng, folder):
     return reading_folder(arrays, ".csv", save, lambda path: pd.read_csv(path).to_numpy(), folder)
 
 
-@feature("{} NPY files", 3, 200, 2000)
+@feature("{} NPY files", 200, 2000)
 def read_npy(count, rng, folder):
     return reading_folder(ragged(count, rng), ".npy", np.save, np.load, folder)
 
 
-@feature("{} FCS files of 20,000 events x 6", 1, 5, 50)
+@feature("{} FCS files of 20,000 events x 6", 5, 50)
 def read_fcs(count, rng, folder):
     def save(path, points):
         with path.open("wb") as file:
@@ -186,7 +198,7 @@ def read_fcs(count, rng, folder):
     return reading_folder(rng.random((count, 20_000, 6)), ".fcs", save, load, folder)
 
 
-@feature("{} PLY scans of 30,000 points", 1, 10, 100)
+@feature("{} PLY scans of 30,000 points", 10, 100)
 def read_ply(count, rng, folder):
     def save(path, points):
         vertices = np.rec.fromarrays(points.T, names=list("xyz"))
@@ -199,7 +211,7 @@ def read_ply(count, rng, folder):
     return reading_folder(rng.random((count, 30_000, 3), np.float32), ".ply", save, load, folder)
 
 
-@feature("{} LAS scans of 30,000 points", 1, 5, 50)
+@feature("{} LAS scans of 30,000 points", 5, 50)
 def read_las(count, rng, folder):
     def save(path, points):
         scan = laspy.create()
@@ -210,7 +222,7 @@ def read_las(count, rng, folder):
     return reading_folder(arrays, ".las", save, lambda path: laspy.read(path).xyz, folder)
 
 
-@feature("{} PNG images of 64 x 64", 3, 100, 1000)
+@feature("{} PNG images of 64 x 64", 100, 1000)
 def read_png(count, rng, folder):
     def save(path, image):
         Image.fromarray(image).save(path)
@@ -222,7 +234,7 @@ def read_png(count, rng, folder):
     return reading_folder(sparse_images((count, 64, 64), rng), ".png", save, load, folder)
 
 
-@feature("One h5ad file, {} cells x 6", 100, 20_000, 200_000)
+@feature("One h5ad file, {} cells x 6", 20_000, 200_000)
 def read_h5ad(rows, rng, folder):
     frame = long_frame(rows, rng).rename(index=str)
     anndata.AnnData(frame[AXES], frame[["sample"]]).write_h5ad(path := folder / "cells.h5ad")
@@ -249,26 +261,27 @@ def storing(arrays, folder):
             "open, read all": lambda: dasksim.open_zarr(ours).points.compute(),
         },
         {"`to_zarr`": lambda: plain_write(arrays, fresh(folder)), "open, read all": plain_read},
+        {"`to_zarr`": same, "open, read all": same_first},
     )
 
 
-@feature("A store of {} sets of 50 to 450 x 8", 5, 600, 6000)
+@feature("A store of {} sets of 50 to 450 x 8", 600, 6000)
 def store_usual(count, rng, folder):
     return storing(ragged(count, rng), folder)
 
 
-@feature("A store of {} three-point sets", 5, 10_000, 100_000)
+@feature("A store of {} three-point sets", 10_000, 100_000)
 def store_tiny_sets(count, rng, folder):
     return storing(ragged(count, rng, 3, 3, 2), folder)
 
 
-@feature("A store of two sets of {} x 3 among 1,000 of 50", 1000, 200_000, 2_000_000)
+@feature("A store of two sets of {} x 3 among 1,000 of 50", 200_000, 2_000_000)
 def store_huge_sets(size, rng, folder):
     counts = ([50] * 500 + [size]) * 2
     return storing(split(rng.normal(size=(sum(counts), 3)), counts), folder)
 
 
-@feature("Append five sets to a store of {}", 5, 10_000, 100_000)
+@feature("Append five sets to a store of {}", 10_000, 100_000)
 def store_append(count, rng, folder):
     ours, plain = both_stores(ragged(count, rng, 3, 9, 2), folder)
     more = ragged(5, rng, 3, 9, 2)
@@ -279,14 +292,23 @@ def store_append(count, rng, folder):
         group["counts"].append(counts)
         names = group["names"]
         names.append(names.shape[0] + np.arange(len(more)))
+        return group
+
+    def same_end(found, expected):  # the sides were timed different numbers of times
+        close(*(values(each)[-sum(map(len, more)) :] for each in (found, expected)))
 
     return Race(
         {"`append=True`": lambda: dasksim.from_arrays(more).to_zarr(ours, append=True)},
         plain_append,
+        same_end,
     )
 
 
-@feature("Parts of a store of {} sets of 5 to 60 x 4", 10, 10_000, 100_000)
+def same_steps(found, loop):
+    same(found, [loop.step(k) for k in range(loop.count)])
+
+
+@feature("Parts of a store of {} sets of 5 to 60 x 4", 10_000, 100_000)
 def store_parts(count, rng, folder):
     ours, plain = both_stores(ragged(count, rng, 5, 60, 4), folder)
     sets, (points, offsets, names) = dasksim.open_zarr(ours), plain_open(plain)
@@ -313,10 +335,12 @@ def store_parts(count, rng, folder):
             "all, shuffled": shuffled,
             "iterate": lambda: np.split(points[:], offsets[1:-1]),
         },
+        dict.fromkeys(["one set", "all, shuffled", "iterate"], same)
+        | {"`sel` of 0.2%": same_steps},
     )
 
 
-@feature("Transform and read {} sets of 50 to 450 x 8", 5, 400, 4000)
+@feature("Transform and read {} sets of 50 to 450 x 8", 400, 4000)
 def transforms(count, rng, folder):
     arrays = ragged(count, rng)
     sets = dasksim.from_arrays(arrays)
@@ -336,6 +360,11 @@ def transforms(count, rng, folder):
     def whole(function):
         return lambda: function(np.concatenate(arrays))
 
+    def both_are_samples(*sides):
+        for side in sides:
+            for sample, points in zip(side.reshape(count, 40, -1), arrays, strict=True):
+                assert np.isin(points[:, 0], sample[:, 0]).sum() == 40
+
     jobs = {
         "`map`": (lambda: sets.map(np.arcsinh), each(np.arcsinh)),
         "`subsample`": (lambda: sets.subsample(40), each(sampled)),
@@ -350,10 +379,11 @@ def transforms(count, rng, folder):
     return Race(
         {name: lambda lazy=lazy: lazy().points.compute() for name, (lazy, _) in jobs.items()},
         {name: by_hand for name, (_, by_hand) in jobs.items()},
+        dict.fromkeys(jobs, same) | {"`subsample`": both_are_samples},
     )
 
 
-@feature("`to_xarray` of a store of {} sets", 5, 10_000, 100_000)
+@feature("`to_xarray` of a store of {} sets", 10_000, 100_000)
 def to_xarray(count, rng, folder):
     ours, plain = both_stores(ragged(count, rng, 3, 9, 2), folder)
 

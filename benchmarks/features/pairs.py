@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 import dasksim
 from benchmarks.cluster import cluster
+from benchmarks.features.answers import close, same, values
 from benchmarks.features.race import Loop, Race, command, feature, fresh
 from benchmarks.timing import pot_pair
 
@@ -37,7 +38,7 @@ def one_pair(x, y, metric="euclidean", **options):
     return Race({"function": ours}, partial(by_pot, x, y, metric))
 
 
-@feature("`distance`, {} points", 5, 320, 1000)
+@feature("`distance`, {} points", 320, 1000)
 def distance(count, rng, folder):
     x, y = draw(rng, count), draw(rng, count)
     frames = [pd.DataFrame(points, columns=COLUMNS) for points in (x, y)]
@@ -62,7 +63,7 @@ def distance(count, rng, folder):
     )
 
 
-@feature("`distance` on a line, {} points", 5, 30_000, 300_000)
+@feature("`distance` on a line, {} points", 30_000, 300_000)
 def line(count, rng, folder):
     x, y = draw(rng, count, 1)[:, 0], draw(rng, count, 1)[:, 0]
 
@@ -75,29 +76,30 @@ def line(count, rng, folder):
     return Race({"function": partial(dasksim.distance, x, y)}, by_hand)
 
 
-@feature("`distance`, both with an outlier at 1e9, {} points", 5, 320, 1000)
+@feature("`distance`, both with an outlier at 1e9, {} points", 320, 1000)
 def outlier(count, rng, folder):
     x, y = draw(rng, count), draw(rng, count)
     x[0, 0] = y[0, 0] = 1e9
     return one_pair(x, y)
 
 
-@feature('`distance`, `solver="pot"`, {} points', 5, 320, 1000)
+@feature('`distance`, `solver="pot"`, {} points', 320, 1000)
 def second_solver(count, rng, folder):
     return one_pair(draw(rng, count), draw(rng, count), solver="pot")
 
 
-@feature("`distance` under a Python function, {} points", 5, 64, 200)
+@feature("`distance` under a Python function, {} points", 64, 200)
 def function(count, rng, folder):
     return one_pair(draw(rng, count), draw(rng, count), lambda u, v: abs(u - v).sum())
 
 
-@feature("`transport`, {} points", 5, 320, 1000)
+@feature("`transport`, {} points", 320, 1000)
 def transport(count, rng, folder):
     x, y = draw(rng, count), draw(rng, count)
     return Race(
         {"function": partial(dasksim.transport, x, y)},
         lambda: ot.emd(equal(x), equal(y), cdist(x, y), numItermax=10**9, log=True),
+        lambda ours, theirs: close(ours.plan.toarray(), theirs[0]),
     )
 
 
@@ -110,25 +112,29 @@ def client():
     return running
 
 
-def loops(rng, sets, others):
+def loops(sets, others):
     """The POT loop, in a part for each two classes of size so that a sample misses none."""
     columns = sets if others is None else others
-    parts = []
-    for left, right in ((r, c) for r in _by_size(sets) for c in _by_size(columns)):
-        same = others is None and left[0] is right[0]
-        count = len(left) * (len(right) - same) // (2 if others is None else 1)
 
-        def step(_, left=left, right=right, same=same):
-            i = rng.integers(len(left))
-            by_pot(left[i], right[i - 1 if same else rng.integers(len(right))])
+    def loop(left, right):
+        within = others is None and left == right
 
-        parts.append(Loop(step, count))
-    return parts
+        def cell(k):
+            row, shift = k % len(left), k // len(left)
+            return left[row], right[(row + shift + 1) % len(right) if within else shift]
+
+        def step(k):
+            i, j = cell(k)
+            return by_pot(sets[i], columns[j])
+
+        return Loop(step, len(left) * (len(right) - within) // (2 if others is None else 1), cell)
+
+    return [loop(left, right) for left in _by_size(sets) for right in _by_size(columns)]
 
 
 def _by_size(sets):
-    groups = [[each for each in sets if (len(each) > 1000) == large] for large in (False, True)]
-    return [group for group in groups if group]
+    is_large = np.array([len(each) > 1000 for each in sets])
+    return [np.flatnonzero(mask).tolist() for mask in (~is_large, is_large) if mask.any()]
 
 
 def all_pairs(rng, folder, sets, others=None):
@@ -136,11 +142,16 @@ def all_pairs(rng, folder, sets, others=None):
     sides = [side for side in (sets, others) if side is not None]
     paths = [fresh(folder) for _ in sides]
     stored = [dasksim.from_arrays(s).to_zarr(path) for s, path in zip(sides, paths, strict=True)]
-    shuffled = [side[rng.permutation(len(side))] for side in stored]
+    orders = [rng.permutation(len(side)) for side in stored]
+    shuffled = [side[order] for side, order in zip(stored, orders, strict=True)]
     plain = zarr.create_array(fresh(folder), data=np.concatenate(sides[-1]))
     matrix, workers = rng.random((len(sets), len(sides[-1]))), client()
-    loop, read = loops(rng, sets, others), lambda: plain[:]
-    return Race(
+    loop, read = loops(sets, others), lambda: plain[:]
+
+    def unshuffled(found, expected):
+        same(values(found)[np.ix_(orders[0].argsort(), orders[-1].argsort())], expected)
+
+    race = Race(
         {
             "lazy, lists": lambda: dasksim.pairwise(*sides).compute(),
             "lazy, stored": lambda: dasksim.pairwise(*stored).compute(),
@@ -158,41 +169,48 @@ def all_pairs(rng, folder, sets, others=None):
             "command": [read, loop, lambda: pd.DataFrame(matrix).to_csv(fresh(folder, ".csv"))],
         },
     )
+    return race._replace(check=race.each(same) | {"lazy, shuffled store": unshuffled})
 
 
-@feature("`pairwise`, {} sets of 10 to 70 points", 3, 150, 475)
+@feature("`pairwise`, {} sets of 10 to 70 points", 150, 475)
 def pairwise(count, rng, folder):
     return all_pairs(rng, folder, [draw(rng, size) for size in rng.integers(10, 70, count)])
 
 
-@feature("one query against {} sets of 20", 10, 10_000, 100_000)
+@feature("one query against {} sets of 20", 10_000, 100_000)
 def query(count, rng, folder):
     return all_pairs(rng, folder, [draw(rng, 20)], [draw(rng, 20) for _ in range(count)])
 
 
-@feature("{} three-point sets against 20", 10, 10_000, 100_000)
+@feature("{} three-point sets against 20", 10_000, 100_000)
 def three_points(count, rng, folder):
     sets = [draw(rng, 3) for _ in range(count + 20)]
     return all_pairs(rng, folder, sets[20:], sets[:20])
 
 
-@feature("two sets of 3,000 points among {} of 20", 2, 60, 600)
+@feature("two sets of 3,000 points among {} of 20", 60, 600)
 def two_huge(count, rng, folder):
     return all_pairs(rng, folder, [draw(rng, size) for size in ([20] * (count // 2) + [3000]) * 2])
 
 
-@feature("a finished result of {} sets", 3, 630, 2000)
+def nothing_is_missing(result, gaps):
+    assert not any(gaps)
+    assert not np.isnan(values(result)).any()
+
+
+@feature("a finished result of {} sets", 630, 2000)
 def finished(count, rng, folder):
     """By hand, each variable is a plain Zarr array, and a resume looks in it for NaN."""
     sets, path = dasksim.from_arrays(rng.random((count, 2, 2))), fresh(folder)
     resume = partial(dasksim.pairwise_to_zarr, sets, store=path, progress=False)
     plain = {name: fresh(folder) for name in resume().data_vars}
-    for name, values in dasksim.open_result(path).compute().items():
-        zarr.create_array(plain[name], data=values.values)
+    for name, variable in dasksim.open_result(path).compute().items():
+        zarr.create_array(plain[name], data=variable.values)
     return Race(
         {"read distances": lambda: dasksim.open_result(path).distance.values, "resume": resume},
         {
             "read distances": lambda: zarr.open_array(plain["distance"])[:],
             "resume": lambda: [np.isnan(zarr.open_array(each)[:]).any() for each in plain.values()],
         },
+        {"read distances": same, "resume": nothing_is_missing},
     )

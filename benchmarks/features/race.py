@@ -5,12 +5,13 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.features.answers import Cells, same
 from benchmarks.timing import row, timed
 
 PATIENCE = 0.15  # seconds for which a quick call is repeated, or a loop is sampled
@@ -18,10 +19,14 @@ LONG = 5  # seconds beside which imports and fresh memory do not count
 
 
 class Loop(NamedTuple):
-    """A hand-written loop of ``step(0)`` to ``step(count - 1)``, to be timed on a sample."""
+    """A hand-written loop of ``step(0)`` to ``step(count - 1)``, to be timed on a sample.
+
+    ``cell(k)`` is where dasksim's matrix holds what ``step(k)`` returns.
+    """
 
     step: Callable
     count: int
+    cell: Callable | None = None
 
 
 class Race(NamedTuple):
@@ -29,10 +34,23 @@ class Race(NamedTuple):
 
     ``ours`` maps each interface to a call. ``by_hand`` is a call, a `Loop`, or a list of them that
     add up; or a dict of those by interface, where the interfaces do different jobs.
+    ``check(ours, theirs)`` raises if the two answers differ; it too may be a dict by interface.
     """
 
     ours: dict
     by_hand: object
+    check: Callable | dict = same
+
+    def each(self, part):
+        return part if isinstance(part, dict) else dict.fromkeys(self.ours, part)
+
+    def check_answers(self):
+        for name, call in self.ours.items():
+            try:
+                self.each(self.check)[name](call(), _answer(self.each(self.by_hand)[name]))
+            except AssertionError as error:
+                error.add_note(f"The two sides disagree, through the interface {name!r}.")
+                raise
 
 
 class Feature(NamedTuple):
@@ -44,21 +62,32 @@ class Feature(NamedTuple):
 
     def run(self):
         """Print a row for each interface."""
-        tiny, usual, tenfold = (self._times(size) for size in self.sizes)
+        usual, tenfold = (self._times(size) for size in self.sizes)
         title = self.title.replace("{}", " / ".join(f"{size:,}" for size in self.sizes))
-        for interface in tiny:
-            cells = (_cell(*times[interface]) for times in (tiny, usual, tenfold))
+        for interface in usual:
+            cells = (_cell(*times[interface]) for times in (usual, tenfold))
             row(title, interface, *cells, f"{tenfold[interface][0] / usual[interface][0]:.1f}")
             title = None
 
-    def _times(self, size):
+    def check(self):
+        """See that the two sides agree, on a quarter of the usual size."""
+        with self._race(max(self.sizes[0] // 4, 3)) as race:
+            race.check_answers()
+        print("Same answers:", self.prepare.__name__, flush=True)
+
+    @contextmanager
+    def _race(self, size):
         with tempfile.TemporaryDirectory() as folder:
-            ours, by_hand = self.prepare(size, np.random.default_rng(2027), Path(folder))
-            jobs = by_hand if isinstance(by_hand, dict) else dict.fromkeys(ours, by_hand)
-            known = {}  # the interfaces may share steps
-            again = size != self.sizes[-1]  # the smaller sizes have imported everything by then
-            theirs = {name: _seconds(jobs[name], known, again) for name in ours}
-            return {name: (_best(call, again), theirs[name]) for name, call in ours.items()}
+            yield self.prepare(size, np.random.default_rng(2027), Path(folder))
+
+    def _times(self, size):
+        with self._race(size) as race:
+            jobs, known = race.each(race.by_hand), {}  # the interfaces may share steps
+            again = size != self.sizes[-1]  # the usual size has imported everything by then
+            theirs = {name: _seconds(jobs[name], known, again) for name in race.ours}
+            ours = {name: _best(call, again) for name, call in race.ours.items()}
+            race.check_answers()
+            return {name: (ours[name], theirs[name]) for name in ours}
 
 
 def feature(title, *sizes):
@@ -67,11 +96,12 @@ def feature(title, *sizes):
 
 
 def command(*arguments):
-    """Run ``dasksim ...`` in this process, which leaves Python's start-up out."""
+    """Run ``dasksim ...`` without Python's start-up. Gives its output's path, or what it prints."""
     from dasksim.cli import main
 
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
         main([str(argument) for argument in arguments], standalone_mode=False)
+    return arguments[arguments.index("-o") + 1] if "-o" in arguments else printed.getvalue()
 
 
 def fresh(folder, suffix=".zarr"):
@@ -79,12 +109,30 @@ def fresh(folder, suffix=".zarr"):
     return folder / f"{uuid.uuid4().hex}{suffix}"
 
 
-def _seconds(job, known, again):
+def _answer(job):
+    """Sampled cells if the job has loops over cells; or what its last part gives, if no loop."""
+    parts = list(_parts(job))
+    loops = [part for part in parts if isinstance(part, Loop) and part.cell and part.count]
+    if not loops:
+        return parts[-1] if isinstance(parts[-1], Loop) else parts[-1]()
+    rng = np.random.default_rng(0)
+    steps = ((loop, k) for loop in loops for k in set(rng.integers(loop.count, size=20).tolist()))
+    return Cells({loop.cell(k): loop.step(k) for loop, k in steps})
+
+
+def _parts(job):
     if isinstance(job, list):
-        return sum(_seconds(step, known, again) for step in job)
-    if id(job) not in known:
-        known[id(job)] = _sampled(job) if isinstance(job, Loop) else _best(job, again)
-    return known[id(job)]
+        for part in job:
+            yield from _parts(part)
+    else:
+        yield job
+
+
+def _seconds(job, known, again):
+    for part in _parts(job):
+        if id(part) not in known:
+            known[id(part)] = _sampled(part) if isinstance(part, Loop) else _best(part, again)
+    return sum(known[id(part)] for part in _parts(job))
 
 
 def _best(call, again=False):
