@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTEST_FLAGS ?= -n 2 --dist loadfile
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench test-install test-lowest test-deploy
+.PHONY: demo test lint docs bench test-checked test-avx2 test-install test-lowest test-deploy
 
 demo: $(VENV)/.has-plot
 	$(BIN)/dasksim demo
@@ -18,6 +18,20 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual, as build/docs/index.html. A broken link or docstring is an error.
+docs: $(VENV)/.has-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env -c docs -d build/doctrees . build/docs
+	cp build/docs/README.html build/docs/index.html
+
+# Every kernel, with each access of memory tested against its buffer. Unoptimised, to compile fast.
+test-checked: $(VENV)/.has-test
+	DASKSIM_CHECK_BOUNDS=1 NUMBA_OPT=0 $(BIN)/pytest -q tests/jit/sample.py
+
+# Every kernel, compiled for an x86 processor with AVX2 and no AVX-512.
+test-avx2: $(VENV)/.has-test
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+f16c,+lzcnt,+popcnt \
+		$(BIN)/pytest -q tests/jit/sample.py
 
 # dasksim beside POT. Set DASKSIM_DATA for the real data sets.
 bench: $(VENV)/.has-test

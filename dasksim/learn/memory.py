@@ -29,7 +29,7 @@ _FEW_BYTES = 2**24  # are kept on any machine, and copied at once
 _FEWEST_NEIGHBORS = 16
 
 
-class _Settings(NamedTuple):
+class _MeasureKey(NamedTuple):
     """All that a distance depends on besides its sets.
 
     A function that is defined again is another object, even if its key was left as it was.
@@ -39,7 +39,7 @@ class _Settings(NamedTuple):
     function: object
 
     @classmethod
-    def of(cls, sets: Collection, measure: Measure) -> "_Settings":
+    def of(cls, sets: Collection, measure: Measure) -> "_MeasureKey":
         function = getattr(measure.ground, "function", None)
         if (state := _state_of(measure.ground)) is None:
             return cls(None, function)
@@ -66,10 +66,10 @@ def _state_of(metric: Metric | None) -> bytes | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Record:
+class _Remembered:
     """Distances between sets with these digests: all, or each row's nearest by ``index``."""
 
-    settings: _Settings
+    settings: _MeasureKey
     rows: pd.Index
     columns: pd.Index
     distances: Array
@@ -81,7 +81,7 @@ class _Record:
         return digests + self.distances.nbytes * (1 if self.index is None else 2)
 
 
-_records: list[_Record] = []
+_records: list[_Remembered] = []
 _lock = threading.Lock()
 
 
@@ -98,9 +98,9 @@ def forget() -> None:
 
 def distances(sets: Collection, others: Collection, measure: Measure, progress: bool) -> Array:
     """The matrix of distances. Only the pairs that have not been met before are solved."""
-    settings, rows = _Settings.of(others, measure), _Side(sets)
-    columns = rows if others is sets else _Side(others)
-    matrix = _Matrix(rows.digests, columns.digests, measure.symmetric)
+    settings, rows = _MeasureKey.of(others, measure), _DistinctSets(sets)
+    columns = rows if others is sets else _DistinctSets(others)
+    matrix = _KnownDistances(rows.digests, columns.digests, measure.symmetric)
     for record in _recall(settings):
         if record.index is None and matrix.enter(record):
             _keep(record)
@@ -109,7 +109,7 @@ def distances(sets: Collection, others: Collection, measure: Measure, progress: 
         sides = rows.pick(ours), None if theirs is None else columns.pick(theirs)
         solved = pairwise_now(*sides, measure, progress=progress).distance.values
         digests = rows.digests[ours]
-        record = _Record(
+        record = _Remembered(
             settings, digests, digests if theirs is None else columns.digests[theirs], solved
         )
         is_whole = digests.equals(rows.digests) and record.columns.equals(columns.digests)
@@ -123,7 +123,7 @@ def neighbors(
     sets: Collection, others: Collection, k: int, measure: Measure, progress: bool
 ) -> tuple[Array, Array]:
     """The distances and indices of each set's ``k`` nearest, by a search that is not repeated."""
-    settings = _Settings.of(others, measure)
+    settings = _MeasureKey.of(others, measure)
     rows, columns = pd.Index(sets.source.digests()), pd.Index(others.source.digests())
     for record in _recall(settings):
         deep_enough = record.index is not None and record.index.shape[1] >= k
@@ -132,13 +132,13 @@ def neighbors(
     else:
         depth = min(max(2 * k, _FEWEST_NEIGHBORS), len(others))
         near = nearest_now(sets, others, depth, measure, progress=progress)
-        record = _Record(settings, rows, columns, near.distance.values, near["index"].values)
+        record = _Remembered(settings, rows, columns, near.distance.values, near["index"].values)
     _keep(record)
     assert record.index is not None
     return record.distances[:, :k].copy(), record.index[:, :k].copy()
 
 
-class _Side:
+class _DistinctSets:
     """The ``digests`` of a collection's distinct sets, and each set's place among them."""
 
     def __init__(self, sets: Collection) -> None:
@@ -150,7 +150,7 @@ class _Side:
         return self._sets[np.unique(self.places, return_index=True)[1][chosen]]
 
 
-class _Matrix:
+class _KnownDistances:
     """The distances between distinct sets, as they become known."""
 
     def __init__(self, rows: pd.Index, columns: pd.Index, symmetric: bool) -> None:
@@ -158,7 +158,7 @@ class _Matrix:
         self.values = np.empty((len(rows), len(columns)))
         self._known = np.zeros(self.values.shape, bool)
 
-    def enter(self, record: _Record) -> bool:
+    def enter(self, record: _Remembered) -> bool:
         """Copy the cells that a record has, and say whether there were any."""
         used = self._copy(record.distances, record.rows, record.columns)
         if self._symmetric and record.rows is not record.columns:
@@ -188,17 +188,17 @@ class _Matrix:
         return True
 
 
-def _with_repeats(matrix: Array, rows: _Side, columns: _Side) -> Array:
+def _with_repeats(matrix: Array, rows: _DistinctSets, columns: _DistinctSets) -> Array:
     has_repeats = matrix.shape != (len(rows.places), len(columns.places))
     return matrix[np.ix_(rows.places, columns.places)] if has_repeats else matrix
 
 
-def _recall(settings: _Settings) -> list[_Record]:
+def _recall(settings: _MeasureKey) -> list[_Remembered]:
     with _lock:
         return [record for record in _records if record.settings.digest == settings.digest]
 
 
-def _keep(record: _Record) -> bool:
+def _keep(record: _Remembered) -> bool:
     """Remember a record as the one used last, unless it is too large or cannot be recognised."""
     with _lock:
         if record in _records:

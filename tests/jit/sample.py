@@ -1,0 +1,143 @@
+"""A seeded sample that runs every kernel beside an oracle, at sizes that fit no lanes evenly.
+
+`make test-checked` runs it with every memory access tested, and `make test-avx2` on narrower
+registers. The last test fails if it has missed a kernel.
+"""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from numba.extending import is_jitted
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist, directed_hausdorff, pdist
+
+import dasksim
+from dasksim import learn, metrics, vectors
+from tests.metrics import catalogue
+from tests.oracle import reference
+
+SIZES = [1, 2, 7, 15, 16, 17, 31, 33, 47, 65]
+CASES = {name: rest for name, *rest in catalogue._cases()}
+
+
+def weighted(rng, count, dims):
+    return dasksim.PointSet(rng.gamma(2, size=(count, dims)), rng.random(count) + 0.01)
+
+
+def exact(a, b, metric="euclidean"):
+    return reference(a.points, b.points, a.weights, b.weights, metric)[0]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_ground_distances(rng, name):
+    metric, oracle, draw = CASES[name]
+    for n, m in (1, 1), (3, 17), (33, 15), (2, 259), (263, 5):
+        x, y = draw(rng, n), draw(rng, m)
+        assert_allclose(catalogue.costs(metric, x, y), oracle(x, y), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
+@pytest.mark.parametrize(("rows", "dims"), [(19, 2), (2101, 3), (1203, 41), (301, 131)])
+def test_rows(rng, metric, rows, dims):
+    x = rng.normal(size=(rows, dims))
+    matrix = cdist(x, x, metric)
+    assert_allclose(vectors.cdist(x, metric=metric).compute(), matrix, atol=1e-9)
+    nearest = vectors.nearest(x, k=3, metric=metric).distance
+    assert_allclose(nearest, np.sort(matrix)[:, 1:4], atol=1e-9)
+    nearest = vectors.nearest(x[:3], x, k=7, metric=metric).distance
+    assert_allclose(nearest, np.sort(matrix)[:3, :7], atol=1e-9)
+
+
+@pytest.mark.parametrize("dims", [1, 5, 19])
+def test_fitted_metrics(rng, dims):
+    x = rng.normal(size=(403, dims))
+    assert_allclose(metrics.Mahalanobis.fit(x).covariance.squeeze(), np.cov(x.T), atol=1e-12)
+    assert vectors.tri_edge(x, progress=False).largest == pytest.approx(pdist(x).max())
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "canberra"])
+@pytest.mark.parametrize("dims", [1, 3, 9])
+def test_small_pairs(rng, metric, dims):
+    sets = [weighted(rng, count, dims) for count in SIZES]
+    sets += [dasksim.PointSet(rng.integers(1, 4, (count, dims))) for count in (17, 17, 40)]
+    ground = metric
+    if metric == "canberra":
+        ground = metrics.Custom(lambda x, y: cdist(x, y, metric), vectorized=True)
+    expected = [[exact(a, b, metric) for b in sets] for a in sets]
+    assert_allclose(dasksim.pairwise(sets, metric=ground).distance, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("n", "m", "dims"),
+    [(301, 257, 2), (5, 4099, 3), (2051, 2307, 2), (2307, 2051, 9), (3001, 2999, 1)],
+)
+def test_large_pairs(rng, n, m, dims):
+    a, b = weighted(rng, n, dims), weighted(rng, m, dims)
+    found, costs = dasksim.transport(a, b), cdist(a.points, b.points)
+    f, g = found.potentials  # the certificate is a quicker oracle than POT
+    assert (costs - f[:, None] - g).min() > -1e-9
+    assert f @ a.weights + g @ b.weights == pytest.approx((found.plan * costs).sum(), rel=1e-9)
+    assert_allclose(found.plan.sum(axis=1), a.weights, atol=1e-12)
+    assert_allclose(found.plan.sum(axis=0), b.weights, atol=1e-12)
+    naive = a.weights @ costs @ b.weights
+    assert dasksim.distance(a, b) == pytest.approx(found.cost / naive, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("metric", "dims"), [("euclidean", 2), ("euclidean", 11), ("cityblock", 3), ("sqeuclidean", 3)]
+)
+def test_intervals(rng, monkeypatch, metric, dims):
+    monkeypatch.setattr("dasksim.intervals.policy.Policy.threshold", lambda *_: 10**4)
+    a, b = weighted(rng, 1301, dims), weighted(rng, 1187, dims)
+    found = dasksim.compare(a, b, metric=metric, tolerance=0.05)
+    assert found.lower - 1e-9 <= exact(a, b, metric) <= found.upper + 1e-9
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize(
+    "rule", [{"clusters": 13}, {"diameter": 2}, {"clusters": 21, "shared": True}]
+)
+def test_hyperclusters(rng, metric, rule):
+    a, b = weighted(rng, 301, 3), weighted(rng, 407, 3)
+    small = dasksim.hypercluster([a, b], metric=metric, **rule)
+    found = dasksim.compare(small[0], small[1], metric=metric)
+    assert found.lower - 1e-9 <= exact(a, b, metric) <= found.upper + 1e-9
+
+
+@pytest.mark.parametrize("dims", [2, 9])
+def test_nearest_sets(rng, dims):
+    sets = [rng.normal(size=(n, dims)) + rng.normal(size=dims) for n in rng.integers(9, 70, 203)]
+    matrix, near = dasksim.pairwise(sets).distance.values, dasksim.nearest(sets, k=3).compute()
+    assert_allclose(near.distance, np.sort(matrix)[:, 1:4], atol=1e-12)
+    graph = learn.neighbors_graph(near, symmetric=True).tocoo()
+    assert_allclose(graph.data, matrix[graph.row, graph.col], atol=1e-12)
+
+
+def test_a_compiled_metric(rng):
+    x, gap = rng.normal(size=(7, 1)), numba.njit(lambda a, b: abs(a[0] - b[0]))
+    assert_allclose(vectors.cdist(x, metric=gap).compute(), cdist(x, x))
+
+
+def test_other_measures(rng):
+    sets = [rng.normal(size=(count, 3)) for count in SIZES]
+    expected = [[directed_hausdorff(a, b)[0] for b in sets] for a in sets]
+    assert_allclose(dasksim.pairwise(sets, measure="directed-hausdorff").distance, expected)
+    pyramid = dasksim.pairwise([[0.5], [1.5], [0.5, 3.5]], measure="pyramid-match").distance
+    assert_allclose(pyramid[0], [0, 0.5, 0.375])
+
+
+def test_every_kernel_has_run():
+    missed = []
+    for folder in Path(dasksim.__file__).parent.glob("*/kernels"):
+        for found in pkgutil.iter_modules([str(folder)], f"dasksim.{folder.parent.name}.kernels."):
+            missed += [
+                f"{found.name}.{name}"
+                for name, member in vars(importlib.import_module(found.name)).items()
+                if is_jitted(member) and member.__module__ == found.name and not member.signatures
+                if not member.targetoptions.get("no_cpython_wrapper")  # which is a step
+            ]
+    assert not missed, " ".join(missed)
