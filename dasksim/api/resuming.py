@@ -1,6 +1,6 @@
 """What a call makes of the result store that it finds: it resumes, grows, replaces or refuses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dasksim.api.request import Request
@@ -12,6 +12,7 @@ from dasksim.io.stores.results import StoredResult
 from dasksim.io.stores.writer import Writer
 
 STORED_TILE_LIMIT = 1_000_000
+_OF_TOLERANCE = ("tolerance", "failure_probability")
 
 
 def stored_grid(request: Request) -> Grid:
@@ -49,7 +50,7 @@ class WantedJob:
         return cls(request, stored, digests)
 
     def differences(self, old: StoredJob) -> list[str]:
-        """How this job differs from a stored one, other than by appended sets or by labels."""
+        """How this job differs from a stored one, but for appended sets, labels and tolerance."""
         before, now = (
             job.settings | {"variables": list(job.variables), "columns": job.columns}
             for job in (old, self.job)
@@ -57,7 +58,7 @@ class WantedJob:
         found = [
             f"{name} is {before.get(name)!r:.200} there and {now.get(name)!r:.200} here"
             for name in before | now
-            if before.get(name) != now.get(name)
+            if before.get(name) != now.get(name) and name not in _OF_TOLERANCE
         ]
         if found and (metric := self.request.job.measure.ground) and not metric.resumable:
             found.append("to resume with a function, name it: metrics.Custom(function, key=...)")
@@ -80,7 +81,7 @@ class Resumption(NamedTuple):
     kept : the job that stays whole until this one is finished
     resumes : whether some of its tiles may be there already
     drops : whether an unfinished job that was replacing ``kept`` is given up
-    seed : a job in other tiles whose values are copied instead of solved
+    seed : a job in other tiles whose values are copied instead of solved, where they will do
     """
 
     job: StoredJob
@@ -102,18 +103,21 @@ def plan(wanted: WantedJob, writer: Writer, *, overwrite: bool) -> Resumption:
             "Choose another store, or overwrite this one"
         )
     is_finished = not StoredResult(location, current).short
-    kept = current if is_finished else stored[-1]
-    seed = None if wanted.differences(kept) else kept
-    base = current if not differences else seed
+    usable = [each for each in stored if not wanted.differences(each)]
+    is_superset = current in usable and current.separator == stored[-1].separator
+    moves = is_superset and current.settings != job.settings  # to the other separator
+    kept = current if is_finished or moves else stored[-1]
+    seed = kept if kept in usable else None
+    base = next((e for e in (current, kept) if e in usable and e.settings == job.settings), None)
     drops = kept is not current and base is not current
     other = "." if kept.separator == "/" else "/"
-    if base is None:
-        return Resumption(job.laid_out(job.side, other), kept, drops=drops)
-    job = job.laid_out(base.side, base.separator, base.lineage)
-    if is_finished and job.grid != base.grid and _has_outgrown_its_tiles(job):
-        side = with_few_files(job.grid, len(job.variables)).side
-        return Resumption(job.laid_out(side, other), kept, seed=seed)
-    return Resumption(job, kept, True, drops, seed if job.separator == other else None)
+    if base is not None:
+        same = job.laid_out(base.side, base.separator, base.lineage)
+        if not is_finished or same.grid == base.grid or not _has_outgrown_its_tiles(same):
+            return Resumption(same, kept, True, drops, seed if same.separator == other else None)
+    grid = job.grid if seed is None else replace(job.grid, side=seed.side)
+    side = with_few_files(grid, len(job.variables)).side
+    return Resumption(job.laid_out(side, other), kept, False, drops, seed)
 
 
 def _has_outgrown_its_tiles(job: StoredJob) -> bool:

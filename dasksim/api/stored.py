@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,9 +13,10 @@ from dask.utils import format_bytes
 from dasksim import measures
 from dasksim.api import filling, resuming
 from dasksim.api.request import Request
+from dasksim.core.block import counted, title
 from dasksim.core.run import current_client, in_this_process
 from dasksim.engine.plugin import check_cluster
-from dasksim.errors import InputError, StoreError
+from dasksim.errors import InputError, StoreError, ToleranceWarning
 from dasksim.io.stores import results
 from dasksim.io.stores.jobs import StoredJob
 from dasksim.io.stores.location import Location, locate
@@ -43,7 +45,8 @@ def pairwise_to_zarr(
     """Compare every set with every other now, with the workers writing the matrix to a store.
 
     Repeat the call to resume a run, with any number of workers: only tiles that are missing or
-    damaged are solved. If sets have since been appended, only the new pairs are.
+    damaged are solved. If sets have since been appended, only the new pairs are; and with
+    another ``tolerance``, only those whose stored interval is too wide for it.
 
     Parameters
     ----------
@@ -86,7 +89,10 @@ def pairwise_to_zarr(
     with writing(location, RESULT, wanted.job.identity) as writer:
         plan = resuming.plan(wanted, writer, overwrite=overwrite)
         job = _run(request, writer, plan, progress=progress)
-        return _finished(StoredResult(location, job)).dataset()
+        stored = _finished(StoredResult(location, job))
+        if plan.resumes:  # or else each such pair has just said so itself
+            _warn_of_unproven(request, stored)
+        return stored.dataset()
 
 
 def open_result(
@@ -146,6 +152,19 @@ def _run(
         raise
     results.settle(writer, job)
     return job
+
+
+def _warn_of_unproven(request: Request, stored: StoredResult) -> None:
+    if pairs := filling.unproven_pairs(request.job, stored.tiles):
+        rows, columns = request.job.rows.names, request.job.columns.names
+        named = "; ".join(f"{title(rows[i])} against {title(columns[j])}" for i, j in pairs[:10])
+        warnings.warn(
+            f"{stored.location} has {counted(len(pairs), 'pair')} that could not be proven within "
+            f"the tolerance: {named}{'; ...' * (len(pairs) > 10)}. There the distance is NaN, and "
+            "lower and upper hold. Repeat the call with a larger tolerance to redo only those",
+            ToleranceWarning,
+            stacklevel=3,
+        )
 
 
 def _check_reach(location: Location) -> None:

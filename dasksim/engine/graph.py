@@ -8,6 +8,7 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
+from dasksim.core.block import Array
 from dasksim.core.graph import Node, TaskGraph, nested
 from dasksim.core.grid import Grid, Rect
 from dasksim.engine import tasks
@@ -67,6 +68,17 @@ class TileGraph(TaskGraph):
             values = nested(tasks.merge, tile, depth, places, parts, patches)
         return nested(tasks.reflect, values) if self.grid.mirrored and i == j else values
 
+    def redone(self, rect: Rect, values: Node, chosen: Array) -> Task:
+        """A node for a rectangle's ``values``, with the ``chosen`` pairs solved again."""
+        patches, (n, m) = self._patches(rect, chosen), self.job.counts(rect)
+        chosen = chosen & ~self.job.measure.deferred(n[:, None], m, self.job.rows.dims)
+        for part in self.job.planner.split(rect) if chosen.any() else ():
+            if (only := chosen[part.within(rect)]).any():
+                solved = nested(tasks.solve_part, *self._inputs(part), only)
+                start = part.rows.start, part.columns.start
+                patches.append(self.add("redo", start, tasks.patch_of, solved, part, only))
+        return nested(tasks.merge, rect, len(self.job.measure.variables), [rect], [values], patches)
+
     def tiles(self) -> dict[tuple[int, int], TaskRef]:
         """Add a task for each tile that is solved."""
         nodes = ((index, self.tile(*index)) for index in self.grid)
@@ -94,20 +106,16 @@ class TileGraph(TaskGraph):
         b = None if same else self.read(self.job.columns, part.columns)
         return self.measure, a, b, part, is_self
 
-    def _counts(self, rect: Rect) -> tuple[Any, Any]:
-        rows, columns = rect.within()
-        return self.job.rows.counts[rows], self.job.columns.counts[columns]
-
     def _is_deferred(self, rect: Rect, extreme: Callable[[Any], Any]) -> bool:
         """Whether the pair of a rectangle's smallest, or largest, sets is deferred."""
-        n, m = self._counts(rect)
+        n, m = self.job.counts(rect)
         return bool(self.job.measure.deferred(extreme(n), extreme(m), self.job.rows.dims))
 
-    def _patches(self, rect: Rect) -> list[TaskRef]:
+    def _patches(self, rect: Rect, chosen: Array | bool = True) -> list[TaskRef]:
         if not self._is_deferred(rect, np.max):
             return []
-        n, m = self._counts(rect)
-        i, j = np.nonzero(self.job.measure.deferred(n[:, None], m, self.job.rows.dims))
+        n, m = self.job.counts(rect)
+        i, j = np.nonzero(chosen & self.job.measure.deferred(n[:, None], m, self.job.rows.dims))
         rows, columns = i + rect.rows.start, j + rect.columns.start
         if self.grid.mirrored:
             rows, columns = rows[rows <= columns], columns[rows <= columns]

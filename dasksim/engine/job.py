@@ -6,6 +6,7 @@ from functools import cached_property
 
 from dask.tokenize import tokenize
 
+from dasksim.core.block import Array
 from dasksim.core.config import Settings
 from dasksim.core.grid import Grid, Rect
 from dasksim.core.source import Source
@@ -57,6 +58,11 @@ class Job:
             pair_bytes=8 * len(self.measure.variables),
             settings=self.settings,
         )
+
+    def counts(self, rect: Rect) -> tuple[Array, Array]:
+        """The sizes of a rectangle's sets: those of its rows, and of its columns."""
+        rows, columns = rect.within()
+        return self.rows.counts[rows], self.columns.counts[columns]
 
     def work(self, rect: Rect) -> Work:
         """The pairs of a rectangle that need solving, and their estimated time."""

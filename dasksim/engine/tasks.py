@@ -7,13 +7,24 @@ from dasksim.core.grid import Patch, Rect
 from dasksim.measures import Measure
 
 
-def solve_part(measure: Measure, a: Block, b: Block | None, part: Rect, is_self: bool) -> Array:
-    """A rectangle's values, except mirror images and deferred pairs. None for ``b`` means ``a``."""
+def solve_part(
+    measure: Measure,
+    a: Block,
+    b: Block | None,
+    part: Rect,
+    is_self: bool,
+    only: Array | None = None,
+) -> Array:
+    """A rectangle's values, or ``only`` some, except mirror images and deferred pairs.
+
+    None for ``b`` means ``a``.
+    """
     b = a if b is None else b
     dims = a.points.shape[1]
-    wanted = None
+    wanted = None if only is None else only.copy()
     if measure.deferred(a.counts.max(), b.counts.max(), dims):
-        wanted = ~measure.deferred(a.counts[:, None], b.counts, dims)
+        here = ~measure.deferred(a.counts[:, None], b.counts, dims)
+        wanted = here if wanted is None else here & wanted
     if not is_self or not part.diagonal:
         return measure.grid(a, b, wanted)
 
@@ -29,6 +40,12 @@ def solve_part(measure: Measure, a: Block, b: Block | None, part: Rect, is_self:
     if len(i):
         values[:, i, j] = measure.diagonal(a, i)
     return values
+
+
+def patch_of(values: Array, part: Rect, chosen: Array) -> Patch:
+    """Some of a rectangle's values."""
+    i, j = np.nonzero(chosen)
+    return Patch(i + part.rows.start, j + part.columns.start, values[:, i, j])
 
 
 def merge(

@@ -60,6 +60,13 @@ class Policy:
             return np.inf
         return min(limit, AUTO_EXACT if self.tolerance == "auto" else ALWAYS_EXACT)
 
+    def greatest_error(self, n: Array, m: Array, dims: int) -> Array:
+        """How far from the true d_S the value of such pairs may be."""
+        arcs = np.multiply(n, m, dtype=float)
+        if self.reduced:
+            return np.full(arcs.shape, np.inf if self.tolerance in ("auto", 0) else self.allowed)
+        return np.where(arcs > self.threshold(dims), self.allowed, 0.0)
+
     def check_size(self, n: int, m: int, dims: int, pair: str) -> None:
         """Refuse a pair that can be neither solved nor approximated; ``pair`` names its sets."""
         if n * m <= self.limit(dims) or n * m > self.threshold(dims):

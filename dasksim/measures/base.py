@@ -1,6 +1,7 @@
 """What the tile engine needs to know about a way of comparing two sets."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from dask.task_spec import TaskRef
@@ -65,6 +66,10 @@ class Measure(ABC):
         in a self-comparison. ``task_seconds`` is the work to aim for in a task.
         """
         raise NotImplementedError
+
+    def misses_tolerance(self, values: Array, earlier: Any, n: Array, m: Array, dims: int) -> Array:
+        """Which pairs' (variables, ...) values, from an ``earlier`` tolerance, will not do."""
+        return np.zeros(values.shape[1:], bool)
 
     @abstractmethod
     def pairs(self, a: Block, b: Block, rows: Array, columns: Array) -> Array:

@@ -1,6 +1,6 @@
 """The similarity distance d_S, with the two costs that it is the ratio of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from dask.task_spec import TaskRef
@@ -81,6 +81,19 @@ class Similarity(Measure):
         job = graph, self.policy, self.variables, rows, columns, task_seconds
         pairs: DeferredPairs = graph.once("deferred", lambda: DeferredPairs(*job))
         return pairs.patches(i, j)
+
+    def misses_tolerance(
+        self, values: Array, earlier: Tolerance, n: Array, m: Array, dims: int
+    ) -> Array:
+        allowed = self.policy.greatest_error(n, m, dims)
+        error = replace(self.policy, tolerance=earlier).greatest_error(n, m, dims)
+        found = dict(zip(self.variables, values, strict=True))
+        if {"lower", "upper"} <= found.keys():  # often much closer than they had to be
+            lower, upper = found["lower"], found["upper"]
+            value = found.get("distance", (lower + upper) / 2)
+            error = np.where(allowed > 0, np.maximum(value - lower, upper - value), error)
+        misses: Array = (error > allowed) | np.isnan(values).any(axis=0)
+        return misses
 
     def workspace(self, n: int, m: int, dims: int) -> int:
         if n * m > self.policy.threshold(dims):

@@ -176,7 +176,7 @@ def test_a_different_job_is_refused_by_name_and_changes_nothing(arrays, out, don
     before = files(out)
     for message, change in {
         "metric is 'euclidean' there and 'cityblock' here": {"metric": "cityblock"},
-        "tolerance is 'auto' there and 0.0 here": {"tolerance": 0},
+        "seed is 0 there and 1 here": {"seed": 1},
         "variables is": {"variables": "distance"},
         "points or weights": {"sets": [arrays[0] + 1e-9, *arrays[1:]]},
         "has 7 sets, and this call only 6": {"sets": arrays[:6]},
