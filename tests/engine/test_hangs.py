@@ -10,7 +10,7 @@ import dasksim
 from dasksim import learn, vectors
 from tests.engine.helpers import expected, ragged
 
-SECONDS = 60
+SECONDS = 300  # a worker may have to compile first
 
 
 def stored(sets, folder):

@@ -36,7 +36,7 @@ def calls_after_ctrl_c(call, slow):
     before = []
 
     def press():
-        wait_until(lambda: slow.calls() > 10, 60)
+        wait_until(lambda: slow.calls() > 10)
         before.append(slow.calls())
         os.kill(os.getpid(), signal.SIGINT)
 
