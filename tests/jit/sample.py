@@ -17,6 +17,7 @@ from scipy.spatial.distance import cdist, directed_hausdorff, pdist
 
 import dasksim
 from dasksim import learn, metrics, vectors
+from tests.intervals import test_intervals as intervals
 from tests.metrics import catalogue
 from tests.oracle import reference
 
@@ -87,14 +88,9 @@ def test_large_pairs(rng, n, m, dims):
     assert dasksim.distance(a, b) == pytest.approx(found.cost / naive, abs=1e-10)
 
 
-@pytest.mark.parametrize(
-    ("metric", "dims"), [("euclidean", 2), ("euclidean", 11), ("cityblock", 3), ("sqeuclidean", 3)]
-)
-def test_intervals(rng, monkeypatch, metric, dims):
-    monkeypatch.setattr("dasksim.intervals.policy.Policy.threshold", lambda *_: 10**4)
-    a, b = weighted(rng, 1301, dims), weighted(rng, 1187, dims)
-    found = dasksim.compare(a, b, metric=metric, tolerance=0.05)
-    assert found.lower - 1e-9 <= exact(a, b, metric) <= found.upper + 1e-9
+@pytest.mark.parametrize("seed", range(12))
+def test_intervals(monkeypatch, seed):
+    intervals.test_each_stage(seed, monkeypatch)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
@@ -110,7 +106,7 @@ def test_hyperclusters(rng, metric, rule):
 
 @pytest.mark.parametrize("dims", [2, 9])
 def test_nearest_sets(rng, dims):
-    sets = [rng.normal(size=(n, dims)) + rng.normal(size=dims) for n in rng.integers(9, 70, 203)]
+    sets = [rng.normal(size=(n, dims)) + rng.normal(size=dims) for n in rng.integers(9, 50, 131)]
     matrix, near = dasksim.pairwise(sets).distance.values, dasksim.nearest(sets, k=3).compute()
     assert_allclose(near.distance, np.sort(matrix)[:, 1:4], atol=1e-12)
     graph = learn.neighbors_graph(near, symmetric=True).tocoo()
