@@ -42,7 +42,7 @@ class Request:
 
     @property
     def coords(self) -> dict[str, tuple[str, Any]]:
-        """Names and labels. A label ``kind`` appears as ``kind`` and ``other_kind``."""
+        """Names, labels and counts. A label ``kind`` appears as ``kind`` and ``other_kind``."""
         columns = self.sets if self.others is None else self.others
         coords = {"set": ("set", self.sets.names), "other": ("other", columns.names)}
         labels = [
@@ -53,6 +53,9 @@ class Request:
             if name in coords or name in self.job.measure.variables:
                 raise InputError(f"the result already has a {name!r}: rename that label")
             coords[name] = (dim, values)
+        # Not "count", which xarray's method would shadow. A user's own label comes first.
+        coords.setdefault("counts", ("set", self.sets.counts))
+        coords.setdefault("other_counts", ("other", columns.counts))
         return coords
 
     def label(self, matrices: Mapping[str, Any]) -> xr.Dataset:

@@ -92,6 +92,8 @@ def write_table(result: "xr.Dataset", path: Path, overwrite: bool) -> None:
 
 def _frames(result: "xr.Dataset") -> Iterator["pd.DataFrame"]:
     rows, columns = dims = next(iter(result.data_vars.values())).dims
+    counts = (name for name in ("counts", "other_counts") if name in result.coords)
+    result = result.drop_vars([n for n in counts if n == "counts" or columns in result[n].dims])
     step = max(1, _ROWS_AT_ONCE // result.sizes[columns])
     for band in _bands(result, rows):
         for start in range(0, band.sizes[rows], step):

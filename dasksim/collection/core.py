@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise, starmap
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -222,23 +222,28 @@ class Collection(BaseCollection):
         known = mapped.preprocessing if names is None else replace(mapped.preprocessing, markers={})
         return replace(mapped, _columns=given, preprocessing=known)
 
-    def subsample(self, n: int, *, seed: int = 0) -> "Collection":
+    def subsample(self, n: int | Literal["smallest"], *, seed: int = 0) -> "Collection":
         """At most ``n`` points of each set, drawn lazily, uniformly and without replacement.
 
         Points keep their weights. A set's sample does not depend on its place in the collection.
+        ``"smallest"`` brings all sets to the smallest one's count, and so to one sampling floor.
 
         Examples
         --------
         >>> import dasksim
         >>> dasksim.from_arrays([range(1000), range(3)]).subsample(10).counts
         array([10,  3])
+        >>> dasksim.from_arrays([range(1000), range(3)]).subsample("smallest").counts
+        array([3, 3])
         """
+        if equal := (isinstance(n, str) and n == "smallest"):
+            n = int(self.counts.min()) if len(self) else 1
         for name, value, least in (("n", n, 1), ("seed", seed, 0)):
             if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
         size = min(int(n), int(self.counts.max(initial=1)))
         step = Step("subsample", {"n": int(n), "seed": int(seed)})
-        return self._derived(step, Subsample(self.source, size, int(seed)))
+        return self._derived(step, Subsample(self.source, size, int(seed), by_name=equal))
 
     def normalize(self, method: str, *, scope: str = "collection") -> "Collection":
         """Put each coordinate on a common scale, lazily.

@@ -21,7 +21,7 @@ from dasksim.core.block import (
     take_fields,
     title,
 )
-from dasksim.core.lazy import Lazy
+from dasksim.core.lazy import Lazy, token_of
 from dasksim.core.names import Columns
 from dasksim.core.ranges import runs
 from dasksim.core.source import Source
@@ -65,11 +65,15 @@ class Subsample(View):
 
     Row ``i`` of every set draws the same seeded priority, and the lowest are kept. So a sample
     does not depend on a set's position or chunks, and a large set can be thinned piece by piece.
+
+    With ``by_name`` each set has priorities of its own. Statistics need that: where rows are
+    sorted, sets of one count would otherwise give samples that are more alike than by chance.
     """
 
-    def __init__(self, parent: Source, size: int, seed: int) -> None:
-        super().__init__(parent, f"subsample-{size}-{seed}")
-        self.size, self.seed = size, seed
+    def __init__(self, parent: Source, size: int, seed: int, *, by_name: bool = False) -> None:
+        names = token_of(parent.names.tolist()) if by_name else ""
+        super().__init__(parent, f"subsample-{size}-{seed}{names}")
+        self.size, self.seed, self.by_name = size, seed, by_name
         self.counts = np.minimum(parent.counts, size)
 
     def load_sets(self, indices: Array) -> Lazy:
@@ -89,13 +93,19 @@ class Subsample(View):
     def _thinned(self, indices: Array) -> Lazy:
         parent = self.parent
         if parent.counts[indices[0]] <= parent.piece_rows:
-            return parent.load_sets(indices).then(_sample_sets, self.size, self.seed)
+            return parent.load_sets(indices).then(_sample_sets, self.size, self.seed, self.by_name)
         index, best = int(indices[0]), []
+        seed = seed_for(self.seed, self.names[index]) if self.by_name else self.seed
         for piece in parent.pieces(index):
             start = piece.rows.start - int(parent.offsets[index])
-            candidates = piece.read.then(_candidates, start, self.size, self.seed)
+            candidates = piece.read.then(_candidates, start, self.size, seed)
             best.append(candidates.shared(self.key("subsample", index, start)))
         return Lazy.all(best).then(_sample_parts, self.size, self.names[indices])
+
+
+def seed_for(seed: int, name: Any) -> int:
+    """The seed of one set's own random stream."""
+    return int(token_of(seed, str(name)), 16)
 
 
 def _mapped(block: Block, function: Callable[[Array], Any], dims: int | None) -> Block:
@@ -141,15 +151,16 @@ def _priority(draws: Array, weights: Array | None) -> Array:
     return draws if weights is None else draws + (weights == 0)
 
 
-def _sample_sets(block: Block, size: int, seed: int) -> Block:
+def _sample_sets(block: Block, size: int, seed: int, by_name: bool) -> Block:
     draws, kept = _draws(seed, 0, block.counts.max()), []
     unweighted = cache(lambda count: _lowest(draws[:count], size))
-    for start, stop in pairwise(block.offsets.tolist()):
-        if block.weights is None:
-            kept.append(start + unweighted(stop - start))
+    for name, (start, stop) in zip(block.names, pairwise(block.offsets.tolist()), strict=True):
+        count, weights = stop - start, None if block.weights is None else block.weights[start:stop]
+        if weights is None and not by_name:
+            kept.append(start + unweighted(count))
         else:
-            priority = _priority(draws[: stop - start], block.weights[start:stop])
-            kept.append(start + _lowest(priority, size))
+            own = _draws(seed_for(seed, name), 0, count) if by_name else draws[:count]
+            kept.append(start + _lowest(_priority(own, weights), size))
     fields = take_fields(block.fields, np.concatenate(kept))
     return Block.sized(fields, np.minimum(block.counts, size), block.names)
 

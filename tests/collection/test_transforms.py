@@ -56,6 +56,14 @@ def test_a_sample_depends_on_the_set_and_seed_alone(sets, arrays, weights, monke
         np.testing.assert_array_equal(alone.points, found.points)
 
 
+def test_all_sets_to_one_size_by_draws_of_their_own():
+    sets = dasksim.from_arrays({"a": np.arange(500), "b": np.arange(500), "c": np.arange(40)})
+    a, b, c = sets.subsample("smallest")
+    assert len(a) == len(b) == len(c) == 40
+    assert len(np.intersect1d(a.points, b.points)) < 12
+    np.testing.assert_array_equal(sets[::-1].subsample("smallest").sel("a").points, a.points)
+
+
 def test_samples_are_uniform_and_prefer_points_with_weight():
     sets = dasksim.from_arrays([np.arange(10)], [[1] * 8 + [0] * 2])
     drawn = np.concatenate([sets.subsample(2, seed=seed)[0].points for seed in range(400)])

@@ -123,6 +123,8 @@ def test_names_labels_and_settings(rng, tmp_path):
         "other": [0, 1, 2],
         "kind": ["x", "y"],
         "other_age": [5, 6, 7],
+        "counts": sets.counts.tolist(),
+        "other_counts": others.counts.tolist(),
     }
     assert result.attrs["tolerance"] == 0
     result.to_netcdf(tmp_path / "result.nc", engine="scipy")
