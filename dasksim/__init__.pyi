@@ -2,8 +2,12 @@ from . import errors as errors
 from . import learn as learn
 from . import metrics as metrics
 from . import plot as plot
+from . import stats as stats
 from . import vectors as vectors
+from .api.annotated import to_anndata as to_anndata
 from .api.clusterings import cdistance as cdistance
+from .api.explanation import explain as explain
+from .api.marginals import per_coordinate as per_coordinate
 from .api.matrix import estimate as estimate
 from .api.matrix import pairwise as pairwise
 from .api.pair import compare as compare

@@ -26,6 +26,8 @@ COMMANDS = {
     "pairwise": "Compare every set with every other.",
     "export": "Write a stored result as CSV, NumPy or Parquet.",
     "dendrogram": "Draw a stored result as a tree.",
+    "map": "Draw a map of the sets, corrected for sample size.",
+    "test": "Test whether groups of sets, or two sets, differ.",
     "nearest": "Find each set's nearest sets.",
     "hypercluster": "Reduce each set to a few weighted points.",
     "verify": "Check a store, and solve some of its pairs again with POT.",

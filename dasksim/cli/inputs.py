@@ -96,7 +96,7 @@ def load(
     asked = Transforms._make(given.pop(name, None) for name in Transforms._fields)
     asked = asked._replace(seed=seed)
     reading = {name: value for name, value in given.items() if value is not None}
-    stores = {n: _open(group) for n, group in enumerate(groups) if any(map(_is_store, group))}
+    stores = {n: _open(group) for n, group in enumerate(groups) if any(map(is_store, group))}
     _check_stores(list(stores.values()), reading, has_files=len(stores) < len(groups))
     store = onto if onto is not None else stores[max(stores)] if stores else None
     sides: dict[int, Collection] = {}
@@ -119,7 +119,8 @@ def _of_one_size(sides: list["Collection"], seed: int) -> list["Collection"]:
     return [side.subsample(size, seed=seed) if side.counts.max() > size else side for side in sides]
 
 
-def _is_store(argument: str) -> bool:
+def is_store(argument: str) -> bool:
+    """Whether an input names a store, and not files."""
     path = Path(argument)
     return "://" in argument or path.suffix.lower() == ".zarr" or (path / "zarr.json").exists()
 

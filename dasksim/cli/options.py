@@ -43,17 +43,15 @@ metric = click.option(
     help="Ground distance between points, such as cosine, haversine, jaccard or "
     "'minkowski(p=3)'. seuclidean and mahalanobis are fitted on the input.",
 )
+measure = click.option(
+    "--measure", default="similarity-distance", show_default=True, help="How two sets are compared."
+)
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed of all random choices.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 progress = click.option("--progress/--no-progress", default=True, help="Show progress on stderr.")
 settings = together(
     metric,
-    click.option(
-        "--measure",
-        default="similarity-distance",
-        show_default=True,
-        help="How two sets are compared.",
-    ),
+    measure,
     click.option(
         "--tolerance",
         default="auto",

@@ -2,9 +2,7 @@
 
 from typing import Any, Literal
 
-import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -13,15 +11,18 @@ from scipy.sparse.linalg import eigsh
 
 from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.plot.style import BLUE, add_legend, axes_or_new, plain
-from dasksim.plot.table import Table, loaded
+from dasksim.plot.dots import Label, classes_of, scatter
+from dasksim.plot.names import name_points
+from dasksim.plot.style import axes_or_new, new_figure, plain
+from dasksim.plot.table import Table
 from dasksim.plot.tree import Tree
+from dasksim.stats import GroupTest
 
-_MOST_NAMES = 40  # that can be read along an axis
-_MOST_CLASSES = 20  # that colours can tell apart
+_MOST_NAMES = 60  # that can be read along an axis, or on a map
+_MOST_PLACED = 300  # names that are tried on a map, when asked for
 _MOST_BRANCHES = 500  # of a dendrogram that is worth drawing
 _MOST_LEAVES, _LEAF_INCHES = 400, 0.16  # that are named, and the room for each
-_MARKERS = "os"
+_MATRIX_POINTS = 290  # the side of a matrix in a new figure, in typographic points
 
 
 def matrix(
@@ -36,7 +37,8 @@ def matrix(
     Parameters
     ----------
     result : Dataset, DataArray, DataFrame or 2-D array
-        What `dasksim.pairwise` returned, or one of its variables. It is computed if it is lazy.
+        What `dasksim.pairwise`, `dasksim.stats.corrected` or `dasksim.stats.group_test` returned,
+        or one of its variables. It is computed if it is lazy.
     by : str, (sets,) array, or a mapping or Series from names to values, optional
         A label to group the sets by.
     order : {"auto", "dendrogram", "given"}
@@ -53,24 +55,25 @@ def matrix(
     """
     if order not in ("auto", "dendrogram", "given"):
         raise InputError(f"order is {order!r}; choose from 'auto', 'dendrogram' and 'given'")
-    table = Table.of(result, by)
-    tree = None
+    table, tree = Table.of(result), None
+    labels = table.label(by), table.column_label(by)
     if (order == "dendrogram" or (order == "auto" and table.is_self)) and len(table.values) > 1:
         tree = Tree.of(table, "average")
     orders = [
-        _grouped(np.arange(count) if tree is None else tree.leaves, labels)
-        for count, labels in zip(table.values.shape, table.labels, strict=True)
+        _grouped(np.arange(count) if tree is None else tree.leaves, label)
+        for count, label in zip(table.values.shape, labels, strict=True)
     ]
 
     ax = axes_or_new(ax)
     low, high = table.color_range()
     image = ax.imshow(table.values[np.ix_(*orders)], cmap="magma", vmin=low, vmax=high)
     ax.set_aspect("equal" if table.is_self else "auto")
-    extend = "min" if low and not table.values.all() else "neither"
+    extend = "min" if low and low > 0 and not table.values.all() else "neither"
     ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), label=table.title, extend=extend)
-    sides = zip((ax.yaxis, ax.xaxis), table.names, table.labels, orders, strict=True)
-    for axis, names, labels, places in sides:
-        _mark(ax, axis, names[places], None if labels is None else labels[places])
+    sides = zip((ax.yaxis, ax.xaxis), table.names, labels, orders, strict=True)
+    for axis, names, label, places in sides:
+        groups = None if label is None else label.values[places]
+        _mark(ax, axis, names[places], groups, table.is_self)
     if tree is not None and by is None and len(tree.leaves) <= _MOST_BRANCHES:
         tree.draw_above(ax)
     return ax
@@ -80,6 +83,7 @@ def dendrogram(
     result: Any,
     *,
     by: Any = None,
+    shape: Any = None,
     method: Literal["average", "complete", "single"] = "average",
     ax: Axes | None = None,
 ) -> Axes:
@@ -87,8 +91,8 @@ def dendrogram(
 
     Parameters
     ----------
-    result, by
-        As for `embedding`. The leaves are coloured by the label.
+    result, by, shape
+        As for `embedding`. The labels are shown at the leaves.
     method : {"average", "complete", "single"}
         Whether two clusters join at the mean, greatest or least distance between their sets.
     ax : Axes, optional
@@ -101,7 +105,8 @@ def dendrogram(
     >>> [name.get_text() for name in dendrogram(dasksim.pairwise(sets)).get_yticklabels()]
     ['b', 'a', 'c']
     """
-    table = Table.of(result, by)
+    table = Table.of(result)
+    labels = table.label(by), table.label(shape, "shape")
     tree = Tree.of(table, method)
     names = plain(table.names[1][tree.leaves]) if len(tree.leaves) <= _MOST_LEAVES else []
 
@@ -109,13 +114,22 @@ def dendrogram(
     tree.draw_across(ax)
     ax.set_yticks(range(len(names)), names)
     ax.set_xlabel(f"{table.title} ({method} linkage)")
-    if table.labels[0] is not None:
+    if any(labels):
         tips = np.c_[np.zeros(len(tree.leaves)), np.arange(len(tree.leaves))]
-        _scatter(ax, tips, table.labels[0][tree.leaves], by)
+        color, marker = (each and Label(each.title, each.values[tree.leaves]) for each in labels)
+        scatter(ax, tips, color, marker)
     return ax
 
 
-def embedding(result: Any, *, by: Any = None, ax: Axes | None = None) -> Axes:
+def embedding(
+    result: Any,
+    *,
+    by: Any = None,
+    shape: Any = None,
+    names: bool | None = None,
+    counts: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw a map in which each point is a whole set, by classical multidimensional scaling.
 
     The map is approximate. Each axis says what share of the squared distances it accounts for.
@@ -124,6 +138,13 @@ def embedding(result: Any, *, by: Any = None, ax: Axes | None = None) -> Axes:
     ----------
     result, by
         As for `matrix`, but only a self-comparison. The sets are coloured by the label.
+    shape : optional
+        A second label, given in the same way, to show by the markers' shapes.
+    names : bool, optional
+        Whether to name the sets, wherever there is room. By default, up to 60 sets are named.
+    counts : bool, optional
+        Whether the markers' areas show the sets' counts. By default they do if those differ
+        twofold: on a map of `dasksim.pairwise`, small samples lie apart just for being small.
     ax : Axes, optional
 
     Examples
@@ -131,20 +152,29 @@ def embedding(result: Any, *, by: Any = None, ax: Axes | None = None) -> Axes:
     >>> embedding([[0, 3, 4], [3, 0, 5], [4, 5, 0]], by=["x", "x", "y"]).get_xlabel()
     'MDS 1 (78%)'
     """
-    table = Table.of(result, by)
+    table = Table.of(result)
+    labels = table.label(by), table.label(shape, "shape")
     places, shares = _scale(table.symmetric("a map"))
+    if names and len(places) > _MOST_PLACED:
+        raise InputError(f"a map has room for {_MOST_PLACED:,} names at most, not {len(places):,}")
+    if counts is None and "counts" in table.array.coords:
+        counts = bool(table.array["counts"].max() >= 2 * table.array["counts"].min())
+    sizes = table.label("counts" if counts else None)
 
     ax = axes_or_new(ax)
-    _scatter(ax, places, table.labels[0], by)
-    if len(places) <= _MOST_NAMES:
-        for name, place in zip(plain(table.names[0]), places, strict=True):
-            ax.annotate(name, place, xytext=(4, 4), textcoords="offset points", fontsize="small")
+    scatter(ax, places, *labels, None if sizes is None else sizes.values)
+    ax.margins(0.1)
     ax.set(xlabel=f"MDS 1 ({shares[0]:.0%})", ylabel=f"MDS 2 ({shares[1]:.0%})")
     ax.set_aspect("equal", adjustable="datalim")
+    if isinstance(result, GroupTest):
+        outcome = f"p = {result.pvalue:.2g},  R\N{SUPERSCRIPT TWO} = {result.r2:.2f}"
+        ax.set_title(f"{plain([result.model])[0]}\n{outcome}", fontsize="medium")
+    if names or (names is None and len(places) <= _MOST_NAMES):
+        name_points(ax, places, table.names[0])
     return ax
 
 
-def overview(result: Any, *, by: Any = None) -> Figure:
+def overview(result: Any, *, by: Any = None, shape: Any = None) -> Figure:
     """A new figure with the `matrix` of a self-comparison beside its `embedding`.
 
     Examples
@@ -152,38 +182,53 @@ def overview(result: Any, *, by: Any = None) -> Figure:
     >>> len(overview([[0, 3, 4], [3, 0, 5], [4, 5, 0]]).axes)
     2
     """
-    distances = loaded(result)
-    figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 4.8), layout="constrained")
+    distances = result if isinstance(result, GroupTest) else Table.of(result).array
+    figure = new_figure(13.5, 5.8)
+    left, right = figure.subplots(1, 2)
     matrix(distances, by=by, ax=left)
-    embedding(distances, by=by, ax=right)
+    embedding(distances, by=by, shape=shape, ax=right)
     return figure
 
 
-def _classes(labels: Array) -> tuple[Array, Array]:
-    """Each label's place among the distinct ones, and those in order."""
-    places, classes = pd.factorize(labels, sort=True, use_na_sentinel=False)
-    return places, classes
-
-
-def _grouped(order: Array, labels: Array | None) -> Array:
-    if labels is None:
+def _grouped(order: Array, label: Label | None) -> Array:
+    if label is None:
         return order
-    return order[np.argsort(_classes(labels)[0][order], kind="stable")]
+    return order[np.argsort(classes_of(label.values)[0][order], kind="stable")]
 
 
-def _mark(ax: Axes, axis: Axis, names: Array, labels: Array | None) -> None:
-    """Name the groups along an axis, or the sets if they are few."""
-    ticks: Array = np.arange(len(names))
+def _mark_groups(ax: Axes, axis: Axis, labels: Array) -> tuple[Array, list[str]]:
+    """Rule the groups off along an axis, and return the middle and the name of each."""
+    places, names = classes_of(labels)
+    if len(names) > _MOST_NAMES:
+        return np.empty(0), []
+    ends = np.cumsum(np.bincount(places)) - 0.5
+    for end in ends[:-1]:
+        (ax.axhline if axis is ax.yaxis else ax.axvline)(end, color="white", linewidth=1)
+    return ends - np.bincount(places) / 2, plain(names)
+
+
+def _mark(ax: Axes, axis: Axis, names: Array, labels: Array | None, is_self: bool) -> None:
+    """Name the sets along an axis if they are few, and their groups."""
+    few, is_across = len(names) <= _MOST_NAMES, axis is ax.xaxis
+    ticks, texts = (np.arange(len(names)), plain(names)) if few else (np.empty(0), [])
     if labels is not None:
-        places, names = _classes(labels)
-        ends = np.cumsum(np.bincount(places)) - 0.5
-        ticks = ends - np.bincount(places) / 2
-        for end in ends[:-1] if len(names) <= _MOST_NAMES else ():
-            (ax.axhline if axis is ax.yaxis else ax.axvline)(end, color="white", linewidth=0.7)
-    texts = plain(names) if len(names) <= _MOST_NAMES else []
-    crowded = axis is ax.xaxis and len(texts) * max(map(len, texts), default=0) > 30
-    axis.set_ticks(ticks[: len(texts)], texts, rotation=90 * crowded)
-    axis.set_tick_params(length=0, labelsize="small" if len(texts) <= 24 else "x-small")
+        groups = _mark_groups(ax, axis, labels)
+        if not few:
+            ticks, texts = groups
+        elif is_across:
+            _set_ticks(ax.secondary_xaxis("top").xaxis, *groups, len(names))
+        elif not is_self:  # else the groups above are also those of the rows
+            texts = [f"{group}: {text}" for group, text in zip(plain(labels), texts, strict=True)]
+    _set_ticks(axis, ticks, texts, len(names))
+
+
+def _set_ticks(axis: Axis, ticks: Array, texts: list[str], cells: int) -> None:
+    """Texts as large as the nearest two allow; upright if they would not fit side by side."""
+    room = _MATRIX_POINTS / cells * np.diff(ticks).min(initial=cells)
+    size = float(np.clip(0.85 * room, 4, 9))
+    crowded = axis.axis_name == "x" and 0.65 * size * max(map(len, texts), default=0) > room  # type: ignore[attr-defined]
+    axis.set_ticks(ticks, texts, rotation=90 * crowded)
+    axis.set_tick_params(length=0, labelsize=size)
 
 
 def _scale(distances: Array) -> tuple[Array, Array]:
@@ -202,28 +247,3 @@ def _scale(distances: Array) -> tuple[Array, Array]:
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), [0, 1]])  # the same on any machine
     # Where no flat space holds the distances, some eigenvalues are negative and lower the trace.
     return unit * vectors * np.sqrt(values), values / max(np.trace(inner), values.sum())
-
-
-def _scatter(ax: Axes, places: Array, labels: Array | None, by: Any) -> None:
-    title = by if isinstance(by, str) else ""
-    style: dict[str, Any] = {
-        "s": np.clip(8000 / len(places), 3, 40),
-        "linewidths": 0,
-        "alpha": 0.85,
-        "zorder": 3,
-    }
-    x, y = places.T
-    if labels is None:
-        ax.scatter(x, y, color=BLUE, **style)
-        return
-    codes, classes = _classes(labels)
-    if len(classes) <= _MOST_CLASSES:
-        dots = [
-            ax.scatter(*places[codes == i].T, color=f"C{i}", marker=_MARKERS[i // 10], **style)
-            for i in range(len(classes))
-        ]
-        add_legend(ax, dots, classes, title)
-    elif labels.dtype.kind in "iuf":
-        ax.figure.colorbar(ax.scatter(x, y, c=labels, **style), label=plain([title])[0])
-    else:  # too many for a legend, but sets of one class still share a colour
-        ax.scatter(x, y, c=codes, cmap="turbo", **style)

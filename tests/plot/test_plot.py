@@ -1,9 +1,12 @@
 import io
+from itertools import combinations
 
 import dask.array as da
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
@@ -11,7 +14,12 @@ import dasksim
 from dasksim import plot
 from dasksim.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("close_figures")
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
 
 
 @pytest.fixture
@@ -70,7 +78,82 @@ def test_matrix_of_two_collections_by_label(sets):
     ax = plot.matrix(result, by="kind")
     expected = result.distance.values[np.ix_([1, 3, 0, 2, 4], [1, 0, 2])]
     np.testing.assert_array_equal(ax.images[0].get_array(), expected)
-    assert ax.get_yticks().tolist() == [0.5, 3]
+    assert texts(ax.get_yticklabels())[1:4] == ["\\$high_\\$: d", "_low: \\$\\x\\$", "_low: c"]
+
+
+def test_a_grouped_matrix_names_its_sets_while_they_are_few(rng):
+    distances = squareform(pdist(rng.normal(size=(80, 2))))
+    few = plot.matrix(distances[:6, :6], by=list("yxyxyy"), order="given")
+    assert texts(few.get_yticklabels()) == list("130245")
+    assert texts(few.child_axes[-1].get_xticklabels()) == ["x", "y"]
+    many = plot.matrix(distances, by=list("xy") * 40)
+    assert many.get_yticks().tolist() == [19.5, 59.5]
+
+
+def test_names_on_a_map_cover_neither_each_other_nor_a_point(rng):
+    places = np.repeat(rng.normal(size=(4, 2)), 9, axis=0) + 0.03 * rng.normal(size=(36, 2))
+    names = [f"tube {n}" for n in range(36)]
+    ax = plot.embedding(pd.DataFrame(squareform(pdist(places)), names, names))
+    ax.figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text) for text in ax.texts]
+    assert sorted(texts(ax.texts)) == sorted(names)
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    points = ax.transData.transform(ax.collections[0].get_offsets())
+    assert not any(box.count_contains(points) for box in boxes)
+
+
+def test_a_map_shows_two_labels_and_the_counts(rng):
+    labels = {"arm": list("aabb"), "site": list("pqpq")}
+    arrays = [rng.normal(size=(n, 2)) for n in (10, 20, 40, 80)]
+    result = dasksim.stats.corrected(dasksim.from_arrays(arrays, labels=labels))
+    ax = plot.embedding(result, by="arm", shape="site")
+    assert texts(ax.get_legend().texts) == ["a", "b", "\nsite", "p", "q", "\npoints", "10", "80"]
+    assert sorted(dots.get_sizes().item() for dots in ax.collections) == pytest.approx(
+        [16, 40, 64, 88]
+    )
+    corners = [len(dots.get_paths()[0].vertices) for dots in ax.collections]
+    assert corners[0] == corners[2] != corners[1] == corners[3]
+    assert not plot.embedding(result, names=False, counts=False).get_legend()
+
+
+def test_a_test_is_drawn_with_its_outcome(sets):
+    test = dasksim.stats.group_test(sets, "kind")
+    assert f"p = {test.pvalue:.2g}" in plot.overview(test, by="kind").axes[1].get_title()
+
+
+def test_distances_below_zero_join_at_zero():
+    ax = plot.dendrogram([[0, -0.01, 1], [-0.01, 0, 1], [1, 1, 0]])
+    assert [join[1, 0] for join in ax.collections[0].get_segments()] == [0, 1]
+
+
+def test_a_large_plan_is_drawn_as_mean_moves_without_its_strays(rng):
+    a = np.vstack([rng.normal(size=(1100, 2)), [500, 0]])
+    ax = plot.transport(a, np.add(a, [3, 1]))
+    arrows = ax.collections[0]
+    assert 20 < arrows.N < 300
+    np.testing.assert_allclose([arrows.U, arrows.V], np.tile([[3], [1]], arrows.N), atol=1e-6)
+    assert ax.get_xlim()[1] < 10
+    assert texts(ax.texts) == ["4 points out of view"]
+
+
+@pytest.mark.parametrize("dims", [1, 4])
+def test_an_explanation_leads_with_what_differs(rng, dims):
+    a, b = (pd.DataFrame(rng.normal(size=(80, dims)), columns=[*"zyxw"][-dims:]) for _ in "ab")
+    result = dasksim.explain(a, b.assign(w=b.w + 3))
+    bars, left, *_ = plot.explanation(result, names=["before", "after"]).axes
+    assert texts(bars.get_yticklabels())[0] == left.get_xlabel() == "w"
+    assert sum(bar.get_width() for bar in bars.patches) == pytest.approx(result.cost)
+
+
+def test_a_notebook_shows_each_figure_once():
+    from nbclient import NotebookClient
+    from nbformat import v4
+
+    start = "%matplotlib inline\nfrom dasksim import plot\nd = [[0, 1], [1, 0]]\n"
+    cells = [f"{start}plot.overview(d)", "figure = plot.overview(d)", "plot.embedding(d)"]
+    notebook = NotebookClient(v4.new_notebook(cells=[*map(v4.new_code_cell, cells)])).execute()
+    shown = [sum("image/png" in o.get("data", ()) for o in c.outputs) for c in notebook.cells]
+    assert shown == [1, 1, 1]
 
 
 def test_any_names_can_be_drawn(sets):
@@ -98,7 +181,7 @@ def test_transport_draws_the_plan():
     b = pd.DataFrame({"z": [3, 4], "y": [1, 1], "x": [9, 1]})
     ax = plot.transport(a, b, columns=["x", "z"])
     moves = [segment.tolist() for segment in ax.collections[0].get_segments()]
-    assert moves == [[[0, 1], [1, 4]], [[10, 2], [9, 3]]]
+    assert sorted(moves) == [[[0, 1], [1, 4]], [[10, 2], [9, 3]]]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x", "z")
     assert plot.transport(a, b).get_xlabel() == "component 1"
     line = plot.transport([0, 1], dasksim.PointSet([2, 3], [1, 0]))
@@ -127,9 +210,12 @@ def test_hyperclusters_over_a_sample_of_lazy_points(rng, monkeypatch):
         (lambda s: plot.embedding(dasksim.pairwise(s, s[:2])), "compared with itself"),
         (lambda s: plot.embedding([[0, np.nan], [np.nan, 0]]), "some are missing"),
         (lambda s: plot.dendrogram(dasksim.pairwise(s), method="ward"), "choose from average"),
-        (lambda s: plot.dendrogram(dasksim.pairwise(s), by={"b": 1}), "no value for set '.*x"),
+        (lambda s: plot.dendrogram(dasksim.pairwise(s), by={"b": 1}), "by has no set '.*x"),
         (lambda s: plot.dendrogram([[0]]), "two sets or more"),
         (lambda s: plot.transport([[0, 0]], [[1, 1]], columns=[0, 2]), r"two of \[0, 1\]"),
+        (lambda s: plot.embedding(1 - np.eye(11), shape=range(11)), "only 10 shapes"),
+        (lambda s: plot.matrix(dasksim.per_coordinate(s)), r"sel\(coordinate=0\)"),
+        (lambda s: plot.explanation(s), "expected what dasksim.explain"),
         (lambda s: plot.hyperclusters(s), "holds 5 sets"),
     ],
 )
