@@ -122,7 +122,8 @@ def _of_one_size(sides: list["Collection"], seed: int) -> list["Collection"]:
 def is_store(argument: str) -> bool:
     """Whether an input names a store, and not files."""
     path = Path(argument)
-    return "://" in argument or path.suffix.lower() == ".zarr" or (path / "zarr.json").exists()
+    is_named_so = "://" in argument or path.suffix.lower() in (".zarr", ".zip")
+    return is_named_so or (path / "zarr.json").exists()
 
 
 def _open(arguments: tuple[str, ...]) -> "Collection":

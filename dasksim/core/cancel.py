@@ -7,7 +7,7 @@ imports no Dask: a small pair is solved without it.
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
@@ -52,6 +52,11 @@ def current_worker() -> Any:
         with suppress(ValueError):
             return get_worker()
     return None
+
+
+def waiting() -> AbstractContextManager[Any]:
+    """A task that waits for others must give up its worker's thread, or they may never start."""
+    return sys.modules["distributed"].worker_client() if current_worker() else nullcontext()  # type: ignore[no-any-return]
 
 
 def _current_checks() -> tuple[Callable[[], None], ...]:

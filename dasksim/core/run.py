@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from contextvars import copy_context
 from itertools import pairwise
 from queue import Empty, SimpleQueue
@@ -21,7 +21,7 @@ from dask.local import get_sync
 from dask.system import CPU_COUNT
 from dask.task_spec import TaskRef
 
-from dasksim.core.cancel import cancellable, checkpoint, current_worker
+from dasksim.core.cancel import cancellable, checkpoint, waiting
 from dasksim.core.graph import Graph, TaskGraph
 
 Label = TypeVar("Label")
@@ -157,10 +157,10 @@ def _in_this_process(
 
 def _elsewhere(get: Any, tasks: Graph, refs: Mapping[Any, TaskRef], receive: Receive) -> None:
     """On processes, or a scheduler of the user's, which may call no callbacks."""
-    waiting, keys = _labels_by_key(refs), [ref.key for ref in refs.values()]
+    labels, keys = _labels_by_key(refs), [ref.key for ref in refs.values()]
 
     def finished(key: Any, result: Any, *_: Any) -> None:
-        for label in waiting.pop(key, ()):
+        for label in labels.pop(key, ()):
             receive(label, result)
 
     with Callback(posttask=finished):
@@ -176,22 +176,19 @@ def _on_cluster(
     receive: Receive,
     urgency: Mapping[Any, float],
 ) -> None:
-    from distributed import worker_client
-
     priorities = _inherited(tasks, {refs[label].key: urgency[label] for label in urgency})
     layer = MaterializedLayer(tasks, {"priority": priorities.__getitem__} if priorities else None)
     graph = HighLevelGraph({"dasksim": layer}, {"dasksim": set()})
-    waiting, done = _labels_by_key(refs), SimpleQueue[Any]()
-    # A task that waits for others must give up its worker's thread, or they may never start.
-    with worker_client() if current_worker() else nullcontext():
-        futures = client.get(graph, list(waiting), sync=False)
+    labels, done = _labels_by_key(refs), SimpleQueue[Any]()
+    with waiting():
+        futures = client.get(graph, list(labels), sync=False)
         try:
             for future in futures:
                 future.add_done_callback(done.put)
-            while waiting:
+            while labels:
                 batch = _next_batch(done)
                 for future, result in zip(batch, client.gather(batch), strict=True):
-                    for label in waiting.pop(future.key):
+                    for label in labels.pop(future.key):
                         receive(label, result)
                     future.release()
         finally:

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import psutil
 
+from dasksim.core.cancel import checkpoint, waiting
 from dasksim.errors import StoreError
 from dasksim.io.stores import backends
 from dasksim.io.stores.location import FILES, GROUP, LOCK, Location
@@ -97,7 +98,9 @@ def _acquire(location: Location, key: str, me: _Holder) -> None:
         location.each("write", lambda root, _: backends.create(root.store, key, mine), [None])
         if location.get(key) == mine:
             return
-        if (abandoned := _outwait(location, key, me)) is not None:
+        with waiting():
+            abandoned = _outwait(location, key, me)
+        if abandoned is not None:
             # Of all who find a lock abandoned, only the holder of a second lock may delete it.
             _acquire(location, second := f"{key}+", me)
             try:
@@ -123,6 +126,7 @@ def _outwait(location: Location, key: str, me: _Holder) -> bytes | None:
                 logging.getLogger("dasksim").warning("%s with the same job; waiting for it", who)
                 told = True
         last = seen
+        checkpoint()
         time.sleep(_BEAT / _LOOKS_A_BEAT)
     return None
 

@@ -95,3 +95,10 @@ def test_a_writer_that_was_taken_for_dead_leaves_the_store_alone(path, other_mac
     with pytest.raises(StoreError, match="took over"):
         dasksim.from_arrays([[7]], names=["late"]).map(stall, columns=["x"]).to_zarr(path)
     assert_holds(dasksim.open_zarr(path), [[[2]]])
+
+
+def test_tasks_of_one_job_leave_their_threads_to_each_others_tiles(client, path):
+    def solve(_):
+        return dasksim.pairwise_to_zarr([[0, 2, 3], [0, 2, 4]], store=path).distance.values[0, 1]
+
+    assert client.gather(client.map(solve, range(4))) == [pytest.approx(0.2)] * 4

@@ -10,8 +10,10 @@ import obstore.store
 import pytest
 import xarray as xr
 import zarr
+from click.testing import CliRunner
 
 import dasksim
+from dasksim.cli import main
 from dasksim.collection.stored import verify
 from dasksim.errors import StoreError
 from tests.collection.helpers import assert_holds
@@ -91,7 +93,7 @@ def test_additions_outlast_growth_and_overwriting(kind, path, add):
 
 @pytest.mark.parametrize("label", ["extra", "EXTRA", "notes"])
 def test_a_label_never_takes_the_name_of_an_addition(kind, path, label):
-    add_alone(path)
+    add_by_zarr(path)
     (path / "notes").write_text("mine")
     before = files(path)
     with pytest.raises(StoreError, match="that dasksim did not write"):
@@ -124,6 +126,8 @@ def test_a_zip_file_opens(kind, path, tmp_path, within):
     (tmp_path / "zips").mkdir()
     archive = shutil.make_archive(tmp_path / "zips/copy", "zip", root, within)
     kind.check(archive)
+    if isinstance(kind, Collections):
+        assert CliRunner().invoke(main, ["nearest", archive, "-k1"]).exit_code == 0
     kind.check(zarr.storage.ZipStore(archive))
     with pytest.raises(StoreError, match="read-only"):
         kind.grow(archive)
