@@ -17,7 +17,7 @@ from dasksim.core.block import Array, counted
 from dasksim.core.cancel import checkpoint
 from dasksim.errors import InputError
 from dasksim.io.paths import SCANS, WORKBOOKS, suffix
-from dasksim.io.tables.layout import Layout, examine
+from dasksim.io.tables.layout import TextLayout, examine
 from dasksim.io.tables.numerals import Numerals, is_huge
 from dasksim.io.tables.table import Batch, Keys, Options, Table
 from dasksim.io.tables.text import (
@@ -46,7 +46,7 @@ class TextReader:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.layout: Layout | None = None
+        self.layout: TextLayout | None = None
 
     def __call__(self, path: Path) -> Table:
         options, kind = self.options, suffix(path)
@@ -57,18 +57,18 @@ class TextReader:
         return Table(
             str(path),
             layout.header,
-            lambda numbers, keys: _Pass(text, layout, options, numbers, keys).batches(),
+            lambda numbers, keys: _TextPass(text, layout, options, numbers, keys).batches(),
             layout.numeric,
             layout.named,
             scan=kind in SCANS,
         )
 
 
-class _Pass:
+class _TextPass:
     """One pass over the rows of one file."""
 
     def __init__(
-        self, text: Text, layout: Layout, options: Options, numbers: list[int], keys: list[int]
+        self, text: Text, layout: TextLayout, options: Options, numbers: list[int], keys: list[int]
     ) -> None:
         self.text, self.layout, self.options = text, layout, options
         self.numbers, self.keys, self.width = numbers, keys, len(layout.header)

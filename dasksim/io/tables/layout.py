@@ -20,7 +20,7 @@ _MISSING = re.compile(r"|-|\?|[-+]?(nan|inf(inity)?)|n/?a|null|none|#\D.*", re.I
 _SAY_HEADER = "give the header's line with header_line= (--header-line), or 0 if there is none"
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     """``skip`` lines, the last of them ``heading`` if there is a header, and then rows.
 
     A scan may have ``declared`` their number. The other attributes are as in `Table`.
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
         return not self.skip and row.numbers == row.cells and not counts_up(row.cells)
 
 
-def examine(text: Text, options: Options) -> Layout:
+def examine(text: Text, options: Options) -> TextLayout:
     """Work out a file's layout from its first lines."""
     given = options.header_line
     head = text.head(200, max((given or 0) - 1, 0))
@@ -71,7 +71,7 @@ def examine(text: Text, options: Options) -> Layout:
     names = column_names(head, header, body, sure=bool(given)) if header else names
     named, heading = not counts_up(list(filter(None, names))), header and head.lines[skip - 1]
     numeric = [c for c, name in enumerate(names) if _is_numeric(body, c, bool(named and name))]
-    return Layout(head.separator, skip, heading, count, tuple(names), named, tuple(numeric))
+    return TextLayout(head.separator, skip, heading, count, tuple(names), named, tuple(numeric))
 
 
 def _find_header(head: Head, points: list[TextRow], width: int, wanted: set[str]) -> TextRow | None:
