@@ -160,7 +160,7 @@ def plan_grid(
         return Grid(shape, (side, side), mirrored)
     tallest, widest = min(longest[0], shape[0]), min(longest[1], shape[1])
     if mirrored:
-        height = width = min(math.sqrt(area), tallest)
+        height = width = min(math.sqrt(area), longest[0])  # past the shape: a store may grow
     else:
         height = min(max(math.sqrt(area / aspect), area / widest), tallest)
         width = min(area / max(height, 1), widest)
