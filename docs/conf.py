@@ -13,17 +13,9 @@ ROOT = Path(__file__).parent.parent
 # A page of docs/ that is not named here goes at the end of the first part.
 NAVIGATION = {
     "How to use it": [
-        *(
-            "guides",
-            "api",
-            "collections",
-            "files",
-            "formats",
-            "preprocessing",
-            "pairwise",
-            "stores",
-        ),
-        *("large-sets", "metrics", "vectors", "nearest", "learning", "cli", "clusters", "limits"),
+        *("guides", "api", "collections", "files", "formats", "preprocessing", "pairwise"),
+        *("stores", "large-sets", "metrics", "vectors", "nearest", "statistics", "learning"),
+        *("plots", "cli", "clusters", "limits"),
     ],
     "Reference": ["reference/dasksim", "reference/*", "../CHANGELOG"],
     "How it works": ["solver", "store-format", "architecture"],

@@ -44,7 +44,7 @@ class Reach(NamedTuple):
         return float(self.by_part[0].sum()), float(self.by_part[1].sum())
 
 
-class _Design(NamedTuple):
+class _SamplingPlan(NamedTuple):
     """How many points each part of the caller's sets gives, for which attempt."""
 
     proof: Proof
@@ -96,7 +96,7 @@ def _join_reaches(
 
 
 @skippable
-def _design(proof: Proof, reach: Reach, attempt: int) -> _Design | None:
+def _design(proof: Proof, reach: Reach, attempt: int) -> _SamplingPlan | None:
     pair, doubt = proof.pair, proof.naive_doubt
     if proof.is_beyond or (doubt <= 1 if pair.same else proof.is_settled):
         return None
@@ -112,7 +112,7 @@ def _design(proof: Proof, reach: Reach, attempt: int) -> _Design | None:
         odds = reach.by_part[side] / _base(reach) + totals.by_part / totals.by_part.sum()
         random = pair.random("parts", attempt, side ^ proof.frame.swapped)
         counts.append(random.multinomial(count, odds / odds.sum()))
-    return _Design(proof, reach, attempt, (counts[0], counts[1]))
+    return _SamplingPlan(proof, reach, attempt, (counts[0], counts[1]))
 
 
 def _draws_needed(proof: Proof) -> int:
@@ -132,7 +132,7 @@ def _base(reach: Reach) -> float:
 
 
 @skippable
-def _draw(design: _Design, side: int, part: SetPart) -> _Drawn:
+def _draw(design: _SamplingPlan, side: int, part: SetPart) -> _Drawn:
     proof, frame = design.proof, design.proof.frame
     rows, mass = frame.load(side, part)
     if not (count := design.counts[side][part.number]):
@@ -149,7 +149,9 @@ def _draw(design: _Design, side: int, part: SetPart) -> _Drawn:
     return _Drawn(rows[picks], factors[picks], np.ones(count, np.int64))
 
 
-def _conclude(proof: Proof, design: _Design | None, a: list[_Drawn], b: list[_Drawn]) -> Proof:
+def _conclude(
+    proof: Proof, design: _SamplingPlan | None, a: list[_Drawn], b: list[_Drawn]
+) -> Proof:
     if design is None:
         return proof
     base, random = _base(design.reach), proof.pair.random("pairs", design.attempt)

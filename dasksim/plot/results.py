@@ -14,7 +14,7 @@ from dasksim.errors import InputError
 from dasksim.plot.dots import Label, classes_of, scatter
 from dasksim.plot.names import name_points
 from dasksim.plot.style import axes_or_new, new_figure, plain
-from dasksim.plot.table import Table
+from dasksim.plot.table import PlotTable
 from dasksim.plot.tree import Tree
 from dasksim.stats import GroupTest
 
@@ -55,7 +55,7 @@ def matrix(
     """
     if order not in ("auto", "dendrogram", "given"):
         raise InputError(f"order is {order!r}; choose from 'auto', 'dendrogram' and 'given'")
-    table, tree = Table.of(result), None
+    table, tree = PlotTable.of(result), None
     labels = table.label(by), table.column_label(by)
     if (order == "dendrogram" or (order == "auto" and table.is_self)) and len(table.values) > 1:
         tree = Tree.of(table, "average")
@@ -105,7 +105,7 @@ def dendrogram(
     >>> [name.get_text() for name in dendrogram(dasksim.pairwise(sets)).get_yticklabels()]
     ['b', 'a', 'c']
     """
-    table = Table.of(result)
+    table = PlotTable.of(result)
     labels = table.label(by), table.label(shape, "shape")
     tree = Tree.of(table, method)
     names = plain(table.names[1][tree.leaves]) if len(tree.leaves) <= _MOST_LEAVES else []
@@ -152,7 +152,7 @@ def embedding(
     >>> embedding([[0, 3, 4], [3, 0, 5], [4, 5, 0]], by=["x", "x", "y"]).get_xlabel()
     'MDS 1 (78%)'
     """
-    table = Table.of(result)
+    table = PlotTable.of(result)
     labels = table.label(by), table.label(shape, "shape")
     places, shares = _scale(table.symmetric("a map"))
     if names and len(places) > _MOST_PLACED:
@@ -182,7 +182,7 @@ def overview(result: Any, *, by: Any = None, shape: Any = None) -> Figure:
     >>> len(overview([[0, 3, 4], [3, 0, 5], [4, 5, 0]]).axes)
     2
     """
-    distances = result if isinstance(result, GroupTest) else Table.of(result).array
+    distances = result if isinstance(result, GroupTest) else PlotTable.of(result).array
     figure = new_figure(13.5, 5.8)
     left, right = figure.subplots(1, 2)
     matrix(distances, by=by, ax=left)

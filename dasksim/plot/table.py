@@ -18,13 +18,13 @@ _MOST_CELLS = 10_000**2
 
 
 @dataclass(frozen=True)
-class Table:
+class PlotTable:
     """A matrix in memory, with the names and labels of its rows and of its columns."""
 
     array: xr.DataArray
 
     @classmethod
-    def of(cls, result: Any) -> "Table":
+    def of(cls, result: Any) -> "PlotTable":
         """A result's distances, computed unless they are too many to draw."""
         array = as_matrix(result.distance if isinstance(result, GroupTest) else result)
         if not 0 < array.size <= _MOST_CELLS:

@@ -10,7 +10,7 @@ from scipy.spatial.distance import squareform
 
 from dasksim.core.block import Array
 from dasksim.errors import InputError
-from dasksim.plot.table import Table
+from dasksim.plot.table import PlotTable
 
 # The linkages that mean something for any dissimilarity. Ward's needs Euclidean distances.
 _METHODS = ("average", "complete", "single")
@@ -23,7 +23,7 @@ class Tree(NamedTuple):
     joins: Array
 
     @classmethod
-    def of(cls, table: Table, method: str) -> "Tree":
+    def of(cls, table: PlotTable, method: str) -> "Tree":
         if method not in _METHODS:
             raise InputError(f"method is {method!r}; choose from {', '.join(_METHODS)}")
         distances = table.symmetric("a dendrogram")

@@ -14,6 +14,7 @@ import pytest
 from numba.extending import is_jitted
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, directed_hausdorff, pdist
+from scipy.stats import wasserstein_distance
 
 import dasksim
 from dasksim import learn, metrics, vectors
@@ -116,6 +117,15 @@ def test_nearest_sets(rng, dims):
 def test_a_compiled_metric(rng):
     x, gap = rng.normal(size=(7, 1)), numba.njit(lambda a, b: abs(a[0] - b[0]))
     assert_allclose(vectors.cdist(x, metric=gap).compute(), cdist(x, x))
+
+
+def test_each_coordinate(rng):
+    sets = [weighted(rng, count, 2) for count in SIZES]
+    expected = [
+        [wasserstein_distance(a.points[:, 1], b.points[:, 1], a.weights, b.weights) for b in sets]
+        for a in sets
+    ]
+    assert_allclose(dasksim.per_coordinate(sets).distance[..., 1], expected, atol=1e-12)
 
 
 def test_other_measures(rng):
