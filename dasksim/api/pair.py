@@ -1,7 +1,7 @@
 """Comparing two sets."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
@@ -12,9 +12,6 @@ from dasksim.errors import ToleranceError
 from dasksim.intervals.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
 from dasksim.metrics import MetricLike
 from dasksim.solvers.base import ONLY
-
-if TYPE_CHECKING:
-    from dasksim.intervals.proof import SetPair
 
 
 class _Fields(NamedTuple):
@@ -163,25 +160,11 @@ def _within_tolerance(policy: Policy, a: PointSet, b: PointSet, report: solvers.
         parts = parts_of(a.block("a"), 0), parts_of(b.block("b"), 0)
         values = prove(now, pair, *parts, OrderCache(), watch=report)
     else:
-        values = _on_workers(pair, a, b, report)
+        from dasksim.collection import from_arrays
+        from dasksim.intervals.tasks import prove_now
+
+        sets = (from_arrays({"a": a}).source, 0), (from_arrays({"b": b}).source, 0)
+        values = prove_now(pair, *sets, report)
     if math.isnan(values[0]):
         raise ToleranceError(shortfall(pair, values))
     return values
-
-
-def _on_workers(pair: "SetPair", a: PointSet, b: PointSet, report: solvers.Report) -> Array:
-    from dasksim.collection import from_arrays
-    from dasksim.core.graph import TaskGraph
-    from dasksim.core.run import run
-    from dasksim.intervals.pointwise.levels import OrderCache
-    from dasksim.intervals.tasks import add_pair
-
-    graph, lines, found = TaskGraph(), list[Any](), list[Array]()
-    sets = (from_arrays({"a": a}).source, 0), (from_arrays({"b": b}).source, 0)
-    values = add_pair(graph, pair, *sets, graph.add("cache", (0,), OrderCache), lines.append)
-
-    def receive(line: int | None, result: Any) -> None:
-        found.append(result) if line is None else report(result)
-
-    run(graph, {**dict(enumerate(lines)), None: values}, receive)
-    return found[0]

@@ -45,6 +45,12 @@ def skippable(function: Callable[..., Output]) -> Callable[..., Output | None]:
     return task
 
 
+@skippable
+def item(values: Sequence[Any], index: int) -> Any:
+    """One of the things that a task gave, as a result that can be held and sent alone."""
+    return values[index]
+
+
 def fold(call: Call, combine: Callable[[list[Any]], Any], values: Sequence[Any]) -> Any:
     """Combine values a few at a time, so that no task holds them all."""
     while len(values) > 1:

@@ -24,9 +24,7 @@ ALWAYS_EXACT = 10**7
 FAILURE_PROBABILITY = 1e-15
 
 # The largest set that one task holds, in points and in coordinates.
-_RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**27
-# From this many coordinates on, it holds more points: cutting space into regions loses too much.
-_MANY_DIMS = 13
+_RESIDENT_POINTS, _RESIDENT_VALUES = 2**21, 2**24
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ def metric_exponent(metric: Metric) -> float | None:
 
 def is_resident(count: int, dims: int) -> bool:
     """Whether one task may hold all the points of a set."""
-    return count * dims <= _RESIDENT_VALUES and (count <= _RESIDENT_POINTS or dims >= _MANY_DIMS)
+    return count * dims <= _RESIDENT_VALUES and count <= _RESIDENT_POINTS
 
 
 def search_seconds(n: Array | int, m: Array | int, dims: int, metric: Metric) -> Array:
@@ -127,8 +125,7 @@ def interval_seconds(n: Array, m: Array, dims: int, policy: Policy) -> Array:
     tightness = max(AUTO_TOLERANCE / policy.allowed, 0.3) if policy.allowed else 1.0
     if metric.euclidean and dims <= 3 and tightness <= 1:  # cells are enough
         return 0.05 + 1e-7 * dims**2 * points * tightness
-    held = np.minimum(n, _RESIDENT_POINTS), np.minimum(m, _RESIDENT_POINTS)
-    searches = search_seconds(n, held[1], dims, metric) + search_seconds(m, held[0], dims, metric)
+    searches = search_seconds(n, m, dims, metric) + search_seconds(m, n, dims, metric)
     seconds: Array = 0.05 + tightness * (2.5 * searches + points * (2.5e-6 + 1.5e-7 * dims))
     return seconds
 

@@ -6,7 +6,8 @@ the same numbers either way.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from dasksim.cells.survey import (
     as_one_set,
     join_surveys,
     join_totals,
+    now,
     skippable,
     smallest_part,
     survey_part,
@@ -28,10 +30,11 @@ from dasksim.core.block import Array, Block
 from dasksim.intervals.cellwise.stages import bound_by_blocks, bound_by_cells, finest_cells
 from dasksim.intervals.naive import bound_naive, measure_reach
 from dasksim.intervals.pointwise.levels import evenly
-from dasksim.intervals.pointwise.regions import bound_by_regions
-from dasksim.intervals.pointwise.stages import bound_by_points, rounding_for
-from dasksim.intervals.policy import AUTO_EXACT, is_resident
+from dasksim.intervals.pointwise.stages import bound_by_points
+from dasksim.intervals.policy import AUTO_EXACT
 from dasksim.intervals.proof import Frame, Proof, SetPair
+
+Watch: TypeAlias = Callable[[Any], object]
 
 # Blocks are shared out by the parts of the sets, or by runs of this many costs if there are more.
 _COSTS_A_SHARE, _MOST_SHARES = 2 * 10**9, 32
@@ -50,7 +53,7 @@ def prove(
     b: Sequence[Any],
     cache: Any,
     cutoff: Any = np.inf,
-    watch: Callable[[Any], object] | None = None,
+    watch: Watch | None = None,
 ) -> Any:
     """The `VALUES` of a pair, from the `SetPart`s of its sets.
 
@@ -61,35 +64,56 @@ def prove(
     cutoff : work stops once d_S is proven to be above this
     watch : is given what ``call`` returns for a line of text, after each stage
     """
-
-    def shown(proof: Any) -> Any:
-        if watch is not None:
-            watch(call(Proof.describe, proof))
-        return proof
-
     if pair.same and pair.is_solvable and math.prod(pair.counts) <= AUTO_EXACT:
         return call(_solve_exactly, pair, *_read(call, pair, a, b))
+    proof, reach = quick_stages(call, pair, a, b, cutoff, watch)
+    if call is now and proof.is_settled and not pair.same:
+        return proof.values()
+    return dear_stages(call, pair, a, b, proof, reach, cache, watch)
+
+
+def quick_stages(
+    call: Call, pair: SetPair, a: Sequence[Any], b: Sequence[Any], cutoff: Any, watch: Watch | None
+) -> tuple[Any, Any]:
+    """The `Proof` from a survey, cells and blocks; and the `Reach`, if those fall short."""
     surveys = [[call(_survey, pair, k, part) for part in side] for k, side in enumerate((a, b))]
-    proof = call(_begin, pair, cutoff, *surveys)
-    samples, guide = call(_samples, proof, *surveys), None
+    proof, guide = call(_begin, pair, cutoff, *surveys), None
     if pair.policy.metric.true_metric and not pair.same:
-        proof, guide = bound_by_cells(call, proof, samples, a, b)
-    reach = measure_reach(call, shown(proof), a, b)
+        proof, guide = bound_by_cells(call, proof, call(_samples, proof, *surveys), a, b)
+    reach = measure_reach(call, _shown(call, watch, proof), a, b)
     proof = bound_naive(call, proof, reach, a, b, 0)
     if guide is not None:
         shares = min(max(len(a) + len(b), math.prod(pair.counts) // _COSTS_A_SHARE), _MOST_SHARES)
-        proof = shown(bound_by_blocks(call, proof, guide, a, b, shares))
+        proof = _shown(call, watch, bound_by_blocks(call, proof, guide, a, b, shares))
+    return proof, reach
+
+
+def dear_stages(
+    call: Call,
+    pair: SetPair,
+    a: Sequence[Any],
+    b: Sequence[Any],
+    proof: Any,
+    reach: Any,
+    cache: Any,
+    watch: Watch | None,
+) -> Any:
+    """The `VALUES`, after the points, a finer d_NT and, if need be and possible, an exact solve."""
     if not pair.same:
-        rounding = call(rounding_for, proof, reach)
-        if is_resident(max(pair.counts), pair.dims):
-            proof = bound_by_points(call, pair, proof, rounding, (a, b), cache, shown)
-        else:
-            proof = bound_by_regions(call, pair, proof, rounding, samples, (a, b), _sampled(pair))
-    proof = shown(bound_naive(call, proof, reach, a, b, 1))
+        proof = bound_by_points(
+            call, pair, proof, reach, (a, b), cache, partial(_shown, call, watch)
+        )
+    proof = _shown(call, watch, bound_naive(call, proof, reach, a, b, 1))
     if not pair.is_solvable:
         return call(_values, proof, None)
     unproven = call(_unproven, proof)
     return call(_values, proof, call(_solve_exactly, unproven, *_read(call, unproven, a, b)))
+
+
+def _shown(call: Call, watch: Watch | None, proof: Any) -> Any:
+    if watch is not None:
+        watch(call(Proof.describe, proof))
+    return proof
 
 
 def _sampled(pair: SetPair) -> int:

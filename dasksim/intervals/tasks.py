@@ -14,12 +14,13 @@ from dasksim.core.block import Array, Block, title
 from dasksim.core.cancel import current_worker
 from dasksim.core.graph import TaskGraph
 from dasksim.core.grid import Patch
+from dasksim.core.run import run
 from dasksim.core.source import Source
 from dasksim.errors import ToleranceWarning
 from dasksim.intervals.pointwise.levels import OrderCache
 from dasksim.intervals.policy import Policy, interval_seconds, is_resident
 from dasksim.intervals.proof import VALUES, SetPair, shortfall
-from dasksim.intervals.stages import prove
+from dasksim.intervals.stages import Watch, dear_stages, prove, quick_stages
 
 # A job with this many large pairs keeps the workers busy without sharing out each pair.
 _MANY_PAIRS = 128
@@ -58,7 +59,8 @@ class DeferredPairs:
             i, j = int(rows[k]), int(columns[k])
             sets = (self.rows, i), (self.columns, j)
             pair = pair_of(self.policy, *sets, same=bool(same[k]))
-            values = add_pair(graph.scope(i, j), pair, *sets, self.cache)
+            first, second = _parts(graph, pair, *sets)
+            values = prove(graph.scope(i, j).call, pair, first, second, self.cache)
             inputs = variables, [pair], [values], rows[[k]], columns[[k]]
             found.append(graph.add("proven", (i, j), _patch, *inputs))
         return found
@@ -103,20 +105,38 @@ def pair_of(
     return SetPair(policy, (n, m), a[0].dims, (first, second), same)
 
 
-def add_pair(
-    graph: TaskGraph,
-    pair: SetPair,
-    a: tuple[Source, int],
-    b: tuple[Source, int],
-    cache: TaskRef,
-    watch: Callable[[TaskRef], None] | None = None,
-) -> Any:
-    """Add the tasks for one pair's `VALUES`, which are shared out among the workers."""
-    first, second = (
+def prove_now(
+    pair: SetPair, a: tuple[Source, int], b: tuple[Source, int], report: Callable[[str], None]
+) -> Array:
+    """One pair's `VALUES`, on the current scheduler. The dear stages get tasks only if needed."""
+
+    def results(stages: Callable[..., Sequence[Any]]) -> list[Any]:
+        graph, lines, found = TaskGraph(), list[TaskRef](), dict[int, Any]()
+        refs = stages(graph, *_parts(graph, pair, a, b), lines.append)
+
+        def receive(label: int, result: Any) -> None:
+            report(result) if label >= len(refs) else found.update({label: result})
+
+        run(graph, dict(enumerate([*refs, *lines])), receive)
+        return [found[label] for label in range(len(refs))]
+
+    def quick(graph: TaskGraph, x: list[Any], y: list[Any], watch: Watch) -> Sequence[Any]:
+        return quick_stages(graph.call, pair, x, y, np.inf, watch)
+
+    def dear(graph: TaskGraph, x: list[Any], y: list[Any], watch: Watch) -> Sequence[Any]:
+        known = graph.share("proof", proof), reach, graph.add("cache", (0,), OrderCache)
+        return [dear_stages(graph.call, pair, x, y, *known, watch)]
+
+    proof, reach = results(quick)
+    values: Array = proof.values() if proof.is_settled else results(dear)[0]
+    return values
+
+
+def _parts(graph: TaskGraph, pair: SetPair, *sets: tuple[Source, int]) -> list[list[Any]]:
+    return [
         part_nodes(graph, *side, resident=is_resident(count, pair.dims))
-        for side, count in zip((a, b), pair.counts, strict=True)
-    )
-    return prove(graph.call, pair, first, second, cache, watch=watch)
+        for side, count in zip(sets, pair.counts, strict=True)
+    ]
 
 
 def warn_of_shortfall(message: str) -> None:

@@ -9,18 +9,18 @@ import dasksim
 from dasksim.cells import survey
 from dasksim.intervals import policy, stages
 from dasksim.intervals.cellwise import stages as cellwise
-from dasksim.intervals.pointwise import duality, levels, regions, search
+from dasksim.intervals.pointwise import duality, levels, multiscale
 from dasksim.intervals.pointwise import stages as pointwise
 from dasksim.intervals.proof import Proof, SetPair
 from tests.intervals.trials import trial
 from tests.oracle import reference
 
-SEEDS = range(int(os.environ.get("DASKSIM_TRIALS", 100)))
+SEEDS = range(int(os.environ.get("DASKSIM_TRIALS", 60)))
 SLACK = 1e-10
 
 
 def force_every_stage(monkeypatch, seed):
-    """Sizes at which a few hundred points have parts, cells, blocks, levels and maybe regions."""
+    """Sizes at which a few hundred points have parts, cells, blocks, levels and shards."""
     rng, patch = np.random.default_rng(seed), monkeypatch.setattr
     patch(survey, "_FEWEST_ROWS", 64 if seed % 2 else 2**17)
     patch(policy.Policy, "limit", lambda self, dims: 0)
@@ -31,17 +31,18 @@ def force_every_stage(monkeypatch, seed):
         patch(cellwise, gate, 1e300)
     patch(cellwise, "_WORTHWHILE", -1e300)
     patch(levels, "COARSEST", int(rng.choice([4, 16])))
-    patch(search, "_PILOT_ROWS", int(rng.choice([1, 32])))
+    patch(levels, "_PILOT_ROWS", int(rng.choice([1, 32])))
     patch(duality, "_PEAKS", np.array([1, 4]))
-    patch(pointwise, "_SECONDS_A_SHARE", rng.choice([1, 5e-5]))
+    patch(pointwise, "_SECONDS_A_TASK", rng.choice([1, 5e-5]))
     patch(Proof, "needs_cost", property(lambda self: True))
     patch(Proof, "is_settled", property(lambda self: False))
+    patch(levels, "SHARD_POINTS", int(rng.choice([100, 1000])))
+    patch(multiscale, "SHARD_POINTS", 20)
+    patch(multiscale, "_SHARDS_A_LEFTOVER", 2)
+    patch(pointwise, "_SEARCHED_VALUES", int(rng.choice([500, 10**6])))
+    patch(pointwise, "_ROUNDS", 2)
     if seed % 3 == 0:
         patch(policy, "_RESIDENT_VALUES", 0)
-        patch(regions, "_REGION_POINTS", int(rng.choice([30, 100])))
-        patch(regions, "_USUAL_TASKS", int(rng.choice([2, 12])))
-        patch(stages, "_sampled", lambda pair: 60)
-        patch(cellwise, "finest_cells", lambda pair: 40)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

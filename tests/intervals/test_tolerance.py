@@ -14,7 +14,7 @@ from dasksim.api import pair
 from dasksim.cells import survey
 from dasksim.errors import InputError, ToleranceError, ToleranceWarning
 from dasksim.intervals import policy, stages, tasks
-from dasksim.intervals.pointwise import regions
+from dasksim.intervals.pointwise import indexing, levels
 from dasksim.intervals.pointwise import stages as pointwise
 from tests.oracle import reference
 
@@ -70,19 +70,19 @@ def test_a_tolerance_is_met_without_an_exact_solve(
     assert_proves(found, dasksim.compare(a, y, metric=metric, tolerance=0), 0.02)
 
 
-@pytest.mark.parametrize("counts", [(6000, 40)])
-def test_a_pair_too_large_to_hold_is_solved_a_region_at_a_time(
+@pytest.mark.parametrize("counts", [(6000, 5000), (6000, 40)])
+def test_a_pair_too_large_to_hold_is_solved_a_shard_at_a_time(
     counts, rng, low_limits, no_exact, monkeypatch
 ):
     monkeypatch.setattr(policy, "_RESIDENT_POINTS", 1000)
-    monkeypatch.setattr(regions, "_REGION_POINTS", 1500)
+    monkeypatch.setattr(levels, "SHARD_POINTS", 1500)
     monkeypatch.setattr(policy.Policy, "limit", lambda self, dims: 10**5)
-    monkeypatch.setattr(stages, "_sampled", lambda pair: 2000)
+    monkeypatch.setattr(pointwise, "_SEARCHED_VALUES", 15_000)
     x, y = rng.normal(size=(counts[0], 5)), rng.normal(size=(counts[1], 5)) + 0.3
-    found = dasksim.compare(x, y, tolerance=0.025)
-    assert values(dasksim.compare(y, x, tolerance=0.025)) == values(found)
+    found = dasksim.compare(x, y, tolerance=0.01)
+    assert values(dasksim.compare(y, x, tolerance=0.01)) == values(found)
     monkeypatch.undo()
-    assert_proves(found, dasksim.compare(x, y), 0.025)
+    assert_proves(found, dasksim.compare(x, y), 0.01)
 
 
 @pytest.mark.parametrize(
@@ -267,9 +267,7 @@ def test_a_cluster_tells_the_client_of_a_pair_that_falls_short(rng, client):
 
 
 def test_a_matrix_sorts_each_set_into_cells_once(rng, low_limits, no_exact, monkeypatch):
-    sorted_sets, sort = [], pointwise.cell_orders
-    monkeypatch.setattr(
-        pointwise, "cell_orders", lambda *args: sorted_sets.append(1) or sort(*args)
-    )
+    sorted_sets, sort = [], indexing.cell_orders
+    monkeypatch.setattr(indexing, "cell_orders", lambda *args: sorted_sets.append(1) or sort(*args))
     dasksim.pairwise(list(rng.normal(size=(4, 1300, 8))), tolerance=0.02).compute()
     assert len(sorted_sets) == 4

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasksim.cells.cloud import Cloud, tally
 from dasksim.cells.kernels.cells import group_by
-from dasksim.cells.survey import Call, SetPart, WeightedSample, fold, pool, skippable
+from dasksim.cells.survey import Call, SetPart, WeightedSample, fold, item, pool, skippable
 from dasksim.cells.tree import CellTree, TreeBuilder
 from dasksim.core.block import Array
 from dasksim.intervals.bounds import centroid_gap, naive_bounds
@@ -86,7 +85,7 @@ def bound_by_cells(
         for side, parts in enumerate((a, b))
     )
     findings = call(_examine, partition, *sums)
-    proof, cones, guide = (call(getitem, findings, k) for k in range(3))
+    proof, cones, guide = (call(item, findings, k) for k in range(3))
     means = (
         [call(_mean_height, proof, cones, side, part) for part in parts]
         for side, parts in enumerate((a, b))

@@ -104,10 +104,10 @@ def _offer(
     squared: bool,
     late: bool,
 ) -> None:
-    """Offer the columns from ``first`` on to one row. Its costs may come ``squared``."""
+    """Offer some columns, numbered from ``first``, to one row. Its costs may come ``squared``."""
     best, whose = load(held[0], 0), load(held[1], 0)
     for j in range(0, count, LANES):
-        cost, potential = load(costs, j), load(potentials, first + j)
+        cost, potential = load(costs, j), load(potentials, j)
         if squared:
             # Late in a long scan few columns win, so a branch is quicker than their roots.
             reach = maximum(best + potential, 0)
@@ -129,12 +129,14 @@ def scan_cells(
     columns: Array,
     starts: Array,
     potentials: Array,
+    base: int,
     values: Array,
     partners: Array,
 ) -> None:
     """Offer each cell's columns to the rows ``visitors[visits[cell]:visits[cell + 1]]``.
 
     A cell is widened to whole lanes, so the potentials go on to a multiple of 16, as -inf.
+    The columns are numbered from ``base``.
     """
     dims, x, g = rows.shape[1], pointer(rows), pointer(potentials)
     run = min(_RUN, max(4 * LANES, (_CACHED_VALUES // dims) & -LANES))
@@ -162,7 +164,8 @@ def scan_cells(
                 for k in range(4):
                     lanes = four[k] * LANES
                     held = advance(pointer(values), lanes), advance(pointer(partners), lanes)
-                    _offer(advance(costs, k * _RUN), g, first, count, held, squared, late)
+                    offered = advance(costs, k * _RUN), advance(g, first)
+                    _offer(offered[0], offered[1], base + first, count, held, squared, late)
     buffer[0] = 0  # keeps the buffer alive while its pointer is in use
 
 
@@ -170,7 +173,7 @@ def scan_cells(
 def scan_costs(
     costs: Array, visitors: Array, first: int, potentials: Array, values: Array, partners: Array
 ) -> None:
-    """Offer whole lanes of columns, from ``first`` on, to some rows, given their costs."""
+    """Offer whole lanes of columns, numbered from ``first``, to some rows, given their costs."""
     for at, row in enumerate(visitors):
         held = pointer(values[row]), pointer(partners[row])
         _offer(pointer(costs[at]), pointer(potentials), first, costs.shape[1], held, False, False)

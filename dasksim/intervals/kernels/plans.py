@@ -13,44 +13,52 @@ _SMALLEST = np.float32(1e-9)
 _LARGEST_STEP = np.float32(4)  # of a scaling, up to which it is over-relaxed
 
 
-@step
-def _cost(value: float, potential: float) -> float:
-    """No less than the cost from which a potential was taken, in float32, to leave ``value``."""
-    return np.float32(value + potential + np.float32(2.0**-21) * (abs(value) + abs(potential)))  # type: ignore[return-value]
+@kernel
+def arc_costs(values: Array, partners: Array, potentials: Array) -> Array:
+    """No less than the costs from which potentials were taken, in float32, to leave ``values``."""
+    costs = np.empty_like(values)
+    for i in range(len(values)):
+        for k in range(values.shape[1]):
+            value, potential = values[i, k], potentials[partners[i, k]]
+            costs[i, k] = value + potential + np.float32(2.0**-21) * (abs(value) + abs(potential))
+    return costs
 
 
 @kernel
 def join_arcs(
-    row_values: Array, columns: Array, g: Array, column_values: Array, rows: Array, f: Array
-) -> tuple[Array, Array, Array]:
-    """Arcs from each row's partners under ``g`` and each column's under ``f``, with no repeats."""
-    (n, listed), (m, chosen) = columns.shape, rows.shape
-    ends = np.zeros(n + 1, np.int64)
-    for j in range(m):
-        for k in range(chosen):
-            ends[rows[j, k] + 1] += 1
-    for i in range(n):
-        ends[i + 1] += ends[i] + listed
-    targets, costs = np.empty(ends[n], np.int32), np.empty(ends[n], np.float32)
-    for j in range(m):
-        for k in range(chosen):
-            i = rows[j, k]
-            targets[ends[i] + listed], costs[ends[i] + listed] = j, _cost(column_values[j, k], f[i])
-            ends[i] += 1
+    listed: Array, listed_costs: Array, rows: Array, columns: Array, costs: Array, width: int
+) -> tuple[Array, Array, Array, Array]:
+    """Arcs from each row's ``listed`` columns and from a list of others, with no repeats.
 
-    starts, seen_by = np.zeros(n + 1, np.int64), np.full(m, -1, np.int32)
-    count = first = 0
+    The columns, of which there are ``width``, are numbered anew. Their old numbers come last.
+    """
+    n, each = listed.shape
+    ends = np.zeros(n + 1, np.int64)
+    for i in rows:
+        ends[i + 1] += 1
     for i in range(n):
-        for k in range(listed):
-            j = columns[i, k]
-            targets[first + k], costs[first + k] = j, _cost(row_values[i, k], g[j])
-        for at in range(first, ends[i] + listed):
-            j = targets[at]
-            targets[count], costs[count] = j, costs[at]
+        ends[i + 1] += ends[i] + each
+    targets, prices = np.empty(ends[n], np.int32), np.empty(ends[n], np.float32)
+    for at, i in enumerate(rows):
+        targets[ends[i] + each], prices[ends[i] + each] = columns[at], costs[at]
+        ends[i] += 1
+
+    starts, numbers = np.zeros(n + 1, np.int64), np.full(width, -1, np.int32)
+    names, seen_by = np.empty((2, min(width, len(targets))), np.int32)
+    count = first = named = 0
+    for i in range(n):
+        for k in range(each):
+            targets[first + k], prices[first + k] = listed[i, k], listed_costs[i, k]
+        for at in range(first, ends[i] + each):
+            if numbers[targets[at]] < 0:
+                numbers[targets[at]], names[named], seen_by[named] = named, targets[at], -1
+                named += 1
+            j = numbers[targets[at]]
+            targets[count], prices[count] = j, prices[at]
             count += seen_by[j] != i
             seen_by[j] = i
-        starts[i + 1], first = count, ends[i] + listed
-    return starts, targets[:count], costs[:count]
+        starts[i + 1], first = count, ends[i] + each
+    return starts, targets[:count].copy(), prices[:count].copy(), names[:named].copy()
 
 
 @kernel
@@ -93,22 +101,23 @@ def sinkhorn(
     starts: Array,
     columns: Array,
     gibbs: Array,
-    a: Array,
-    b: Array,
-    u: Array,
-    v: Array,
+    masses: tuple[Array, Array],
+    scalings: tuple[Array, Array],
     limits: tuple[Array, Array],
+    outside: Array,
     sweeps: int,
     relaxed: bool,
-) -> None:
-    """Update the scalings, so that a u gibbs b v has the marginals a and b.
+) -> Array:
+    """Update the scalings u and v, so that a u gibbs b v has the masses a and b as its marginals.
 
-    They stay below their ``limits``, since some points have too few arcs for their mass.
+    They stay below their ``limits``, since some points have too few arcs for their mass. Rows that
+    are not here add ``outside`` to each column's sum of a u gibbs. Returns the sums of these rows.
     """
-    sent = np.empty((len(b), 2), np.float32)  # b v beside the column's sum
-    for j in range(len(b)):
-        sent[j, 0], sent[j, 1] = b[j] * v[j], 0
+    (a, b), (u, v) = masses, scalings
+    sent = np.empty((len(b), 2), np.float32)  # b v beside the column's sum, in one cache line
     for _ in range(sweeps):
+        for j in range(len(b)):
+            sent[j, 0], sent[j, 1] = b[j] * v[j], 0
         for i in range(len(a)):
             first, last, total = np.uint64(starts[i]), np.uint64(starts[i + 1]), np.float32(0)
             for at in range(first, last):
@@ -118,8 +127,8 @@ def sinkhorn(
             for at in range(first, last):
                 sent[np.uint32(columns[at]), 1] += gibbs[at] * supply
         for j in range(len(b)):
-            v[j] = _rescaled(v[j], sent[j, 1], limits[1][j], relaxed)
-            sent[j, 0], sent[j, 1] = b[j] * v[j], 0
+            v[j] = _rescaled(v[j], sent[j, 1] + outside[j], limits[1][j], relaxed)
+    return sent[:, 1].copy()
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Costs between the points of a pair, in float32, and what that rounding can do to a bound."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -29,18 +30,35 @@ _FAST: dict[int, tuple[int, Metric]] = {
 # Points are scaled to lie within 2^50 of the pivot: squares fit, with the most room below them.
 _TOP = 50
 _OPERATIONS_AT_ONCE = 2**33  # in one call of a kernel, which nothing can interrupt
-_COLUMNS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _COLUMNS_AT_ONCE = 2**14, 1024
+
+Arrays = TypeVar("Arrays")
 
 
 class Partners(NamedTuple):
-    """Each row's best columns, the best first, and their ``values`` c - g: both (rows, k)."""
+    """Each row's best columns, and their ``values`` c - g: both (rows, k).
+
+    During a search there is one in each lane, and `best` then puts them in order.
+    """
 
     values: Array
     columns: Array
 
     @classmethod
-    def joined(cls, parts: "list[Partners]") -> "Partners":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+    def none(cls, rows: int) -> "Partners":
+        lanes = cls(aligned((rows, LANES), np.float32), aligned((rows, LANES), np.int32))
+        lanes.values[:], lanes.columns[:] = np.inf, 0
+        return lanes
+
+    def best(self, count: int) -> "Partners":
+        return Partners(*kernels.best_lanes(*self, count))
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    """Named tuples of arrays, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[call-overload]
 
 
 class PointCosts(NamedTuple):
@@ -76,32 +94,36 @@ class PointCosts(NamedTuple):
 
     def best_of_all(self, rows: Array, columns: Array, potentials: Array, count: int) -> Partners:
         """The best ``count`` partners of each row, of all the columns."""
-        starts, potentials = np.array([0, len(columns)]), padded(potentials)
-        step = min(max(_OPERATIONS_AT_ONCE // (len(columns) * (rows.shape[1] + 8)), 256), 2**14)
-        found = []
-        for some in np.array_split(rows, -(-len(rows) // step) or 1):
-            visits = np.arange(len(some)), np.array([0, len(some)])
-            found.append(self.best_in_cells(some, *visits, columns, starts, potentials, count))
-        return Partners.joined(found)
+        found, potentials = [], padded(potentials)
+        for some in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            self.scan_all(some, columns, potentials, 0, lanes := Partners.none(len(some)))
+            found.append(lanes.best(count))
+        return joined(found)
 
-    def best_in_cells(
+    def scan_all(
+        self, rows: Array, columns: Array, potentials: Array, base: int, lanes: Partners
+    ) -> None:
+        """Offer every column to every row, as `scan` does."""
+        step = max(_OPERATIONS_AT_ONCE // ((len(columns) + 1) * (rows.shape[1] + 8)), 256)
+        for start in range(0, len(rows), step):
+            visitors = np.arange(start, min(start + step, len(rows)))
+            visits, starts = np.array([0, len(visitors)]), np.array([0, len(columns)])
+            self.scan(rows, (visitors, visits), (columns, starts, potentials), base, lanes)
+
+    def scan(
         self,
         rows: Array,
-        visitors: Array,
-        visits: Array,
-        columns: Array,
-        starts: Array,
-        potentials: Array,
-        count: int,
-    ) -> Partners:
-        """The best partners in the cells that each row visits; see `kernels.scan_cells`."""
+        visiting: tuple[Array, Array],
+        cells: tuple[Array, Array, Array],
+        base: int,
+        lanes: Partners,
+    ) -> None:
+        """Offer each cell's columns to the rows that visit it; see `kernels.scan_cells`."""
         checkpoint()
-        best = aligned((len(rows), LANES), np.float32), aligned((len(rows), LANES), np.int32)
-        best[0][:], best[1][:] = np.inf, 0
         if self.formula is not None:
-            cells = columns, starts, potentials
-            kernels.scan_cells(self.formula, rows, visitors, visits, *cells, *best)
-            return Partners(*kernels.best_lanes(*best, count))
+            kernels.scan_cells(self.formula, rows, *visiting, *cells, base, *lanes)
+            return
+        (visitors, visits), (columns, starts, potentials) = visiting, cells
         for (low, high), (start, stop) in zip(pairwise(visits), pairwise(starts), strict=True):
             here, stop = visitors[low:high], round_up(stop, LANES)
             for first in range(start & -LANES, stop if len(here) else 0, _COLUMNS_AT_ONCE):
@@ -109,8 +131,9 @@ class PointCosts(NamedTuple):
                 run = np.arange(first, min(first + _COLUMNS_AT_ONCE, stop))
                 for some, costs in self.space.strips(rows[here], columns.take(run, 0, mode="clip")):
                     rounded = (costs * self.factor).astype(np.float32)
-                    kernels.scan_costs(rounded, here[some], first, potentials, *best)
-        return Partners(*kernels.best_lanes(*best, count))
+                    kernels.scan_costs(
+                        rounded, here[some], base + first, potentials[first:], *lanes
+                    )
 
 
 #: For placing points in cells.
@@ -133,6 +156,7 @@ class Rounding(NamedTuple):
     space, pivot : of the pair
     scale : of stored features
     unit : a stored cost over the pair's
+    reach : a bound on the cost of moving everything by way of the pivot
     moved : how far rounding may have moved the two sets, in the metric that is the costs' root
     """
 
@@ -141,22 +165,28 @@ class Rounding(NamedTuple):
     pivot: Array
     scale: float
     unit: float
+    reach: float
     moved: float
 
     @classmethod
     def of(cls, proof: Proof, reach: Reach) -> "Rounding":
         space, pivot, exponent = proof.frame.space, proof.frame.pivot, proof.pair.exponent
+        # The second term is for masses too small for float32.
+        far = sum(reach.means) + reach.farthest * sum(proof.pair.counts) * 2.0**-105
+        far *= 2 ** (exponent - 1)
         formula = getattr(space.metric, "formula", None)
         if formula not in _FAST:
             unit = 2.0 ** min(2 * _TOP - math.ceil(exponent) - math.frexp(reach.farthest)[1], 1000)
-            return cls(PointCosts(space, None, pivot, exponent, unit), space, pivot, 1.0, unit, 0.0)
+            return cls(
+                PointCosts(space, None, pivot, exponent, unit), space, pivot, 1.0, unit, far, 0.0
+            )
         kernel, metric = _FAST[formula]
         scale = 2.0 ** min(_TOP - math.frexp(reach.farthest ** (1 / exponent))[1], 500)
         origin = np.zeros(space.features(pivot).shape, np.float32)
         costs = PointCosts(Space(metric, solver=space.solver), kernel, origin, exponent)
         # A feature moves by 2^-24 of its gap from the pivot's. The last term is for underflow.
         moved = 2.0**-23 * scale * sum(mean ** (1 / exponent) for mean in reach.means) + 2.0**-50
-        return cls(costs, space, pivot, scale, scale**exponent, moved)
+        return cls(costs, space, pivot, scale, scale**exponent, far, moved)
 
     def stored(self, rows: Array) -> Array:
         if self.costs.formula is None:
@@ -171,6 +201,7 @@ class Rounding(NamedTuple):
         The q-th root of d_KW is a metric between sets, even where the cost is none between points.
         """
         q, error = self.costs.exponent, (self.costs.pivot.shape[1] + 16) * 2.0**-23
-        low = max((max(low, 0) * (1 - error)) ** (1 / q) - self.moved, 0) ** q
+        low = max((max(float(low), 0) * (1 - error)) ** (1 / q) - self.moved, 0) ** q
         high = ((high * (1 + error) + 2.0**-120) ** (1 / q) + self.moved) ** q
-        return Interval(low / self.unit, high / self.unit)
+        # A plan's marginals are the masses in float32, shared among shards.
+        return Interval(low / self.unit, high / self.unit + 2.0**-15 * self.reach)

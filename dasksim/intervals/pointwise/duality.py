@@ -14,7 +14,7 @@ import numpy as np
 from dasksim.cells.survey import Call, skippable
 from dasksim.core.block import Array
 from dasksim.intervals.bounds import LOG_ODDS
-from dasksim.intervals.pointwise.costs import PointCosts
+from dasksim.intervals.pointwise.costs import PointCosts, joined
 from dasksim.intervals.pointwise.levels import evenly
 
 _PILOT_ROWS = 512
@@ -41,7 +41,6 @@ class Priced(NamedTuple):
 class Transforming(NamedTuple):
     """A c-transform to be made: the most that sampling should take off the bound, and its seed."""
 
-    costs: PointCosts
     allowance: float
     seed: tuple[int, ...]
 
@@ -62,24 +61,42 @@ class _Sampled(NamedTuple):
     is_certain: Array
 
 
-def expected_loss(costs: PointCosts, x: Priced, y: Priced) -> float:
-    """About how far the mean of the rows' potentials is above that of the c-transform."""
-    picks, shares = evenly(x.mass, _PILOT_ROWS, np.random.default_rng(1))
-    exact = costs.best_of_all(x.rows[picks], y.rows, y.potentials, 1).values[:, 0]
-    return float(shares @ np.maximum(x.potentials[picks] - exact, 0))
-
-
-def dual_bound(call: Call, task: Any, xs: Sequence[Any], ys: Sequence[Any]) -> Any:
-    """The bound from the `Priced` shares of the two sets; None if the `Transforming` is."""
-    tops = [call(_highest, task, y) for y in ys]
-    peaks = call(_choose_peaks, task, [call(_extent, task, x) for x in xs], tops)
-    sampled = [call(_sample, task, peaks, x, number) for number, x in enumerate(xs)]
-    drawn = call(_drawn_rows, task, sampled)
-    return call(_bound, peaks, sampled, tops, [call(_transform, task, drawn, y) for y in ys])
+def expected_bound(call: Call, costs: Any, xs: Sequence[Any], ys: Sequence[Any]) -> Any:
+    """About what `dual_bound` would give but for its allowance, from a few rows."""
+    pilots = [call(_pilot, costs, x, len(xs)) for x in xs]
+    rows = call(_drawn_rows, costs, pilots)
+    totals = [call(_extent, costs, y) for y in ys]
+    return call(_expected, costs, pilots, totals, [call(_transform, costs, rows, y) for y in ys])
 
 
 @skippable
-def _extent(task: Transforming, x: Priced) -> tuple[int, float]:
+def _pilot(costs: PointCosts, x: Priced, shares: int) -> _Sampled:
+    if not len(x.mass):
+        return _Sampled(0.0, x, x.mass)
+    picks, mass = evenly(x.mass, -(-_PILOT_ROWS // shares), np.random.default_rng(1))
+    return _Sampled(x.total, x.take(picks)._replace(mass=mass * x.mass.sum()), x.mass[:0])
+
+
+@skippable
+def _expected(
+    costs: PointCosts, pilots: list[_Sampled], ys: list[tuple[int, float]], found: list[Array]
+) -> float:
+    _, mass, rough = joined([each.drawn for each in pilots])
+    loss = float(mass @ np.maximum(rough - np.min(found, axis=0), 0))
+    return sum(each.total for each in pilots) + sum(total for _, total in ys) - loss
+
+
+def dual_bound(call: Call, costs: Any, task: Any, xs: Sequence[Any], ys: Sequence[Any]) -> Any:
+    """The bound from the `Priced` shares of the two sets; None if the `Transforming` is."""
+    tops = [call(_highest, task, y) for y in ys]
+    peaks = call(_choose_peaks, task, [call(_extent, task, x) for x in xs], tops)
+    sampled = [call(_sample, costs, task, peaks, x, number) for number, x in enumerate(xs)]
+    drawn = call(_drawn_rows, task, sampled)
+    return call(_bound, peaks, sampled, tops, [call(_transform, costs, drawn, y) for y in ys])
+
+
+@skippable
+def _extent(wanted: object, x: Priced) -> tuple[int, float]:
     return len(x.mass), x.total
 
 
@@ -96,7 +113,7 @@ def _choose_peaks(
 ) -> _Peaks:
     """More peaks leave less that a row can have missed, so fewer rows need be drawn."""
     (n, mean), m = np.sum(xs, axis=0), sum(count for count, _, _ in ys)
-    top = Priced(*map(np.concatenate, zip(*(each for _, _, each in ys), strict=True)))
+    top = joined([each for _, _, each in ys])
     top = top.take(np.argsort(-top.potentials, kind="stable"))
     density = 1.25 * LOG_ODDS / task.allowance
     rests = np.append(top.potentials, -np.inf)[np.minimum(_PEAKS, len(top.mass))]
@@ -106,10 +123,12 @@ def _choose_peaks(
 
 
 @skippable
-def _sample(task: Transforming, peaks: _Peaks, x: Priced, number: int) -> _Sampled:
+def _sample(
+    costs: PointCosts, task: Transforming, peaks: _Peaks, x: Priced, number: int
+) -> _Sampled:
     """Draw each row by itself, with a chance in proportion to the most that it can take off."""
     columns = peaks.columns
-    known = task.costs.best_of_all(x.rows, columns.rows, columns.potentials, 1).values[:, 0]
+    known = costs.best_of_all(x.rows, columns.rows, columns.potentials, 1).values[:, 0]
     floors = np.minimum(known, np.float32(-peaks.rest)).astype(np.float64)  # no cost is negative
     rough = np.clip(x.potentials, floors, known)
     chances = np.minimum(peaks.density * x.mass * (rough - floors), 1)
@@ -120,23 +139,22 @@ def _sample(task: Transforming, peaks: _Peaks, x: Priced, number: int) -> _Sampl
 
 
 @skippable
-def _drawn_rows(task: Transforming, sampled: list[_Sampled]) -> Array:
+def _drawn_rows(wanted: object, sampled: list[_Sampled]) -> Array:
     return np.concatenate([each.drawn.rows for each in sampled])
 
 
 @skippable
-def _transform(task: Transforming, rows: Array, y: Priced) -> Array:
+def _transform(costs: PointCosts, rows: Array, y: Priced) -> Array:
     if not len(y.mass):
         return np.full(len(rows), np.inf, np.float32)
-    return task.costs.best_of_all(rows, y.rows, y.potentials, 1).values[:, 0]
+    return costs.best_of_all(rows, y.rows, y.potentials, 1).values[:, 0]
 
 
 @skippable
 def _bound(
     peaks: _Peaks, sampled: list[_Sampled], ys: list[tuple[int, float, Priced]], found: list[Array]
 ) -> float:
-    rough = np.concatenate([each.drawn.potentials for each in sampled])
-    mass = np.concatenate([each.drawn.mass for each in sampled])
+    _, mass, rough = joined([each.drawn for each in sampled])
     is_certain = np.concatenate([each.is_certain for each in sampled])
     losses = mass * np.maximum(rough - np.min(found, axis=0), 0)
     unseen = largest_mean(losses[~is_certain] * peaks.density) / peaks.density

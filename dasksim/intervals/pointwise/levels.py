@@ -1,15 +1,18 @@
 """A set at several sizes, each sorted into cells so that a search can skip most of it."""
 
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasksim.cells.kernels.cells import group_by, most_central
+from dasksim.cells.survey import Call, skippable
 from dasksim.cells.tree import TreeBuilder
-from dasksim.core.block import Array
+from dasksim.core.block import Array, offsets_of
 from dasksim.intervals.kernels.partners import cell_means, first_equals
 from dasksim.intervals.pointwise.costs import SQUARES, PointCosts
 
@@ -20,6 +23,8 @@ _CELLS_A_ROOT = (
 )
 _LLOYD_ROUNDS, _FITTED_A_CELL = 3, 24
 _SPREAD_FROM = 16  # members of a cell
+SHARD_POINTS, _MOST_SHARDS = 320_000, 64
+_PILOT_ROWS = 256
 _CACHE_BYTES = 2**27
 
 
@@ -31,35 +36,104 @@ class CellOrder(NamedTuple):
     starts: Array
 
 
-class Level(NamedTuple):
-    """Stored rows in the order of their cells.
-
-    Attributes
-    ----------
-    rows, mass, starts
-    centres, spreads : of each cell; a spread is the mean cost from a member to the centre
-    """
+class Shard(NamedTuple):
+    """Some whole cells of a level: stored rows, their masses, and where each cell's rows start."""
 
     rows: Array
     mass: Array
     starts: Array
-    centres: Array
-    spreads: Array
 
     @classmethod
-    def of(cls, costs: PointCosts, rows: Array, order: CellOrder) -> "Level":
-        rows, starts = rows.take(order.picks, axis=0), order.starts
-        centres, sizes = cell_means(rows, np.arange(len(rows)), starts), np.diff(starts)
-        if not costs.space.metric.affine and costs.formula is None:
-            centres = rows[most_central(rows, starts[:-1], starts[1:], centres)]
-        members = starts[:-1, None] + np.arange(_SPREAD_FROM) * sizes[:, None] // _SPREAD_FROM
-        gaps = costs.between(rows[members.ravel()], np.repeat(centres, _SPREAD_FROM, axis=0))
-        return cls(rows, order.mass, starts, centres, gaps.reshape(members.shape).mean(axis=1))
+    def cut(cls, rows: Array, order: CellOrder, count: int) -> "list[Shard]":
+        """A level as ``count`` shards of about equal size."""
+        cuts = np.searchsorted(order.starts, np.arange(count + 1) * len(order.picks) // count)
+        shards = []
+        for first, last in pairwise(cuts):
+            starts = order.starts[first : last + 1]
+            run = slice(starts[0], starts[-1])
+            shards.append(
+                cls(rows.take(order.picks[run], axis=0), order.mass[run], starts - starts[0])
+            )
+        return shards
 
 
-def level_count(points: int, coarsest: int | None = None) -> int:
-    """How many levels a set has: the last has at most ``coarsest`` points."""
-    return 1 if points <= (coarsest or COARSEST) else 1 + level_count(points // THINNING, coarsest)
+class Directory(NamedTuple):
+    """What a search must know of a whole level.
+
+    Attributes
+    ----------
+    centres, spreads : of each cell; a spread is the mean cost from a member to the centre
+    starts : of each cell, among all the rows
+    shards : the first cell of each shard, and then the number of cells
+    pilot, shares : a few rows, and the share of the level that each stands for
+    """
+
+    centres: Array
+    spreads: Array
+    starts: Array
+    shards: Array
+    pilot: Array
+    shares: Array
+
+    @property
+    def firsts(self) -> Array:
+        """The first row of each shard, and then the number of rows."""
+        firsts: Array = self.starts[self.shards]
+        return firsts
+
+
+class Level(NamedTuple):
+    """A set at one size, as what a `Call` returns for each `Shard` and for their `Directory`."""
+
+    shards: list[Any]
+    directory: Any
+
+    @classmethod
+    def of(cls, call: Call, costs: Any, shards: list[Any]) -> "Level":
+        outlines = [call(_outline, costs, shard, len(shards)) for shard in shards]
+        return cls(shards, call(_directory, costs, outlines))
+
+
+@skippable
+def _outline(costs: PointCosts, shard: Shard, shards: int) -> tuple[Array, ...]:
+    rows, mass, starts = shard
+    centres, sizes = cell_means(rows, np.arange(len(rows)), starts), np.diff(starts)
+    if not len(rows):
+        return centres, mass, sizes, rows, mass
+    if not costs.space.metric.affine and costs.formula is None:
+        centres = rows[most_central(rows, starts[:-1], starts[1:], centres)]
+    members = starts[:-1, None] + np.arange(_SPREAD_FROM) * sizes[:, None] // _SPREAD_FROM
+    gaps = costs.between(rows[members.ravel()], np.repeat(centres, _SPREAD_FROM, axis=0))
+    picks, shares = evenly(mass, -(-_PILOT_ROWS // shards), np.random.default_rng(0))
+    return (
+        centres,
+        gaps.reshape(members.shape).mean(axis=1),
+        sizes,
+        rows[picks],
+        shares * mass.sum(),
+    )
+
+
+@skippable
+def _directory(costs: PointCosts, outlines: list[tuple[Array, ...]]) -> Directory:
+    centres, spreads, sizes, pilot, mass = map(np.concatenate, zip(*outlines, strict=True))
+    shards = offsets_of(np.array([len(outline[0]) for outline in outlines]))
+    return Directory(centres, spreads, offsets_of(sizes), shards, pilot, mass / mass.sum())
+
+
+def shard_counts(points: int) -> list[int]:
+    """For each level of a set, the finest first, how many shards it has."""
+    sizes = (points // THINNING**level for level in range(level_count(points)))
+    return [
+        min(2 ** math.ceil(math.log2(size / SHARD_POINTS)), _MOST_SHARDS)
+        if size > SHARD_POINTS
+        else 1
+        for size in sizes
+    ]
+
+
+def level_count(points: int) -> int:
+    return 1 if points <= COARSEST else 1 + level_count(points // THINNING)
 
 
 def cell_orders(rows: Array, mass: Array, count: int, seed: int) -> list[CellOrder]:
@@ -82,8 +156,17 @@ def cell_orders(rows: Array, mass: Array, count: int, seed: int) -> list[CellOrd
         guide, places = guide.take(kept, axis=0), places[kept]
 
 
-def levels_of(costs: PointCosts, rows: Array, orders: list[CellOrder]) -> list[Level]:
-    return [Level.of(costs, rows, order) for order in orders]
+def shard_of(rows: Array, mass: Array, size: int, shards: int, seed: int) -> Shard:
+    """One of a level's ``shards``, from some rows: or from a sample of ``size`` of them."""
+    if not len(rows):
+        return Shard(rows, mass, np.zeros(1, np.int64))
+    random, (picks, mass) = np.random.default_rng(seed), merged(rows, mass)
+    guide = _centred(rows, picks, mass)
+    if size < len(picks):
+        kept, mass = _thinned(guide, mass, size, random)
+        guide, picks = guide.take(kept, axis=0), picks[kept]
+    order, starts = _sort_into_cells(guide, random, shards)
+    return Shard(rows.take(picks[order], axis=0), mass[order], starts)
 
 
 def merged(rows: Array, mass: Array) -> tuple[Array, Array]:
@@ -124,9 +207,11 @@ def _thinned(
     return kept, shares * (mass.sum() / shares.sum())
 
 
-def _sort_into_cells(guide: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def _sort_into_cells(
+    guide: Array, random: np.random.Generator, shards: int = 1
+) -> tuple[Array, Array]:
     """k-means, with neighbouring cells kept close in memory."""
-    count = min(int(_CELLS_A_ROOT * len(guide) ** 0.5), len(guide))
+    count = min(math.ceil(_CELLS_A_ROOT * (len(guide) / shards) ** 0.5), len(guide))
     fitted = guide[
         random.choice(len(guide), min(len(guide), _FITTED_A_CELL * count), replace=False)
     ]

@@ -3,16 +3,17 @@
 A partner that is missed makes a bound weaker, and never wrong.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dasksim.cells.kernels.cells import group_by
+from dasksim.cells.survey import Call, skippable
 from dasksim.core.block import Array
-from dasksim.intervals.pointwise.costs import Partners, PointCosts, padded
-from dasksim.intervals.pointwise.levels import Level, evenly
+from dasksim.intervals.kernels.partners import LANES
+from dasksim.intervals.pointwise.costs import Partners, PointCosts, joined, padded
+from dasksim.intervals.pointwise.levels import Directory, Level, Shard
 
-_PILOT_ROWS = 256
 # The best few of a group of cells are nearly all in lanes of their own.
 _PROBES_A_GROUP = 8
 # A cell's members are farther than its centre, by about this share of its spread.
@@ -20,73 +21,191 @@ _SPREAD_PENALTY = 0.33
 _ROWS_AT_ONCE, _VISITS_AT_ONCE = 2**15, 2**19
 
 
+class Aim(NamedTuple):
+    """The costs, and the duality gap to aim for."""
+
+    costs: PointCosts
+    width: float
+
+
+class Sharing(NamedTuple):
+    """How many tasks share a level's search, and how many of the searched shards each may hold."""
+
+    tasks: int = 1
+    shards: int = 1 << 30
+
+
 class Probing(NamedTuple):
     """How to search a level.
 
     Attributes
     ----------
-    potentials : of its points
+    directory
     of_cells : the potential of each cell's centre
-    probes : how many cells a row visits
+    probes : how many cells a row visits; 0 for all
+    gap : how much worse a row's fifth partner is than its first, on average
     """
 
-    potentials: Array
+    directory: Directory
     of_cells: Array
     probes: int
+    gap: float
 
 
-def choose_probing(
-    costs: PointCosts, rows: Level, columns: Level, potentials: Array, loss: float
-) -> Probing:
-    """The fewest probes with which a pilot's best partners are worse by at most ``loss``."""
-    means = np.add.reduceat(potentials, columns.starts[:-1], dtype=float) / np.diff(columns.starts)
-    probing = Probing(potentials, means - _SPREAD_PENALTY * columns.spreads, 2)
-    picks, shares = evenly(rows.mass, _PILOT_ROWS, np.random.default_rng(0))
-    pilot = rows.rows[picks]
-    best = costs.best_of_all(pilot, columns.rows, potentials, 1).values[:, 0]
-    while shares @ (find_partners(costs, pilot, columns, probing, 1).values[:, 0] - best) > loss:
-        if _scans_all(columns, probing):
-            break
-        probing = probing._replace(probes=max(probing.probes + 1, probing.probes * 4 // 3))
-    return probing
+class Found(NamedTuple):
+    """What a `Call` returns for a search's `Probing`, and for each seeking shard's `Partners`."""
+
+    probing: Any
+    partners: list[Any]
+    potentials: Any
 
 
-def find_partners(
-    costs: PointCosts, rows: Array, columns: Level, probing: Probing, count: int
-) -> Partners:
-    """The best ``count`` partners that each row finds."""
-    if _scans_all(columns, probing) or not len(rows):
-        return costs.best_of_all(rows, columns.rows, probing.potentials, count)
-    potentials, found = padded(probing.potentials), []
-    step = max(min(_ROWS_AT_ONCE, _VISITS_AT_ONCE // probing.probes), 256)
-    for some in np.array_split(rows, -(-len(rows) // step)):
-        chosen = _promising_cells(costs, some, columns, probing)
-        order, visits = group_by(chosen.ravel(), len(columns.centres))
-        cells = columns.rows, columns.starts, potentials
-        found.append(costs.best_in_cells(some, order // chosen.shape[1], visits, *cells, count))
-    return Partners.joined(found)
+class _Scanned(NamedTuple):
+    """Some rows' candidates so far, and the cells that they visit."""
+
+    lanes: Partners
+    cells: Array | None
 
 
-def soft_minimum(found: Partners, mass: Array) -> Array:
-    """Potentials for the rows: their c-transform, smoothed over their first few partners."""
-    values = found.values[:, :4]
-    gaps = values - values[:, :1]
-    temperature = np.float32(mass @ gaps[:, -1] / mass.sum() + 1e-30)
+def search(
+    call: Call,
+    aim: Any,
+    seekers: Level,
+    among: Level,
+    potentials: Any,
+    wanted: tuple[int, float],
+    sharing: Sharing,
+) -> Found:
+    """The partners of one level's points in another, whose ``potentials`` are one array.
+
+    ``wanted`` is their number, and the share of the aim that may be lost by missing the best.
+    """
+    count, loss = wanted
+    firsts = range(0, len(among.shards), sharing.shards)
+    groups = [(first, among.shards[first : first + sharing.shards]) for first in firsts]
+    pilot: Any = ()
+    for group in groups:
+        pilot = call(
+            _scan_pilot, aim, seekers.directory, among.directory, potentials, *group, pilot
+        )
+    probing = call(
+        _choose_probing, aim, seekers.directory, among.directory, potentials, pilot, loss
+    )
+    shares, partners = -(-sharing.tasks // len(seekers.shards)), []
+    for shard in seekers.shards:
+        scans: list[Any] = [()] * shares
+        for group in groups:
+            kept = count if group is groups[-1] else 0
+            inputs = aim, probing, potentials, *group, kept, shard, shares
+            scans = [call(_scan, *inputs, share, scan) for share, scan in enumerate(scans)]
+        partners.append(call(_joined, probing, scans) if shares > 1 else scans[0])
+    return Found(probing, partners, potentials)
+
+
+def transform(call: Call, found: Found) -> Any:
+    """Potentials for the seekers: their c-transform, smoothed over their first few partners."""
+    parts = [call(_soft_minimum, found.probing, each) for each in found.partners]
+    return call(end_to_end, found.probing, parts)
+
+
+@skippable
+def end_to_end(wanted: object, parts: list[Array]) -> Array:
+    return np.concatenate(parts)
+
+
+@skippable
+def _joined(wanted: object, parts: list[Partners]) -> Partners:
+    return joined(parts)
+
+
+@skippable
+def _soft_minimum(probing: Probing, found: Partners) -> Array:
+    values, temperature = found.values[:, :4], np.float32(0.85 * probing.gap + 1e-30)
     with np.errstate(over="ignore"):
-        weights = np.exp(-gaps / temperature) @ np.ones(values.shape[1], np.float32)
-    potentials: Array = values[:, 0] - temperature * np.log(weights)
+        weights = np.exp((values[:, :1] - values) / temperature)
+    potentials: Array = values[:, 0] - temperature * np.log(np.einsum("ij->i", weights))
     return potentials
 
 
-def _scans_all(columns: Level, probing: Probing) -> bool:
-    return 2 * probing.probes >= len(columns.centres)
+@skippable
+def _scan_pilot(
+    aim: Aim,
+    seekers: Directory,
+    among: Directory,
+    potentials: Array,
+    first: int,
+    shards: list[Shard],
+    before: tuple[Array, ...],
+) -> Partners:
+    lanes = Partners(*map(np.copy, before)) if before else Partners.none(len(seekers.pilot))
+    for (rows, _, _), base in zip(shards, among.firsts[first:].tolist(), strict=False):
+        aim.costs.scan_all(seekers.pilot, rows, padded(potentials[base:][: len(rows)]), base, lanes)
+    return lanes
 
 
-def _promising_cells(costs: PointCosts, rows: Array, columns: Level, probing: Probing) -> Array:
+@skippable
+def _choose_probing(
+    aim: Aim, seekers: Directory, among: Directory, potentials: Array, lanes: Partners, loss: float
+) -> Probing:
+    """The fewest probes that would do for the pilot, whose best partners are known."""
+    values, columns = lanes.best(LANES)
+    losses, cells = values - values[:, :1], np.searchsorted(among.starts, columns, "right") - 1
+    means = np.add.reduceat(potentials, among.starts[:-1], dtype=float) / np.diff(among.starts)
+    gap = float(seekers.shares @ losses[:, 4])
+    probing = Probing(among, means - _SPREAD_PENALTY * among.spreads, 2, gap)
+    while 2 * probing.probes < len(among.centres):
+        chosen = _promising_cells(aim.costs, seekers.pilot, probing)
+        seen = (cells[:, :, None] == chosen[:, None]).any(axis=2)
+        lost = np.where(seen, losses, 1.5 * losses[:, -1:]).min(axis=1)
+        if seekers.shares @ lost <= loss * aim.width:
+            return probing
+        probing = probing._replace(probes=max(probing.probes + 1, probing.probes * 5 // 4))
+    return probing._replace(probes=0)
+
+
+@skippable
+def _scan(
+    aim: Aim,
+    probing: Probing,
+    potentials: Array,
+    first: int,
+    shards: list[Shard],
+    count: int,
+    seekers: Shard,
+    shares: int,
+    share: int,
+    before: list[_Scanned] | tuple[()],
+) -> Partners | list[_Scanned]:
+    """Search some shards for a share of the seekers: their best ``count``, or if 0 the lanes."""
+    rows, among, costs = np.array_split(seekers.rows, shares)[share], probing.directory, aim.costs
+    bases = among.firsts[first:].tolist()
+    own = [padded(potentials[base:][: len(s.rows)]) for s, base in zip(shards, bases, strict=False)]
+    step, found = max(min(_ROWS_AT_ONCE, _VISITS_AT_ONCE // (probing.probes + 1)), 256), list[Any]()
+    for number, some in enumerate(np.array_split(rows, len(rows) // step + 1)):
+        if before:
+            lanes, cells = Partners(*map(np.copy, before[number].lanes)), before[number].cells
+        else:
+            lanes = Partners.none(len(some))
+            cells = _promising_cells(costs, some, probing) if probing.probes else None
+        if cells is not None:
+            order, visits = group_by(cells.ravel(), len(among.centres))
+            visitors = order // cells.shape[1]
+        for k, (shard, g) in enumerate(zip(shards, own, strict=True)):
+            if cells is None:
+                costs.scan_all(some, shard.rows, g, bases[k], lanes)
+            else:
+                here = visits[among.shards[first + k] :][: len(shard.starts)]
+                costs.scan(some, (visitors, here), (shard.rows, shard.starts, g), bases[k], lanes)
+        found.append(lanes.best(count) if count else _Scanned(lanes, cells))
+    return joined(found) if count else found  # type: ignore[no-any-return]
+
+
+def _promising_cells(costs: PointCosts, rows: Array, probing: Probing) -> Array:
     """For each row, the best cells of each of some interleaved groups."""
     groups, chosen = -(-probing.probes // _PROBES_A_GROUP), []
     for group in range(groups):
-        centres, potentials = columns.centres[group::groups].copy(), probing.of_cells[group::groups]
+        centres = probing.directory.centres[group::groups].copy()
         count = (probing.probes + group) // groups
-        chosen.append(costs.best_of_all(rows, centres, potentials, count).columns * groups + group)
+        best = costs.best_of_all(rows, centres, probing.of_cells[group::groups], count)
+        chosen.append(best.columns * groups + group)
     return np.hstack(chosen)
