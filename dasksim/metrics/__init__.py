@@ -9,6 +9,7 @@ from dasksim.metrics.linear import Standardized, WeightedEuclidean
 from dasksim.metrics.mahalanobis import Mahalanobis
 from dasksim.metrics.minkowski import Minkowski, SquaredEuclidean
 from dasksim.metrics.names import NAMES, MetricLike, resolve, resolve_fitting
+from dasksim.metrics.periodic import Periodic
 from dasksim.metrics.tangent import Tangent
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Metric",
     "MetricLike",
     "Minkowski",
+    "Periodic",
     "Precomputed",
     "RogersTanimotoA",
     "SokalMichener",

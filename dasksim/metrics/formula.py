@@ -18,12 +18,18 @@ class FormulaMetric(CompiledMetric):
     Attributes
     ----------
     formula, parameter : the formula's code and its one number
+    exponent : the power of a formula that is `RAISED`
     degree : scaling the features by s scales costs by s ** degree; 0 if they must not be scaled
     """
 
     formula: int
     parameter = 0.0
+    exponent = 1.0
     degree = 1
+
+    def is_sorted_optimal(self, features: int) -> bool:
+        """Whether points with so many features lie on a line, and costs are convex in the gap."""
+        return features == 1 and self.degree > 0
 
     def write_costs(self, x: Array, y: Array, out: Array) -> None:
         x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)

@@ -17,6 +17,7 @@ from dasksim.metrics.custom import Custom, Precomputed
 from dasksim.metrics.linear import Standardized, WeightedEuclidean
 from dasksim.metrics.mahalanobis import Mahalanobis
 from dasksim.metrics.minkowski import Minkowski, SquaredEuclidean
+from dasksim.metrics.periodic import Periodic
 from dasksim.metrics.specs import read_spec
 from dasksim.metrics.tangent import Tangent
 
@@ -33,6 +34,7 @@ _FAMILIES: dict[str, Callable[..., Metric]] = {
     "weighted_euclidean": WeightedEuclidean,
     **_FITTED,
     "haversine": Haversine,
+    "periodic": Periodic,
     "sokalmichener": binary.SokalMichener,
     "rogerstanimoto_a": binary.RogersTanimotoA,
     "tangent": Tangent,

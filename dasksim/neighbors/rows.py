@@ -223,6 +223,8 @@ def tree_seconds(metric: Metric, dims: int, queries: int, rows: int, k: int) -> 
     """Rough time of one query of a k-d tree; None if there can be no tree, or it would not pay."""
     if not isinstance(metric, FormulaMetric) or dims > _MOST_TREE_DIMS:
         return None
+    if metric.formula == formulas.PERIODIC:  # a box knows nothing of the way across a seam
+        return None
     if metric.formula in (formulas.SQEUCLIDEAN, formulas.HAVERSINE) and not metric.affine:
         dims = max(dims - 2, 1)  # directions lie on a surface among their features
     query = (8e-8 + 2.5e-8 * k) * 1.55**dims * (rows / 5000) ** (dims / 20)  # as for Gaussian rows

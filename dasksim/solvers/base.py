@@ -51,6 +51,11 @@ class Pairs(ABC):
         values[0] = np.inf if cutoffs is None else cutoffs
         return self._solve(rows, columns, values)
 
+    def least_costs(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        """d_KW alone. Where it is proven to exceed ``cutoffs[k]``, it may be given as infinite."""
+        costs: Array = self.solve(rows, columns)[1]
+        return costs
+
     def plan(self) -> Plan:
         """The optimal plan between two blocks of one set each."""
         return self._plan()

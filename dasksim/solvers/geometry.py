@@ -10,7 +10,16 @@ import numpy as np
 from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned, round_up
-from dasksim.metrics.kernels.costs import HAVERSINE, MINKOWSKI, PANEL, ROWS, TABLE
+from dasksim.metrics.kernels.costs import (
+    BARE,
+    HAVERSINE,
+    MINKOWSKI,
+    PANEL,
+    PERIODIC,
+    ROWS,
+    SPARE,
+    TABLE,
+)
 from dasksim.solvers.kernels import rectangles
 from dasksim.solvers.kernels.ordering import order_in_space
 from dasksim.solvers.kernels.sets import Rule
@@ -44,7 +53,7 @@ class Geometry:
     def effort(self) -> float:
         """The time of one cost, in units of a cheap one."""
         return 1 + int(self.x.shape[1]) * (
-            2 if self.rule.formula in (MINKOWSKI, HAVERSINE) else 0.04
+            2 if self.rule.formula & BARE in (MINKOWSKI, HAVERSINE) else 0.04
         )
 
     @property
@@ -92,7 +101,7 @@ class Geometry:
     def packed(self) -> rectangles.GroundArrays:
         rows = self.x.take(np.arange(round_up(len(self.x), ROWS)), axis=0, mode="clip")
         formula = self.rule.formula, self.rule.parameter, self.table
-        return rectangles.GroundArrays(*formula, rows, panels_of(self.y))
+        return rectangles.GroundArrays(*formula, rows, panels_of(self.y), self.rule.exponent)
 
     def costs_of(self, rows: Array, columns: Array) -> Array:
         """The cost of each arc from ``rows[k]`` to ``columns[k]``."""
@@ -108,10 +117,14 @@ class Geometry:
         """A bound on every cost: formulas grow with each gap, so the widest gaps give one."""
         if self.rule.formula == TABLE:
             return float(self.table.max())
-        if self.rule.formula == HAVERSINE:
-            return 3.2 * self.rule.parameter
+        if self.rule.formula & BARE == HAVERSINE:
+            return float((3.2 * self.rule.parameter) ** self.rule.exponent)
         x, y = self.x, self.y
         gaps = np.maximum(x.max(axis=0) - y.min(axis=0), y.max(axis=0) - x.min(axis=0))[None]
+        if self.rule.formula & SPARE:
+            gaps[:, -1] = 0
+        if self.rule.formula & BARE == PERIODIC:  # no way across a seam
+            gaps[:, 1::2] = gaps[:, :-1:2]
         _, cost = next(replace(self, x=gaps, y=np.zeros_like(gaps)).strips())
         return float(cost[0, 0]) * (1 + 1e-9)
 

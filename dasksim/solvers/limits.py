@@ -16,7 +16,7 @@ def size_limit(dims: int, metric: Metric, solver: str) -> float:
     """The largest n x m that is solved exactly; infinite where sorting solves the pair."""
     if solver == "pot" or not isinstance(metric, FormulaMetric):
         return MATRIX_LIMIT
-    return np.inf if metric.feature_dims(dims) == 1 and metric.degree else EXACT_LIMIT
+    return np.inf if metric.is_sorted_optimal(metric.feature_dims(dims)) else EXACT_LIMIT
 
 
 def check_size(n: int, m: int, dims: int, metric: Metric, solver: str, pair: str) -> None:

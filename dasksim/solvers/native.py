@@ -1,5 +1,6 @@
 """The native solver: prepares two blocks once, and sends each pair down the path that suits it."""
 
+import copy
 import math
 import threading
 from collections.abc import Iterator
@@ -38,6 +39,14 @@ class NativePairs(Pairs):
         self.rule = _rule(metric, self.x.shape[1], shortcuts)
         self.sets = _prepare(a, self.x, self.rule)
         self.others = self.sets if b is a else _prepare(b, self.y, self.rule)
+
+    def least_costs(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        if self.rule.formula == TABLE:
+            return super().least_costs(rows, columns, cutoffs)
+        pairs = copy.copy(self)
+        pairs.rule = self.rule._replace(cost_only=True)
+        costs: Array = pairs.solve(rows, columns, cutoffs)[1]
+        return costs
 
     def _solve(self, rows: Array, columns: Array, values: Array) -> Array:
         pairs = np.zeros((3, len(rows)), np.int64)
@@ -121,9 +130,10 @@ def _rule(metric: Metric, dims: int, shortcuts: bool) -> Rule:
     if not isinstance(metric, FormulaMetric):
         return Rule(TABLE, 0.0, 0, False, False, False, not shortcuts)
     formula = metric.formula, float(metric.parameter), metric.degree
-    line = dims == 1 and metric.degree > 0
+    line = metric.is_sorted_optimal(dims)
     cancel = shortcuts and metric.true_metric and not line  # there it costs more than it saves
-    return Rule(*formula, line, cancel, shortcuts and metric.zero_diagonal, not shortcuts)
+    reflexive = shortcuts and metric.zero_diagonal
+    return Rule(*formula, line, cancel, reflexive, not shortcuts, float(metric.exponent))
 
 
 def _prepare(block: Block, features: Array, rule: Rule) -> Sets:

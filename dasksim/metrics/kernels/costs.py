@@ -18,13 +18,21 @@ from dasksim.jit.simd import (
     fma,
     load,
     maximum,
+    minimum,
+    select,
     splat,
     sqrt,
     store,
 )
 from dasksim.metrics.kernels.powers import arc, power, whole_power
 
-EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE, HAVERSINE = range(7)
+EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, MINKOWSKI, TABLE, HAVERSINE, PERIODIC = range(8)
+# Flags that may be added to a formula. A shortcut for the bare formula then no longer matches it.
+RAISED = 16  # each cost is raised to an exponent
+SPARE = 32  # a point whose last feature is positive costs nothing; that of all others is 0
+BARE = RAISED - 1  # the mask that removes them
+#: The least that a positive cost is raised to, so that underflow never makes one look like 0.
+FLOOR = 2.0**-900
 ROWS = 4  # rows are filled four at a time
 PANEL = 16
 # The columns whose sums for four rows fit in the registers.
@@ -37,6 +45,7 @@ class Ground(NamedTuple):
     """The two sides of a cost matrix, and the formula between them.
 
     Under TABLE the one feature of a point is an index, and a cost is ``table[row + column]``.
+    Under PERIODIC each coordinate is followed by its distance from the seam of its circle.
     """
 
     formula: int
@@ -45,6 +54,7 @@ class Ground(NamedTuple):
     rows: Pointer
     panels: Pointer
     dims: int
+    exponent: float = 1.0
 
 
 @step
@@ -146,10 +156,12 @@ def _raise_to_norm(
 
 
 @step
-def _great_circles(row: Pointer, panels: Pointer, width: int, radius: float, out: Pointer) -> None:
+def _great_circles(
+    row: Pointer, panels: Pointer, dims: int, width: int, radius: float, out: Pointer
+) -> None:
     """One row of arcs between unit vectors, whose features are their offsets from (0, 0, 1)."""
     for j in range(0, width, 8):
-        panel = advance(panels, (j & -PANEL) * 3 + (j & 8))
+        panel = advance(panels, (j & -PANEL) * dims + (j & 8))
         chord = antichord = splat(0.0)
         for k in range(3):
             columns = load(panel, k * PANEL)
@@ -159,11 +171,58 @@ def _great_circles(row: Pointer, panels: Pointer, width: int, radius: float, out
 
 
 @step
+def _shorter_ways(row: Pointer, panels: Pointer, dims: int, width: int, out: Pointer) -> None:
+    """One row of Euclidean costs whose gaps go directly or across the seam, as is shorter."""
+    for j in range(0, width, 8):
+        panel, squares = advance(panels, (j & -PANEL) * dims + (j & 8)), splat(0.0)
+        for k in range(0, dims - 1, 2):
+            direct = absolute(load(panel, k * PANEL) - row[k])
+            gap = minimum(direct, load(panel, (k + 1) * PANEL) + row[k + 1])
+            squares = fma(gap, gap, squares)
+        store(out, j, sqrt(squares))
+
+
+@step
+def _raise(costs: Pointer, width: int, exponent: float) -> None:
+    whole = int(exponent) if exponent <= _MOST_FACTORS and exponent == int(exponent) else 0
+    for j in range(0, width, 8):
+        cost = load(costs, j)
+        if whole:
+            raised = whole_power(cost, whole)
+        else:
+            raised = sqrt(cost) if exponent == 0.5 else power(cost, exponent)
+        store(costs, j, select(cost > 0.0, maximum(raised, FLOOR), 0.0))
+
+
+@step
+def _apply_flags(ground: Ground, top: int, left: int, width: int, out: Pointer) -> None:
+    """Finish one row of the costs of a formula that is `RAISED`, has `SPARE` points, or both."""
+    if ground.formula & RAISED:
+        _raise(out, width, ground.exponent)
+    if ground.formula & SPARE:
+        dims = ground.dims
+        ours = ground.rows[(top + 1) * dims - 1]
+        theirs = advance(ground.panels, left * dims + (dims - 1) * PANEL)
+        for j in range(0, width, 8):
+            is_spare = load(theirs, (j & -PANEL) * dims + (j & 8)) + ours > 0.0
+            store(out, j, select(is_spare, 0.0, load(out, j)))
+
+
+@step
 def fill(
     ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
 ) -> None:
     """Write a rectangle of costs. Its sides round up to multiples of `ROWS` and `PANEL`."""
-    formula, dims = ground.formula, ground.dims
+    _fill_bare(ground, top, height, left, width, out, stride)
+    for i in range(round_up(height, ROWS) if ground.formula > BARE else 0):
+        _apply_flags(ground, top + i, left, round_up(width, PANEL), advance(out, i * stride))
+
+
+@step
+def _fill_bare(
+    ground: Ground, top: int, height: int, left: int, width: int, out: Pointer, stride: int
+) -> None:
+    formula, dims = ground.formula & BARE, ground.dims
     run = max(PANEL, (_CACHED_FEATURES // dims) & -PANEL)
     for j in range(0, width, run):
         panels, span = advance(ground.panels, (left + j) * dims), min(run, width - j)
@@ -181,7 +240,13 @@ def fill(
             elif formula == HAVERSINE:
                 for r in range(ROWS):
                     row, cells = advance(rows, r * dims), advance(corner, r * stride)
-                    _great_circles(row, panels, round_up(span, PANEL), ground.parameter, cells)
+                    _great_circles(
+                        row, panels, dims, round_up(span, PANEL), ground.parameter, cells
+                    )
+            elif formula == PERIODIC:
+                for r in range(ROWS):
+                    row, cells = advance(rows, r * dims), advance(corner, r * stride)
+                    _shorter_ways(row, panels, dims, round_up(span, PANEL), cells)
             else:
                 _largest(rows, panels, dims, span, corner, stride, False)
                 for r in range(ROWS if formula == MINKOWSKI else 0):

@@ -2,41 +2,49 @@
 
 from dasksim.jit.policy import step
 from dasksim.jit.simd import Pointer
-from dasksim.solvers.kernels.sets import TOTAL, PointMasses
+from dasksim.metrics.kernels.costs import FLOOR, RAISED
+from dasksim.solvers.kernels.sets import TOTAL, PointMasses, Rule
 from dasksim.solvers.kernels.start import finish_basis, ship
 from dasksim.solvers.kernels.tree import SpanningTree, ceiling_of
 
 
 @step
-def line_ceiling(x: Pointer, n: int, y: Pointer, m: int, degree: int) -> float:
-    """The ceiling of the costs between sorted points."""
-    span = max(x[n - 1] - y[0], y[m - 1] - x[0])
-    return ceiling_of(span * span if degree == 2 else span)
+def _cost(gap: float, rule: Rule) -> float:
+    if rule.formula & RAISED and gap:
+        return float(max(gap**rule.exponent, FLOOR))
+    return gap * gap if rule.degree == 2 else gap
 
 
 @step
-def ship_in_order(tree: SpanningTree, x: Pointer, y: Pointer, degree: int) -> float:
+def line_ceiling(x: Pointer, n: int, y: Pointer, m: int, rule: Rule) -> float:
+    """The ceiling of the costs between sorted points."""
+    span = max(x[n - 1] - y[0], y[m - 1] - x[0])
+    return ceiling_of(_cost(span, rule))
+
+
+@step
+def ship_in_order(tree: SpanningTree, x: Pointer, y: Pointer, rule: Rule) -> float:
     """Make a just-begun basis optimal for sorted points; return the ceiling of its ticks."""
     i = j = 0
     while i < tree.sources:
         gap = abs(x[i] - y[j])
-        sink_closed = ship(tree, tree.first_source + i, j, gap * gap if degree == 2 else gap)
+        sink_closed = ship(tree, tree.first_source + i, j, _cost(gap, rule))
         i, j = i + 1 - sink_closed, j + sink_closed
-    ceiling = line_ceiling(x, tree.sources, y, tree.sinks, degree)
+    ceiling = line_ceiling(x, tree.sources, y, tree.sinks, rule)
     finish_basis(tree, ceiling)
     return ceiling
 
 
 @step
 def cost_in_order(
-    x: Pointer, supply: Pointer, n: int, y: Pointer, demand: Pointer, degree: int
+    x: Pointer, supply: Pointer, n: int, y: Pointer, demand: Pointer, rule: Rule
 ) -> float:
     """The mean cost of a unit of flow under `ship_in_order`, without the tree of its plan."""
     i = j = shipped = 0
     cost, sent, received = 0.0, supply[0], demand[0]
     while True:
         flow, gap = min(sent, received) - shipped, abs(x[i] - y[j])
-        cost += flow * 2.0**-62 * (gap * gap if degree == 2 else gap)
+        cost += flow * 2.0**-62 * _cost(gap, rule)
         shipped += flow
         source_closes, sink_closes = sent == shipped, received == shipped
         i, j = i + source_closes, j + sink_closes

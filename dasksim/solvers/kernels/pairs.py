@@ -9,7 +9,16 @@ from dasksim.core.block import Array
 from dasksim.jit.memory import round_up
 from dasksim.jit.policy import kernel, step
 from dasksim.jit.simd import Pointer, advance, pointer, reinterpret
-from dasksim.metrics.kernels.costs import PANEL, TABLE, Ground, fill, pack_panels, pack_rows
+from dasksim.metrics.kernels.costs import (
+    PANEL,
+    RAISED,
+    SPARE,
+    TABLE,
+    Ground,
+    fill,
+    pack_panels,
+    pack_rows,
+)
 from dasksim.solvers.kernels.dense import SLACK, dense_in, dense_room, solve_dense
 from dasksim.solvers.kernels.line import cost_in_order, line_ceiling, naive_on_line, ship_in_order
 from dasksim.solvers.kernels.naive import NAIVE_ROOM, nearest_cost, weighted_rows, weighted_sum
@@ -73,7 +82,7 @@ def _pack(rule: Rule, pair: _Pair, x: Pointer, n: int, y: Pointer, m: int, out: 
     rows = advance(out, round_up(m, PANEL) * pair.dims)
     pack_panels(pair.b.features, y, m, pair.dims, pair.b_scale, out)
     pack_rows(pair.a.features, x, n, pair.dims, pair.a_scale, rows)
-    return Ground(rule.formula, rule.parameter, pair.table, rows, out, pair.dims)
+    return Ground(rule.formula, rule.parameter, pair.table, rows, out, pair.dims, rule.exponent)
 
 
 @step
@@ -83,15 +92,18 @@ def _solve_line(rule: Rule, pair: _Pair, n: int, m: int, space: Workspace) -> _O
     pack_rows(a.features, a.index, a.length, 1, pair.a_scale, x)
     pack_rows(b.features, b.index, b.length, 1, pair.b_scale, y)
     x[a.length] = y[b.length] = np.inf
-    naive = naive_on_line(a, x, b, y, rule.degree)
+    if rule.formula & RAISED:  # its d_NT takes every arc and is never reported: a bound will do
+        naive = line_ceiling(x, a.length, y, b.length, rule)
+    else:
+        naive = naive_on_line(a, x, b, y, rule.degree)
     if not n:
         return _Outcome(naive, 0.0, np.inf)
     if not rule.plans:
-        cost = cost_in_order(x, a.masses, n, y, b.masses, rule.degree)
-        return _Outcome(naive, line_ceiling(x, n, y, m, rule.degree), cost)
+        cost = cost_in_order(x, a.masses, n, y, b.masses, rule)
+        return _Outcome(naive, line_ceiling(x, n, y, m, rule), cost)
     tree = tree_in(pointer(space.tree), n, m)
     begin_basis(tree, a.masses, b.masses)
-    return _Outcome(naive, ship_in_order(tree, x, y, rule.degree), np.inf)
+    return _Outcome(naive, ship_in_order(tree, x, y, rule), np.inf)
 
 
 @step
@@ -118,7 +130,7 @@ def _solve_matrix(
             if direct < np.inf:
                 return _Outcome(naive, 0.0, direct)
     begin_basis(tree, a.masses, b.masses)
-    limit = cutoff * naive if cutoff < np.inf else np.inf
+    limit = cutoff * naive if cutoff < np.inf and not rule.cost_only else cutoff
     return _Outcome(naive, solve_dense(tree, dense_in(costs, n, m), limit), np.inf)
 
 
@@ -138,7 +150,8 @@ def _solve_pair(
     if max(pair.a.length, pair.b.length) > SMALL_POINTS and not rule.line:
         return LARGE, 0.0, 0.0
     n, m, moving, misplaced = balance(rule, pair.a, pair.b, pair.dims)
-    lone = min(pair.a.length, pair.b.length) == 1 and not rule.plans  # one plan is all there is
+    # One plan is all there is, and its cost is d_NT.
+    lone = min(pair.a.length, pair.b.length) == 1 and not (rule.plans or rule.formula & RAISED)
     if cutoff < 0 or lone:
         n = m = 0
     swapped = n < m
@@ -169,6 +182,8 @@ def _solve_pair(
         cost = naive
     elif cost == np.inf:
         return np.inf, np.inf, naive
+    if rule.formula & SPARE and not (cost or rule.plans):
+        error = 0.0  # spare points are given less than their due, by more than is misplaced
     cost = min(cost, naive)
     ratio = cost / naive if cost else 0.0
     return ratio if proven(cost, naive, error) else DOUBTFUL, cost, naive
@@ -204,7 +219,8 @@ def solve_small(
         row_scale = float(table.shape[1]) if rule.formula == TABLE else scale
         pair = _Pair(a, b, row_scale, scale, dims, advance(pointer(table), pairs[2, k]))
         cutoff = values[0, k]
-        values[0, k], cost, naive = _solve_pair(rule, pair, cutoff, space)
+        limit = math.ldexp(cutoff, shift * rule.degree) if rule.cost_only else cutoff
+        values[0, k], cost, naive = _solve_pair(rule, pair, limit, space)
         values[1, k] = math.ldexp(cost, -shift * rule.degree)
         values[2, k] = math.ldexp(naive, -shift * rule.degree)
         if values[0, k] < 0:

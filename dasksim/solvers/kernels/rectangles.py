@@ -17,12 +17,14 @@ class GroundArrays(NamedTuple):
     table: Array
     rows: Array
     panels: Array
+    exponent: float
 
 
 @step
 def ground_of(packed: GroundArrays) -> Ground:
     table, rows, panels = pointer(packed.table), pointer(packed.rows), pointer(packed.panels)
-    return Ground(packed.formula, packed.parameter, table, rows, panels, packed.rows.shape[1])
+    dims = packed.rows.shape[1]
+    return Ground(packed.formula, packed.parameter, table, rows, panels, dims, packed.exponent)
 
 
 @kernel

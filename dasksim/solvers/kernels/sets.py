@@ -31,10 +31,12 @@ class Rule(NamedTuple):
     formula: int
     parameter: float
     degree: int  # features times s give costs times s ** degree; 0 forbids scaling
-    line: bool  # the cost is abs(x - y) ** degree of one feature, so sorting is optimal
+    line: bool  # the cost is a convex power of abs(x - y) in one feature, so sorting is optimal
     cancel: bool  # by the triangle inequality, mass that both sets have at a point stays there
     reflexive: bool  # equal features cost nothing, so identical sets do
     plans: bool  # the basis is wanted, so every point must be in it
+    exponent: float = 1.0  # of a formula that is RAISED
+    cost_only: bool = False  # d_S is not wanted, so a cutoff is one on d_KW
 
 
 class Sets(NamedTuple):
