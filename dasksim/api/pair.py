@@ -1,7 +1,9 @@
 """Comparing two sets."""
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from dasksim import solvers
 from dasksim.api.gate import admit, run_exactly
@@ -12,6 +14,9 @@ from dasksim.errors import ToleranceError
 from dasksim.intervals.policy import ALWAYS_EXACT, Policy, Tolerance, check_seed, check_tolerance
 from dasksim.metrics import MetricLike
 from dasksim.solvers.base import ONLY
+
+if TYPE_CHECKING:
+    from dasksim.measures import Measure, TransportMeasure
 
 
 class _Fields(NamedTuple):
@@ -33,8 +38,11 @@ class Comparison(_Fields):
     lower, upper : proven bounds on d_S, both equal to it for an exact pair. Otherwise the first
         three are estimates. For hyperclustered sets, the bounds are for the original sets.
     kantorovich_lower, kantorovich_upper : the same for d_KW
+    measure : the name of the measure. Under any but d_S, ``distance``, ``lower`` and ``upper`` are
+        that measure's, and d_KW and d_NT are NaN.
     """
 
+    measure = "similarity-distance"
     _cost_bounds: tuple[float, float] | None = None
 
     @classmethod
@@ -58,7 +66,10 @@ class Comparison(_Fields):
 
     def __repr__(self) -> str:
         bounds = () if self.lower == self.upper else ("kantorovich_lower", "kantorovich_upper")
-        shown = (f"{name}={getattr(self, name)!r}" for name in (*self._fields, *bounds))
+        names: tuple[str, ...] = (*self._fields, *bounds)
+        if self.measure != Comparison.measure:
+            names = "measure", "distance", "lower", "upper"
+        shown = (f"{name}={getattr(self, name)!r}" for name in names)
         return f"Comparison({', '.join(shown)})"
 
 
@@ -67,6 +78,7 @@ def compare(
     b: Any,
     *,
     metric: MetricLike = "euclidean",
+    measure: str = "similarity-distance",
     tolerance: Tolerance = "auto",
     solver: str = "native",
     seed: int = 0,
@@ -80,9 +92,13 @@ def compare(
         Use `PointSet` to give weights. Named columns are matched by name.
     metric : str, Metric or callable
         The ground distance between points; see `dasksim.metrics`.
+    measure : str
+        d_S, or another way of comparing two sets, such as ``"emd"``, ``"wasserstein(p=2)"``,
+        ``"energy-movers(R=0.4)"`` or ``"partial(mass=0.9)"``.
     tolerance : "auto" or float
         How far ``distance`` may be from either end of its proven interval; 0 is exact.
         "auto" is exact up to 20,000 points a side and in one dimension, and 0.01 beyond.
+        Under ``"wasserstein"`` it is the same tolerance, on d_S under the costs ``c ** p``.
     solver : "native" or "pot"
     seed : int
         For the reduction of large sets.
@@ -94,7 +110,16 @@ def compare(
     >>> result = compare([[0, 0], [10, 0], [0, 20]], [[3, 4], [10, 5], [0, 32]])
     >>> round(result.kantorovich, 4), round(result.naive, 4), round(result.distance, 4)
     (7.3333, 15.675, 0.4678)
+    >>> compare([0, 0], [1, 7], measure="wasserstein(p=2)")
+    Comparison(measure='wasserstein(p=2.0)', distance=5.0, lower=5.0, upper=5.0)
     """
+    if not isinstance(measure, str) or measure != Comparison.measure:
+        from dasksim import measures
+
+        options: dict[str, Any] = {"tolerance": tolerance, "solver": solver, "seed": seed}
+        chosen = measures.resolve(measure, metric=metric, **options)
+        if not isinstance(chosen, measures.Similarity):
+            return _under(chosen, *admit(a, b, metric)[:2], progress)
     a, b, metric = admit(a, b, metric)
     tolerance, seed = check_tolerance(tolerance), check_seed(seed)
     reduced = a.reduction is not None or b.reduction is not None
@@ -115,6 +140,7 @@ def distance(
     b: Any,
     *,
     metric: MetricLike = "euclidean",
+    measure: str = "similarity-distance",
     tolerance: Tolerance = "auto",
     solver: str = "native",
     seed: int = 0,
@@ -122,19 +148,57 @@ def distance(
 ) -> float:
     """The similarity distance d_S of two sets: 0 if they coincide, near 1 if they lie far apart.
 
-    It is the ``distance`` of `compare`, which describes the parameters.
+    It is the ``distance`` of `compare`, which describes the parameters. ``measure`` chooses
+    another distance.
 
     Examples
     --------
     >>> round(distance([0, 2, 3], [0, 2, 4]), 12)
     0.2
+    >>> round(distance([0, 2, 3], [0, 2, 6], measure="emd"), 12)
+    1.0
     """
-    return compare(
-        a, b, metric=metric, tolerance=tolerance, solver=solver, seed=seed, progress=progress
-    ).distance
+    options: dict[str, Any] = {"tolerance": tolerance, "solver": solver, "seed": seed}
+    return compare(a, b, metric=metric, measure=measure, progress=progress, **options).distance
 
 
 # These import what they need, so that a small exact pair never loads Dask.
+
+
+def _under(measure: "Measure", a: PointSet, b: PointSet, progress: bool) -> Comparison:
+    """The comparison under any measure but d_S."""
+    from dasksim import measures
+
+    if isinstance(measure := measures.fitted(measure, a, b), measures.TransportMeasure):
+        values = _transported(measure, a, b, progress)
+    else:
+        from dasksim.api.matrix import pairwise_now
+
+        values = pairwise_now({"a": a}, {"b": b}, measure, progress=progress).distance.values[0]
+    distance, lower, upper = np.broadcast_to(values, 3).tolist()
+    found = Comparison(distance, math.nan, math.nan, lower, upper)
+    found.measure = str(measure.attrs["measure"])
+    return found
+
+
+def _transported(measure: "TransportMeasure", a: PointSet, b: PointSet, progress: bool) -> Array:
+    from dasksim.intervals.proof import VALUES
+    from dasksim.measures.wasserstein import SOURCES, Wasserstein
+
+    policy, arcs = measure.similarity.policy, len(a) * len(b)
+    policy.check_size(len(a), len(b), a.dims, "sets 'a' and 'b'")
+    if isinstance(measure, Wasserstein) and measure.reduced and measure.p == 1:
+        values = _between_hyperclusters(policy, a, b)
+    elif arcs > policy.threshold(a.dims):
+        with Display(show=progress) as display:
+            values = _within_tolerance(policy, a, b, display.report)
+    elif progress and arcs > ALWAYS_EXACT:
+        with Display() as display:
+            return measure.pairs(a.block("a"), b.block("b"), ONLY, ONLY, display.report)[:, 0]
+    else:
+        return measure.pairs(a.block("a"), b.block("b"), ONLY, ONLY)[:, 0]
+    assert isinstance(measure, Wasserstein)
+    return measure.from_costs(values[[VALUES.index(name) for name in SOURCES]])
 
 
 def _between_hyperclusters(policy: Policy, a: PointSet, b: PointSet) -> Array:

@@ -1,7 +1,7 @@
 """The steps that the calls on many pairs share: validating their input, and labelling results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import xarray as xr
@@ -11,8 +11,7 @@ from dasksim.core.grid import DIMS, Grid
 from dasksim.engine.job import Job
 from dasksim.engine.tiling import check_tiles
 from dasksim.errors import InputError
-from dasksim.hyperclusters.summaries import is_reduced
-from dasksim.measures import Measure, Similarity
+from dasksim.measures import Measure, fitted
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Request:
             if collection is not None and not len(collection):
                 raise InputError(f"{side} holds no sets: there is nothing to compare")
         other_source = None if columns is None else columns.source
-        measure = _fitted(measure, rows, rows if columns is None else columns)
+        measure = fitted(measure, rows, rows if columns is None else columns)
         measure.check(rows.source, other_source)
         return cls(rows, columns, Job(rows.source, other_source, measure))
 
@@ -62,13 +61,3 @@ class Request:
         """The Dataset of some (sets, others) arrays."""
         variables = {name: (DIMS, matrix) for name, matrix in matrices.items()}
         return xr.Dataset(variables, self.coords, self.job.measure.attrs)
-
-
-def _fitted(measure: Measure, rows: Collection, columns: Collection) -> Measure:
-    """The measure with its metric matched to the sets' columns, and knowing of any reduction."""
-    if (metric := measure.ground) is None:
-        return measure
-    changes: dict[str, Any] = {"metric": metric.matched(rows if rows.columns else columns)}
-    if isinstance(measure, Similarity):
-        changes["reduced"] = is_reduced(changes["metric"], rows.reduction, columns.reduction)
-    return replace(measure, **changes)  # type: ignore[type-var]

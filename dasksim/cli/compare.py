@@ -50,24 +50,21 @@ def compare(
     if as_json:
         click.echo(json.dumps(values | attrs))
     else:
+        if "naive" not in values:
+            click.echo(f"{'measure':<11} {attrs['measure']}")
         click.echo("\n".join(f"{name:<11} {value!r}" for name, value in values.items()))
 
 
 def _solve(
     a: "Collection", b: "Collection", settings: dict[str, Any], progress: bool
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """The values, and the settings to record. d_S needs neither a task graph nor xarray."""
+    """The values, and the settings to record."""
     import dasksim
     from dasksim import measures
-    from dasksim.measures.similarity import OFFERED, VARIABLES
+    from dasksim.measures.similarity import OFFERED
 
     measure = measures.resolve(**settings)
-    if isinstance(measure, measures.Similarity):
-        keywords = {name: value for name, value in settings.items() if name != "measure"}
-        found = dasksim.compare(a[0], b[0], **keywords, progress=progress)
-        names = VARIABLES if found.lower == found.upper else OFFERED
-        return {name: getattr(found, name) for name in names}, measure.attrs
-    from dasksim.api.matrix import pairwise_now
-
-    result = pairwise_now(a, b, measure, progress=progress)
-    return {"distance": result.distance.item()}, result.attrs
+    found = dasksim.compare(a[0], b[0], **settings, progress=progress)
+    is_bounded = isinstance(measure, measures.Similarity) and found.lower != found.upper
+    names = OFFERED if is_bounded else measure.variables
+    return {name: getattr(found, name) for name in names}, measure.attrs

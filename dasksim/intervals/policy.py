@@ -12,6 +12,7 @@ from dasksim.errors import InputError, ToleranceError
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels.costs import MINKOWSKI, SQEUCLIDEAN
+from dasksim.metrics.raised import Raised
 
 Tolerance: TypeAlias = float | Literal["auto"]
 
@@ -100,6 +101,9 @@ def metric_exponent(metric: Metric) -> float | None:
     """The q >= 1 for which a cost is the q-th power of a true metric; None if none is known."""
     if metric.true_metric:
         return 1.0
+    if isinstance(metric, Raised):
+        inner = metric_exponent(metric.metric)
+        return inner and inner * metric.power
     if not isinstance(metric, FormulaMetric):
         return None
     return {SQEUCLIDEAN: 2.0, MINKOWSKI: 1 / (metric.parameter or 1)}.get(metric.formula)

@@ -10,8 +10,8 @@ from dasksim import solvers
 from dasksim.core.block import Array, Block
 from dasksim.core.cancel import checkpoint
 from dasksim.measures.base import Measure
-from dasksim.measures.kantorovich import Kantorovich
 from dasksim.measures.similarity import Similarity
+from dasksim.measures.transport import Distances, TransportMeasure
 from dasksim.metrics.precise import resolves
 from dasksim.neighbors.bounds import Bounds, norm_order
 from dasksim.neighbors.kernels.heap import Heaps, offer_costs
@@ -28,9 +28,7 @@ _TIE = 1e-9
 
 def can_prune(measure: Measure) -> bool:
     """Whether `Pruned` serves a measure."""
-    if isinstance(measure, Kantorovich):
-        return norm_order(measure.metric) is not None
-    return isinstance(measure, Similarity)
+    return isinstance(measure, Similarity | TransportMeasure)
 
 
 @dataclass(eq=False)
@@ -78,7 +76,7 @@ class Pruned(Measure):
         cascade = _Cascade(self, a, b)
         for rows, columns, distances in cascade.search(wanted):
             values[:, rows, columns] = distances
-        if isinstance(self.measure, Similarity) and self.measure.reduced:
+        if getattr(self.measure, "reduced", False):
             # Hyperclustered pairs have intervals, which only those still in the running need.
             rows, columns = np.nonzero(np.isfinite(values[0]))
             if (close := values[0, rows, columns] <= cascade.cutoffs(rows, columns)).any():
@@ -87,22 +85,66 @@ class Pruned(Measure):
         return values
 
 
+class _ForSimilarity:
+    """The stages of a `_Cascade`, in terms of d_S."""
+
+    def __init__(self, measure: Similarity, a: Block, b: Block, bounded: bool) -> None:
+        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
+        self.bounds = Bounds(a, b, measure.metric, relative=True) if bounded else None
+
+    def by_projections(self, shape: tuple[int, ...]) -> Array:
+        return np.zeros(shape) if self.bounds is None else self.bounds.by_projections()
+
+    def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        assert self.bounds is not None
+        return self.bounds.by_ascent(rows, columns, cutoffs)
+
+    def solve(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        distances: Array = self._pairs.solve(rows, columns, cutoffs + _TIE)[0]
+        return distances
+
+
+class _ForTransport:
+    """The stages of a `_Cascade` for a measure that rises with the root of a mean cost.
+
+    That root is at least the mean cost itself, for a power from 1 up.
+    """
+
+    def __init__(self, measure: TransportMeasure, a: Block, b: Block, bounded: bool) -> None:
+        self._measure, self._distances = measure, Distances(measure, a, b)
+        self.solve = self._distances.solve
+        bounded = bounded and measure.power >= 1 and measure.rule.is_whole
+        self.bounds = Bounds(a, b, measure.metric, relative=False) if bounded else None
+
+    def by_projections(self, shape: tuple[int, ...]) -> Array:
+        roots = np.zeros(shape) if self.bounds is None else self.bounds.by_projections()
+        amounts = self._distances.amounts(*np.ogrid[: shape[0], : shape[1]])
+        return self._measure.distance_of(np.maximum(roots, 0), amounts)
+
+    def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
+        assert self.bounds is not None
+        return self.bounds.by_ascent(rows, columns, cutoffs)
+
+
 class _Cascade:
     """Projections, then dual ascent, then the solver with a cutoff: cheapest first."""
 
     def __init__(self, pruned: Pruned, a: Block, b: Block) -> None:
         measure = pruned.measure
-        assert isinstance(measure, Similarity | Kantorovich)
-        self._relative = isinstance(measure, Similarity)
+        assert isinstance(measure, Similarity | TransportMeasure)
         self._heaps = pruned.heaps
-        self._pairs = solvers.prepare(a, b, measure.metric, measure.solver)
         bounded = norm_order(measure.metric) is not None
         bounded = bounded and resolves(measure.metric, a) and resolves(measure.metric, b)
-        self._bounds = Bounds(a, b, measure.metric, self._relative) if bounded else None
+        self._stages: _ForSimilarity | _ForTransport
+        if isinstance(measure, Similarity):
+            self._stages = _ForSimilarity(measure, a, b, bounded)
+        else:
+            self._stages = _ForTransport(measure, a, b, bounded)
+        self._bounds = self._stages.bounds
 
     def search(self, wanted: Array) -> Iterator[tuple[Array, Array, Array]]:
         """The rows, columns and distances of the pairs that reach the solver, a wave at a time."""
-        floors = np.zeros(wanted.shape) if self._bounds is None else self._bounds.by_projections()
+        floors = self._stages.by_projections(wanted.shape)
         for rows, columns in self._waves(floors, wanted):
             close = floors[rows, columns] <= self.cutoffs(rows, columns)
             rows, columns = self._sift(rows[close], columns[close])
@@ -147,18 +189,14 @@ class _Cascade:
                 break
             for some in np.array_split(batch, -(-len(batch) // self._bounds.pairs_a_call)):
                 checkpoint()
-                floors = self._bounds.by_ascent(rows[some], columns[some], cutoffs[some])
+                floors = self._stages.by_ascent(rows[some], columns[some], cutoffs[some])
                 keep[some] = floors <= cutoffs[some]
             if keep[batch].mean() > 1 - _WORTHWHILE:
                 break
         return rows[keep], columns[keep]
 
     def _solve(self, rows: Array, columns: Array) -> Array:
-        if self._relative:
-            distances = self._pairs.solve(rows, columns, self.cutoffs(rows, columns) + _TIE)[0]
-        else:
-            distances = self._pairs.solve(rows, columns)[1]
-        distances = np.array(distances)
+        distances = np.array(self._stages.solve(rows, columns, self.cutoffs(rows, columns)))
         for heaps, sets in zip(self._heaps, (rows, columns), strict=False):
             offer_costs(heaps, sets, distances)
         return distances

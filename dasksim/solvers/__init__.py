@@ -12,7 +12,7 @@ from dasksim.solvers.basis import Report, ignore
 from dasksim.solvers.limits import EXACT_LIMIT, check_size, pair_bytes, pair_seconds, size_limit
 from dasksim.solvers.native import NativePairs
 from dasksim.solvers.pot import PotPairs
-from dasksim.solvers.precise import PrecisePairs
+from dasksim.solvers.precise import PrecisePairs, Solver
 from dasksim.solvers.threads import alone
 from dasksim.solvers.warming import warm
 
@@ -29,6 +29,7 @@ __all__ = [
     "pair_bytes",
     "pair_seconds",
     "prepare",
+    "prepare_with",
     "size_limit",
     "solve_pair",
     "solve_pairs",
@@ -56,12 +57,16 @@ def prepare(
     shortcuts: bool = True,
 ) -> Pairs | PrecisePairs:
     """Two blocks that have passed `Block.check`, ready for any number of solves."""
-    kind = SOLVERS[solver]
+    return prepare_with(partial(SOLVERS[solver], report=report, shortcuts=shortcuts), a, b, metric)
+
+
+def prepare_with(solver: Solver, a: Block, b: Block, metric: Metric) -> Pairs | PrecisePairs:
+    """`prepare`, for anything that makes `Pairs`."""
     if (metric.rounds or has_large(a.points) or has_large(b.points)) and isinstance(
         metric, PreciseMetric
     ):
-        return PrecisePairs(partial(kind, report=report, shortcuts=shortcuts), a, b, metric)
-    return kind(a, b, metric, report, shortcuts)
+        return PrecisePairs(solver, a, b, metric)
+    return solver(a, b, metric)
 
 
 def solve_pairs(

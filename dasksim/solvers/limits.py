@@ -24,7 +24,7 @@ def check_size(n: int, m: int, dims: int, metric: Metric, solver: str, pair: str
     if n * m <= MATRIX_LIMIT or n * m <= (limit := size_limit(dims, metric, solver)):
         return
     native = solver == "pot" and n * m <= size_limit(dims, metric, "native")
-    smaller = "Hypercluster or subsample the sets, or for d_S under a true metric allow a tolerance"
+    smaller = "Hypercluster or subsample the sets, or allow a tolerance under d_S or wasserstein"
     advice = "Use solver='native'" if native else smaller
     raise InputError(
         f"{pair}: {n:,} x {m:,} points is past the limit of {limit:.0e} for an exact solve "

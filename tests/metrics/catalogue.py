@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from dasksim import metrics
 from dasksim.core.pointset import as_pointset
+from tests.measures.oracles import around
 
 
 class Case(NamedTuple):
@@ -91,6 +92,8 @@ def _cases():
     yield "seuclidean", metrics.Standardized.fit(sample), scaled, reals
     whitened = partial(cdist, metric="mahalanobis", VI=np.linalg.inv(np.cov(sample.T)))
     yield "mahalanobis", metrics.Mahalanobis.fit(sample), whitened, reals
+    periods = [None, 2.5, None, 0.3, 100]
+    yield "periodic", metrics.Periodic(periods), around(periods), reals
     yield "haversine", "haversine", great_circles, places
     formulas = {
         "binary_correlation": lambda a, d, b, c, n: (

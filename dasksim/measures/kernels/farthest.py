@@ -79,6 +79,6 @@ def raise_farthest(
         top, left = a.offsets[rows[pair]], b.offsets[columns[pair]]
         height, width = a.offsets[rows[pair] + 1] - top, b.offsets[columns[pair] + 1] - left
         ours, theirs = advance(pointer(a.rows), top * dims), advance(pointer(b.panels), left * dims)
-        ground = Ground(formula, parameter, ours, ours, theirs, dims)
+        ground = Ground(formula, parameter, ours, ours, theirs, dims, 1.0)
         for i in range(start, min(stop, height), ROWS):
             farthest[pair] = _reach(ground, i, width, farthest[pair], pointer(costs))

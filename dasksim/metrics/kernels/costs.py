@@ -54,7 +54,7 @@ class Ground(NamedTuple):
     rows: Pointer
     panels: Pointer
     dims: int
-    exponent: float = 1.0
+    exponent: float
 
 
 @step

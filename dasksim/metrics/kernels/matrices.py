@@ -46,7 +46,7 @@ def writer(fill_rectangle: Callable[..., None]) -> Callable[..., None]:
         (n, dims), m = x.shape, len(y)
         panels, rows = pointer(packed), advance(pointer(packed), (len(packed) - _BAND) * dims)
         pack_panels(pointer(y), pointer(picks), m, dims, scale, panels)
-        ground = Ground(formula, parameter, rows, rows, panels, dims)
+        ground = Ground(formula, parameter, rows, rows, panels, dims, 1.0)
         for top in range(0, n, _BAND):
             height, corner = min(_BAND, n - top), advance(pointer(out), top * stride)
             pack_rows(advance(pointer(x), top * dims), pointer(picks), height, dims, scale, rows)

@@ -155,7 +155,7 @@ def _search(
     dims, cells = x.shape[1], pointer(work)
     gaps = advance(cells, ROWS * LEAF)
     rows = advance(gaps, 8 * len(boxes.levels))
-    ground = Ground(formula, parameter, rows, rows, pointer(boxes.panels), dims)
+    ground = Ground(formula, parameter, rows, rows, pointer(boxes.panels), dims, 1.0)
     for i in range(len(queries)):
         pack_rows(pointer(x), advance(pointer(queries), i), 1, dims, 1.0, rows)
         _walk(boxes, ground, heaps, queries[i], gaps, cells)

@@ -76,7 +76,7 @@ def _rank(heaps: Heaps, candidates: Array, formula: int, x: Array, y: Array, wor
     (count, dims), cells = x.shape, pointer(work)
     panel = advance(cells, ROWS * PANEL)
     rows = advance(panel, PANEL * dims)
-    ground = Ground(formula, 0.0, rows, rows, panel, dims)
+    ground = Ground(formula, 0.0, rows, rows, panel, dims, 1.0)
     for query in range(count):
         for k in range(dims):
             rows[k] = x[query, k]

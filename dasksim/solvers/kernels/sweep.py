@@ -147,7 +147,9 @@ def price_patches(
     ground, tile, side = ground_of(packed), pointer(scratch), patches[0].length
     formula, squared = packed.formula, packed.formula == EUCLIDEAN
     if squared:
-        ground = Ground(SQEUCLIDEAN, 0.0, ground.table, ground.rows, ground.panels, ground.dims)
+        ground = Ground(
+            SQEUCLIDEAN, 0.0, ground.table, ground.rows, ground.panels, ground.dims, 1.0
+        )
     slope, n, first = advance(tile, TILE * TILE), len(best.row_keys), best.column_keys.shape[1]
     sources, sinks = clusters_of(tiles[0]), clusters_of(tiles[1])
     many_sources, many_sinks = clusters_of(patches[0]), clusters_of(patches[1])
