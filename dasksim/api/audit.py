@@ -1,11 +1,11 @@
 """Checking a result store: every chunk's integrity, and a sample of its values against POT."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from dasksim import measures, metrics, solvers
+from dasksim import measures, solvers
 from dasksim.api.filling import find_faults
 from dasksim.collection import Collection, align
 from dasksim.core.block import Block
@@ -14,6 +14,9 @@ from dasksim.core.grid import Rect
 from dasksim.core.run import run
 from dasksim.errors import InputError, SolverError, StoreError
 from dasksim.io.stores.results import StoredResult
+from dasksim.measures import Measure, Similarity, TransportMeasure
+from dasksim.measures.transport import Distances
+from dasksim.solvers.base import ONLY
 
 #: The largest n x m that is given to POT, which needs about 45 bytes for each.
 POT_LIMIT = 25_000_000
@@ -52,7 +55,8 @@ def solve_again(
     for inputs, given in ((job.sets, sets), (job.others, columns)):
         if inputs and (why := inputs.difference(given.source.digests(), given.names)):
             raise InputError(f"these are not the sets that {stored.location} was made from: {why}")
-    metric, graph, refs = stored_metric(stored).matched(sets), TaskGraph(), {}
+    oracle, graph, refs = measures.fitted(oracle_of(stored), sets, columns), TaskGraph(), {}
+    reduced = sets.reduction is not None or columns.reduction is not None
     for i, j in _draw(stored, count, seed):
         if int(sets.counts[i]) * int(columns.counts[j]) > POT_LIMIT:
             refs[i, j] = graph.call(str, "too large for POT")
@@ -61,7 +65,7 @@ def solve_again(
                 graph.read(sets.source, range(i, i + 1)),
                 graph.read(columns.source, range(j, j + 1)),
             )
-            refs[i, j] = graph.call(_by_pot, a, b, metric)
+            refs[i, j] = graph.call(_by_pot, a, b, oracle)
     sample = Sample()
 
     def judge(key: Any, truth: dict[str, float] | str) -> None:
@@ -69,7 +73,7 @@ def solve_again(
         pair = f"'{sets.names[i]}' against '{columns.names[j]}'"
         if isinstance(truth, str):
             sample.unchecked.append(f"{pair}: {truth}")
-        elif fault := _disagreement(stored, _cell(stored, i, j), truth, sets.reduction is not None):
+        elif fault := _disagreement(_cell(stored, i, j), truth, oracle, reduced):
             sample.wrong.append(f"{pair}: {fault}")
         else:
             sample.agreed += 1
@@ -78,14 +82,16 @@ def solve_again(
     return sample
 
 
-def stored_metric(stored: StoredResult) -> metrics.Metric:
-    """The metric that a store was made with."""
-    return metrics.resolve(stored.job.settings["metric"])
+def oracle_of(stored: StoredResult) -> Measure:
+    """The measure of a store that `has_oracle`, with POT for its solver."""
+    settings = stored.job.settings
+    options = {name: settings[name] for name in ("metric", "tolerance") if name in settings}
+    return measures.resolve(settings["measure"], **options, solver="pot")
 
 
 def has_oracle(stored: StoredResult) -> bool:
-    """Whether POT can compute what this store holds."""
-    return stored.job.settings.get("measure") in (measures.Similarity.name, "kantorovich")
+    """Whether POT can compute what this store holds: it does if the measure takes a solver."""
+    return "solver" in stored.job.settings
 
 
 def _draw(stored: StoredResult, count: int, seed: int) -> list[tuple[int, int]]:
@@ -102,12 +108,26 @@ def _draw(stored: StoredResult, count: int, seed: int) -> list[tuple[int, int]]:
     return cells
 
 
-def _by_pot(a: Block, b: Block, metric: metrics.Metric) -> dict[str, float] | str:
+def _by_pot(a: Block, b: Block, oracle: Measure) -> dict[str, float] | str:
+    """A pair's exact values, and as ``error`` how far its stored distance may be from that."""
+    assert isinstance(oracle, Similarity | TransportMeasure)
+    by_ratio = oracle if isinstance(oracle, Similarity) else oracle.similarity
+    # "auto" is exact for every pair that POT can hold.
+    policy = replace(by_ratio.policy, solver="native")
+    is_exact = len(a.points) * len(b.points) <= policy.threshold(a.points.shape[1])
+    error = 0.0 if is_exact else policy.allowed
     try:
-        values = solvers.solve_pair(a, b, metric, "pot")
-    except (SolverError, InputError, MemoryError) as error:
-        return f"POT gave no certified answer ({error})"
-    return dict(zip(("distance", "kantorovich", "naive"), values, strict=True))
+        if isinstance(oracle, Similarity):
+            values = solvers.solve_pair(a, b, oracle.metric, "pot")
+            names = "distance", "kantorovich", "naive", "error"
+            return dict(zip(names, [*values, error], strict=True))
+        distance = Distances(oracle, a, b).solve(ONLY, ONLY)[0]
+        if error:  # it is on d_S, and the estimate of d_NT may be off by as much again
+            error *= 2 * solvers.naive_pairs(a, b, ONLY, ONLY, oracle.costs)[0]
+            error **= 1 / oracle.power
+    except (SolverError, InputError, MemoryError) as failure:
+        return f"POT gave no certified answer ({failure})"
+    return {"distance": float(distance), "error": error}
 
 
 def _cell(stored: StoredResult, i: int, j: int) -> dict[str, float]:
@@ -117,22 +137,17 @@ def _cell(stored: StoredResult, i: int, j: int) -> dict[str, float]:
 
 
 def _disagreement(
-    stored: StoredResult, cell: dict[str, float], truth: dict[str, float], reduced: bool
+    cell: dict[str, float], truth: dict[str, float], oracle: Measure, reduced: bool
 ) -> str | None:
     """How a stored cell contradicts POT. An approximate one need only be within its bounds."""
-    settings, distance = stored.job.settings, truth["distance"]
-    is_cost = settings["measure"] == "kantorovich"
-    if is_cost:
-        truth = {"distance": truth["kantorovich"]}
-    # "auto" is exact for every pair that POT can hold.
-    tolerance = 0 if settings.get("tolerance", "auto") == "auto" else settings["tolerance"]
+    distance, error = truth["distance"], truth["error"]
+    slack = _SLACK if isinstance(oracle, Similarity) else 2 * _SLACK * distance
+    low, high = cell.get("lower", 0), cell.get("upper", np.inf)
     # The bounds of hyperclustered sets are on the original sets, which POT has not seen.
-    low, high = (0, 1) if reduced else (cell.get("lower", 0), cell.get("upper", 1))
-    if not low - _SLACK <= distance <= high + _SLACK:
+    if not reduced and not low - slack <= distance <= high + slack:
         return f"POT finds {distance!r}, outside the stored bounds [{low!r}, {high!r}]"
-    for name in cell.keys() & (["distance"] if tolerance else truth):
-        is_ratio = name == "distance" and not is_cost
-        allowed = tolerance + _SLACK if is_ratio else 2 * _SLACK * truth[name]
+    for name in cell.keys() & (["distance"] if error else truth):
+        allowed = error + slack if name == "distance" else 2 * _SLACK * truth[name]
         if not abs(cell[name] - truth[name]) <= allowed:
             return f"{name} is {cell[name]!r} in the store, and POT finds {truth[name]!r}"
     return None

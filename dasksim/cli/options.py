@@ -44,7 +44,11 @@ metric = click.option(
     "'minkowski(p=3)'. seuclidean and mahalanobis are fitted on the input.",
 )
 measure = click.option(
-    "--measure", default="similarity-distance", show_default=True, help="How two sets are compared."
+    "--measure",
+    default="similarity-distance",
+    show_default=True,
+    help="How two sets are compared, such as emd, 'wasserstein(p=2)', 'energy-movers(R=0.4)', "
+    "'partial(mass=0.9)' or hausdorff.",
 )
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed of all random choices.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")

@@ -97,7 +97,7 @@ def _why_unchecked(stored: "StoredResult", has_inputs: bool) -> str | None:
     if not has_inputs:
         return "the inputs were not stores; give them as SETS"
     try:
-        audit.stored_metric(stored)
+        audit.oracle_of(stored)
     except InputError:
         return "the metric cannot be rebuilt from its record"
     return None

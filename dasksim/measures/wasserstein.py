@@ -1,6 +1,6 @@
 """The Wasserstein distances, with proven bounds for pairs that are too large to solve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +76,15 @@ class Wasserstein(TransportMeasure):
         patches = self.similarity.deferred_tasks(graph, rows, columns, i, j, task_seconds)
         measure = graph.share("wasserstein", self)
         return [graph.add("root", (int(i[0]), int(j[0])), _rooted, measure, *patches)]
+
+    def misses_tolerance(
+        self, values: Array, earlier: Tolerance, n: Array, m: Array, dims: int
+    ) -> Array:
+        # These bounds say nothing of d_NT, so only the tolerances themselves can be compared.
+        by_cost = replace(self.similarity, variables=SOURCES[:1])
+        misses = by_cost.misses_tolerance(values[:1], earlier, n, m, dims)
+        found = dict(zip(self.variables, values, strict=True))
+        return misses & (found.get("lower", 0) != found.get("upper", 1))
 
     def from_costs(self, values: Array) -> Array:
         """This measure's variables, from the `SOURCES` along the first axis."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from dasksim.core.block import Array
 from dasksim.errors import SolverError
+from dasksim.metrics.kernels.costs import SPARE
 from dasksim.solvers.basis import Flows, Optimum, Report
 from dasksim.solvers.geometry import Geometry
 from dasksim.solvers.kernels.proof import error_bound
@@ -42,9 +43,15 @@ def solve_exactly(geometry: Geometry, p: Array, q: Array, report: Report) -> Flo
     assert first is not None
     i, j, mass = map(np.concatenate, zip(*parts, strict=True))
     underflow = error_bound(0.0, 0.0, 0.0, geometry.rule.degree)
-    if cost * _PRECISION < underflow and (geometry.x[i] != geometry.y[j]).any():
+    if cost * _PRECISION < underflow and _are_apart(geometry, geometry.x[i], geometry.y[j]):
         raise SolverError("its distances span more than the range of float64")
     return first._replace(cost=cost, rows=i, columns=j, mass=mass)
+
+
+def _are_apart(geometry: Geometry, x: Array, y: Array) -> bool:
+    """Whether the arc from some row of ``x`` to the same row of ``y`` should cost anything."""
+    real = (x[:, -1] + y[:, -1] == 0) if geometry.rule.formula & SPARE else slice(None)
+    return bool((x[real] != y[real]).any())
 
 
 def _integers(weights: Array) -> Array:

@@ -158,7 +158,7 @@ SQUARE, LINE = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0, 0], [1, 1], [2, 2], [3, 3]
 @pytest.mark.parametrize(
     ("second", "options", "message"),
     [
-        (LINE, {"measure": "hausdorf"}, "unknown measure 'hausdorf'; choose from"),
+        (LINE, {"measure": "hausdorf"}, "unknown measure 'hausdorf'. Did you mean"),
         (LINE, {"measure": "hausdorff", "tolerance": 0.1}, "would ignore tolerance=0.1"),
         (LINE, {"measure": "hausdorff", "solver": "pot"}, "would ignore solver='pot'"),
         (LINE, {"measure": "kantorovich", "seed": 3}, "would ignore seed=3"),
