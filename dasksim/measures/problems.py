@@ -48,8 +48,10 @@ class TransportPairs(Pairs):
         super().__init__(a, b, metric, report, shortcuts)
         self.solver, self.power, self.rule = solver, power, rule
         self.is_last_try = shift is not None
-        x, y, self.bare = self.x, self.y, BareFormula(metric) if _has_formula(metric) else metric
-        if not _has_formula(metric):
+        x, y = self.x, self.y
+        if isinstance(metric, FormulaMetric):
+            self.bare: Metric = BareFormula(metric)
+        else:
             self.bare = ByNumber(metric, x, y)
             x, y = (np.arange(len(each), dtype=float)[:, None] for each in (x, y))
         self.ours, self.theirs = each_once(
@@ -148,7 +150,8 @@ class TransportPairs(Pairs):
             return self.spared.largest
         with np.errstate(over="ignore"):
             reach = self._log_reach(self._gaps(rows, columns)) + self.shift
-            return np.exp2(reach * self.plain.order)
+            dearest: Array = np.exp2(reach * self.plain.order)
+        return dearest
 
     def _shifts(self, gaps: Array, sizes: Array) -> Array:
         """The powers of two that lift costs near the top of float64, and overflow no feature."""
@@ -201,7 +204,8 @@ class TransportPairs(Pairs):
         whole, rest = np.divmod(exponents, self.power)
         places = whole.astype(np.int64) - self.shift * degree_of(self.metric)
         with np.errstate(over="ignore"):
-            return np.ldexp((digits * np.exp2(rest)) ** (1 / self.power), places)
+            roots: Array = np.ldexp((digits * np.exp2(rest)) ** (1 / self.power), places)
+        return roots
 
 
 def _has_formula(metric: Metric) -> bool:

@@ -84,7 +84,7 @@ class Wasserstein(TransportMeasure):
         by_cost = replace(self.similarity, variables=SOURCES[:1])
         misses = by_cost.misses_tolerance(values[:1], earlier, n, m, dims)
         found = dict(zip(self.variables, values, strict=True))
-        return misses & (found.get("lower", 0) != found.get("upper", 1))
+        return np.asarray(misses & (found.get("lower", 0) != found.get("upper", 1)))
 
     def from_costs(self, values: Array) -> Array:
         """This measure's variables, from the `SOURCES` along the first axis."""

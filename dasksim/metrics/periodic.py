@@ -45,10 +45,10 @@ class Periodic(FormulaMetric):
         self.periods: Any
         if isinstance(values, Real):
             self.periods = _period(values, "the period")
-        elif isinstance(values, str) or not np.iterable(values) or not len(values := list(values)):
+        elif isinstance(values, str) or not np.iterable(values) or not list(values):
             raise InputError(f"the periods are {periods!r:.60}; give one for each coordinate")
         else:
-            keys = names or range(len(values))
+            keys = names or range(len(list(values)))
             each = {
                 key: None if value is None else _period(value, f"the period of coordinate {key!r}")
                 for key, value in zip(keys, values, strict=True)
