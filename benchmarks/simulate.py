@@ -17,6 +17,7 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
+from dask.core import reverse_dict
 from dask.order import order
 from scipy.interpolate import RegularGridInterpolator
 
@@ -102,19 +103,19 @@ def solving_times(graph, counts, costs):
     return times
 
 
-def makespan(tasks, durations, dispatch):
+def makespan(tasks, durations, dispatch, workers=WORKERS):
     """When the last task ends, if one scheduler hands each ready task to the next free worker."""
     priority = order(tasks)
     waiting = {key: set(tasks[key].dependencies) & durations.keys() for key in durations}
-    follower = {need: key for key, needs in waiting.items() for need in needs}
+    followers = reverse_dict(waiting)
     ready = sorted((priority[key], key) for key, needs in waiting.items() if not needs)
     running, now, scheduler = [], 0.0, 0.0
     while ready or running:
-        while ready and len(running) < WORKERS:
+        while ready and len(running) < workers:
             key, scheduler = heapq.heappop(ready)[1], max(scheduler, now) + dispatch
             heapq.heappush(running, (scheduler + durations[key], key))
         now, key = heapq.heappop(running)
-        if (then := follower.get(key)) is not None:
+        for then in followers[key]:
             waiting[then].remove(key)
             if not waiting[then]:
                 heapq.heappush(ready, (priority[then], then))

@@ -18,7 +18,8 @@ from dasksim.intervals.pointwise.sinkhorn import Balanced, Unplaced
 
 # Of the width that is aimed for: the mean loss to missed partners, the last regularisation, and
 # what may be wasted on the mass that a sparse plan leaves over.
-_LOSS, _EPSILON, _LEFTOVER = 0.4, 0.4, 0.06
+_LOSS, _EPSILON, _LEFTOVER = 0.45, 0.4, 0.06
+_LIFT = 2.0  # times that loss, in carrying potentials to the next level
 _SHARDS_A_LEFTOVER = 8
 _DEEPEST = 4  # leftovers of leftovers
 
@@ -42,7 +43,7 @@ def descend(call: Call, aim: Any, problem: Problem) -> Any:
     x, y, sharing = problem
     f, g = call(_coarsest_potentials, aim, *x[-1].shards, *y[-1].shards), None
     for level in reversed(range(len(sharing) - 1)):
-        lifted = search(call, aim, y[level], x[level + 1], f, (4, 2 * _LOSS), sharing[level])
+        lifted = search(call, aim, y[level], x[level + 1], f, (4, _LIFT * _LOSS), sharing[level])
         g = transform(call, lifted)
         if level:
             f = sinkhorn.row_potentials(call, refine(call, aim, problem, level, g))
