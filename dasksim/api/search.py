@@ -49,8 +49,9 @@ def nearest(
         The candidates. By default they are ``sets``, and no set is its own neighbour.
     k : int
     metric, measure, tolerance, solver, seed
-        As for `pairwise`. A pair that is approximated is ranked by its estimate, and one that
-        could not be proven by its ``lower`` bound.
+        As for `pairwise`. A pair that is approximated is ranked by its estimate, once intervals
+        that overlap at the k-th place are narrowed to a quarter of the tolerance. One that could
+        not be proven is ranked by its ``lower`` bound.
 
     Returns
     -------

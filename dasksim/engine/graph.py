@@ -42,18 +42,20 @@ class TileGraph(TaskGraph):
         known: tuple[Rect, Node] | None = None,
         *,
         solve: tuple[Any, ...] = (tasks.solve_part,),
+        defers: bool = True,
     ) -> Task:
         """A node for one tile's values, to pass to the task that keeps, reduces or writes them.
 
         ``known`` is a top left corner of the tile, and a node for its values, if they are had.
         ``solve`` is a function like `tasks.solve_part`, followed by any further arguments for it.
+        Unless it ``defers`` them to the measure, deferred pairs are left NaN.
         """
         function, *extra = solve
         tile = self.grid.rect(i, j)
         missing = [tile] if known is None else _beyond(known[0], tile)
         places = [part for rect in missing for part in self.job.planner.split(rect)]
         places = [part for part in places if not self._is_deferred(part, np.min)]
-        patches = [patch for rect in missing for patch in self._patches(rect)]
+        patches = [patch for rect in missing for patch in (self._patches(rect) if defers else ())]
         if places == [tile] and not patches:
             values = nested(function, *self._inputs(tile), *extra)
         else:

@@ -52,14 +52,14 @@ class DeferredPairs:
             found.append(graph.add("same", (int(own[0]),), Patch, own, own, zeros))
             rows, columns, same = rows[~same], columns[~same], same[~same]
 
-        shared = self._is_shared_out(self.rows.counts[rows], self.columns.counts[columns])
+        shared = self.is_shared_out(rows, columns)
         for batch in self._batches(rows, columns, np.flatnonzero(~shared)):
             found.append(self._batch(rows[batch], columns[batch], same[batch]))
         for k in np.flatnonzero(shared):
             i, j = int(rows[k]), int(columns[k])
             sets = (self.rows, i), (self.columns, j)
             pair = pair_of(self.policy, *sets, same=bool(same[k]))
-            first, second = _parts(graph, pair, *sets)
+            first, second = parts_of_pair(graph, pair, *sets)
             values = prove(graph.scope(i, j).call, pair, first, second, self.cache)
             inputs = variables, [pair], [values], rows[[k]], columns[[k]]
             found.append(graph.add("proven", (i, j), _patch, *inputs))
@@ -83,9 +83,12 @@ class DeferredPairs:
         index = int(rows[0]), int(columns[0])
         return self.graph.add("prove", index, _prove_each, *job, *blocks, rows, columns, same)
 
-    def _is_shared_out(self, n: Array, m: Array) -> Array:
+    def is_shared_out(self, rows: Array, columns: Array) -> Array:
         """Which pairs get a task for each part and stage, and not a part of one task."""
-        dims, larger = self.rows.dims, np.maximum(n, m)
+        dims, larger = (
+            self.rows.dims,
+            np.maximum(self.rows.counts[rows], self.columns.counts[columns]),
+        )
         shared = np.array([not is_resident(count, dims) for count in larger.tolist()], bool)
         return shared | (self._has_few_large & (larger > smallest_part(dims)))
 
@@ -112,7 +115,7 @@ def prove_now(
 
     def results(stages: Callable[..., Sequence[Any]]) -> list[Any]:
         graph, lines, found = TaskGraph(), list[TaskRef](), dict[int, Any]()
-        refs = stages(graph, *_parts(graph, pair, a, b), lines.append)
+        refs = stages(graph, *parts_of_pair(graph, pair, a, b), lines.append)
 
         def receive(label: int, result: Any) -> None:
             report(result) if label >= len(refs) else found.update({label: result})
@@ -132,7 +135,7 @@ def prove_now(
     return values
 
 
-def _parts(graph: TaskGraph, pair: SetPair, *sets: tuple[Source, int]) -> list[list[Any]]:
+def parts_of_pair(graph: TaskGraph, pair: SetPair, *sets: tuple[Source, int]) -> list[list[Any]]:
     return [
         part_nodes(graph, *side, resident=is_resident(count, pair.dims))
         for side, count in zip(sets, pair.counts, strict=True)

@@ -11,13 +11,14 @@ from dask.highlevelgraph import MaterializedLayer
 from dask.task_spec import DataNode, TaskRef
 
 from dasksim.core.block import Array, Block
-from dasksim.core.graph import Graph
+from dasksim.core.graph import Graph, nested
 from dasksim.core.grid import Grid, Index, Rect
 from dasksim.engine.execute import run_tiles
 from dasksim.engine.graph import TileGraph
 from dasksim.engine.tasks import solve_part
-from dasksim.measures import Measure
+from dasksim.measures import Measure, Similarity
 from dasksim.neighbors.kernels.heap import Heaps
+from dasksim.neighbors.narrowing import with_large_pairs
 from dasksim.neighbors.pruning import Pruned, can_prune
 from dasksim.neighbors.topk import Neighbors, add_merges, as_arrays, ranks, top_k
 
@@ -49,6 +50,8 @@ class SetSearch:
         self._cutoffs = defaultdict[int, list[TaskRef]](list)
         job = graph.job
         prunes = can_prune(job.measure) and job.work(job.planner.whole).seconds > _SHORTEST_PRUNED
+        largest = job.rows.counts.max(), job.columns.counts.max(), job.rows.dims
+        self._narrows = isinstance(job.measure, Similarity) and bool(job.measure.deferred(*largest))
         for number, batch in enumerate(_rounds(graph.grid) if prunes else [graph.grid]):
             for block, best in self._best.items():
                 self._cutoffs[block].append(graph.add("cutoffs", (block, number), _cutoffs, best))
@@ -56,6 +59,8 @@ class SetSearch:
             for block, node in add_merges(graph, graph.grid, tiles, k, self._best).items():
                 self._best[block] = graph.add("best", (block, number), Neighbors._make, node)
             self._tiles |= tiles
+        self._narrowed = with_large_pairs(graph, k, self._best) if self._narrows else {}
+        self._best |= self._narrowed
 
     def lazy(self) -> dict[str, da.Array]:
         """``index``, the measure's variables and the labels, each as a lazy (rows, k) array."""
@@ -76,7 +81,10 @@ class SetSearch:
     def now(self, *, progress: bool) -> dict[str, Array]:
         """The arrays of `lazy`, computed."""
         graph = self.graph
-        done = {index: graph.add("done", index, len, tile) for index, tile in self._tiles.items()}
+        done = {
+            index: graph.add("done", index, len, [tile, self._narrowed.get(index[0])])
+            for index, tile in self._tiles.items()
+        }
         work = {index: graph.job.work(graph.grid.rect(*index)) for index in done}
         refs: dict[Any, TaskRef] = {**done, **self._best}
         results = run_tiles(graph, refs, work, None, progress)
@@ -92,7 +100,9 @@ class SetSearch:
         known = (self._cutoffs.get(block, [None])[-1] for block in blocks)
         solve = (_search_part, self.k, rect, *known) if prunes else (solve_part,)
         inputs = rect, self.k, graph.job.others is None, len(set(blocks))
-        return graph.add("tile", (i, j), _best_of_tile, graph.tile(i, j, solve=solve), *inputs)
+        values = graph.tile(i, j, solve=solve, defers=not self._narrows)
+        values = nested(_without_gaps, values) if self._narrows else values
+        return graph.add("tile", (i, j), _best_of_tile, values, *inputs)
 
 
 class _SelfSearchLayer(MaterializedLayer):
@@ -125,6 +135,10 @@ def _rounds(grid: Grid) -> Iterator[Iterable[Index]]:
 
 def _cutoffs(best: Neighbors) -> Array:
     return ranks(best.values)
+
+
+def _without_gaps(values: Array) -> Array:
+    return np.where(np.isnan(values), np.inf, values)
 
 
 def _best_of_tile(values: Array, tile: Rect, k: int, is_self: bool, sides: int) -> list[Neighbors]:

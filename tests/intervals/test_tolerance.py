@@ -194,7 +194,7 @@ def test_a_matrix_of_small_and_large_sets(rng, low_limits, tmp_path):
     assert values(alone) == values(found.isel(set=2, other=4))
     near = dasksim.nearest(sets, k=1, tolerance=0.03).compute()
     expected = found.distance.where(found.set != found.other).min("other")
-    np.testing.assert_allclose(near.distance[:, 0], expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(near.distance[:, 0], expected, rtol=0, atol=0.03)
 
 
 def test_a_settled_pair_reads_nothing_more(rng, low_limits, tmp_path, monkeypatch):

@@ -155,7 +155,7 @@ def _examine(partition: Partition, a: Array, b: Array) -> _Findings:
     plan = upper.coarse_plan(space, *levels[_COARSE])
     gap = centroid_gap(space, *levels[_COARSE])[1] if space.metric.norm else 0.0
     proof = proof.proving_naive(naive_bounds(space, *levels[_COARSE])).proving(gap, plan.cost)
-    if proof.is_settled and proof.cost.low > 0:
+    if proof.is_beyond or (proof.is_settled and proof.cost.low > 0):
         return _Findings(proof)
 
     if is_fine := partition.tree.size > _COARSE:

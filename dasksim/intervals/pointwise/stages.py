@@ -124,11 +124,12 @@ def _decide(
     expected, cutoff = rounding.proven(low).low, proof.cutoff * (proof.naive.high or 1)
     excess = (proof.cost.high - expected) / (proof.cost_width or 1)
     is_last = not (left and excess * _BEST_GAIN**left < 1 and excess < _STALLED * before.excess)
-    is_enough = excess < 1 - _LEAST_ALLOWANCE or expected > cutoff
+    width = max(proof.allowed_width, excess * proof.allowed_width) * proof.naive.middle
+    is_beyond = expected > cutoff + _LEAST_ALLOWANCE * proof.cost_width
+    is_enough = is_beyond or excess < 1 - _LEAST_ALLOWANCE
     if not proof.needs_cost or not (is_enough or (is_last and not proof.pair.is_solvable)):
         return _Decision(excess, is_last, None)
-    room = expected - min(proof.cost.high - proof.cost_width, cutoff)
-    width = max(proof.allowed_width, excess * proof.allowed_width) * proof.naive.middle
+    room = expected - min(proof.cost.high - proof.cost_width, cutoff if is_beyond else np.inf)
     allowance = max(_ROOM_USED * room, _LEAST_ALLOWANCE * width) * rounding.unit
     seed = proof.pair.policy.seed, round_
     return _Decision(excess, is_last, Transforming(max(allowance, 1e-30), seed))
