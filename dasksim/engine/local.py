@@ -36,7 +36,8 @@ def local_client(workers: int | None = None, **options: Any) -> "Client":
     """
     from distributed import Client
 
-    no_pages = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    roles = "scheduler", "worker"
+    no_pages: dict[str, list[str]] = {f"distributed.{role}.http.routes": [] for role in roles}
     settings = {
         "n_workers": workers,
         "threads_per_worker": 1,
