@@ -1,6 +1,6 @@
 """All pairs of a collection on one core: `dasksim.pairwise`, a POT loop and `wasserstein`.
 
-python -m benchmarks.solver [tuned|untuned]
+python -m benchmarks.solver [tuned|untuned|drawn|plan]
 
 `wasserstein` needs NumPy 1, so it runs in the interpreter WASSERSTEIN_PYTHON, if that is set.
 """
@@ -9,15 +9,17 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 import dasksim
 from benchmarks.timing import data_folder, header, pot_pair, row, timed
-from benchmarks.workloads import TUNED, UNTUNED
+from benchmarks.workloads import DRAWN, TUNED, UNTUNED
 
 
 def ours(sets, metric):
@@ -71,12 +73,31 @@ def table(workloads, python):
     row("geometric mean", *[None] * 5, *(geometric_mean(c) if c else None for c in columns))
 
 
+def plans():
+    """One call of `transport`, beside SciPy's costs and `ot.emd`."""
+    import ot
+
+    header("Points x dims", "transport ms", "ot.emd ms", "x POT")
+    rng = np.random.default_rng(0)
+    for n in 10, 30, 100, 1000:
+        x, y, p, q = rng.random((n, 3)), rng.random((n + 3, 3)), rng.random(n), rng.random(n + 3)
+        p, q, repeats = p / p.sum(), q / q.sum(), 3000 // n
+        a, b = dasksim.PointSet(x, p), dasksim.PointSet(y, q)
+        seconds, found = timed(partial(dasksim.transport, a, b), repeats)
+        pot, plan = timed(lambda: ot.emd(p, q, cdist(x, y), numItermax=10**9), repeats)  # noqa: B023
+        np.testing.assert_allclose(found.plan.toarray(), plan, atol=1e-12)
+        row(f"{n:,} x 3", 1e3 * seconds, 1e3 * pot, pot / seconds)
+
+
 def main(which="tuned"):
     if not data_folder():
         print("DASKSIM_DATA is not set, so only generated workloads run.")
     pot_pair(np.eye(2), np.full(2, 0.5), np.eye(2), np.full(2, 0.5))  # imports POT
     with threadpool_limits(1):
-        table({"tuned": TUNED, "untuned": UNTUNED}[which], os.environ.get("WASSERSTEIN_PYTHON"))
+        if which == "plan":
+            return plans()
+        workloads = {"tuned": TUNED, "untuned": UNTUNED, "drawn": DRAWN}[which]
+        return table(workloads, os.environ.get("WASSERSTEIN_PYTHON"))
 
 
 if __name__ == "__main__":

@@ -101,6 +101,14 @@ def _ties(rng):
     return [(rng.integers(4, size=(400, 6)), None) for _ in range(16)]
 
 
+def _documents(rng):
+    """Words of a vocabulary of 2,000, drawn by Zipf's law and weighted by their counts."""
+    vectors, odds = rng.normal(size=(2000, 300)), 1 / np.arange(1, 2001)
+    draws = (rng.choice(2000, rng.integers(30, 121), p=odds / odds.sum()) for _ in range(100))
+    counted = (np.unique(draw, return_counts=True) for draw in draws)
+    return [(vectors[words], counts) for words, counts in counted]
+
+
 UNTUNED = [
     Workload("very unequal sizes, 20 and 4,000", _unequal),
     Workload("near-identical, noise 0.001", _near_twins(0.001)),
@@ -112,4 +120,31 @@ UNTUNED = [
     Workload("cityblock", _gaussians(20, 250, 5), "cityblock"),
     Workload("chebyshev", _gaussians(20, 250, 5), "chebyshev"),
     Workload("sqeuclidean", _gaussians(5, 1200, 2), "sqeuclidean"),
+    Workload("documents", _documents),
 ]
+
+_SHAPES = {
+    "Gaussian": lambda rng, n, d: rng.normal(size=(n, d)) + 0.3 * rng.normal(size=d),
+    "uniform": lambda rng, n, d: rng.random((n, d)) * rng.uniform(0.7, 1.3, d),
+    "log-normal": lambda rng, n, d: rng.lognormal(size=(n, d)),
+    "random walks": lambda rng, n, d: rng.normal(size=(n, d)).cumsum(axis=0),
+    "counts": lambda rng, n, d: rng.poisson(rng.uniform(5, 30, d), (n, d)),
+    "three clusters": lambda rng, n, d: 4 * rng.integers(3, size=(n, 1)) + rng.normal(size=(n, d)),
+}
+
+
+def drawn(seed):
+    """A workload that nobody chose: its shape, size, dimension, weights and metric are random."""
+    rng = np.random.default_rng([1, seed])
+    shape, dims = str(rng.choice(list(_SHAPES))), int(rng.choice([2, 3, 5, 10, 30, 100]))
+    size, weighted = int(np.exp(rng.uniform(np.log(15), np.log(1000)))), rng.random() < 0.5
+    metric = str(rng.choice(["euclidean", "euclidean", "sqeuclidean", "cityblock"]))
+
+    def make(rng):
+        sizes = rng.integers(size // 2, 3 * size // 2, max(5, min(4000 // size, 120)))
+        return [(_SHAPES[shape](rng, n, dims), rng.random(n) if weighted else None) for n in sizes]
+
+    return Workload(f"{shape}, {metric}{', weighted' * weighted}", make, metric)
+
+
+DRAWN = [drawn(seed) for seed in range(10)]

@@ -51,18 +51,18 @@ def _stored(*sets):
 
 
 CASES = {
-    "exact pair": lambda: _pair(200_000, tolerance=0),
-    "exact pair in a matrix": lambda: dasksim.pairwise(_sets(3, 200_001), tolerance=0),
-    "exact pair in a search": lambda: dasksim.nearest(_sets(3, 200_001), k=1, tolerance=0),
-    "plan": lambda: dasksim.transport(_unreadable(200_001, 2), _unreadable(200_000, 2)),
-    "kantorovich": lambda: dasksim.pairwise(_sets(2, 200_001), measure="kantorovich"),
+    "exact pair": lambda: _pair(400_000, tolerance=0),
+    "exact pair in a matrix": lambda: dasksim.pairwise(_sets(3, 400_001), tolerance=0),
+    "exact pair in a search": lambda: dasksim.nearest(_sets(3, 400_001), k=1, tolerance=0),
+    "plan": lambda: dasksim.transport(_unreadable(400_001, 2), _unreadable(400_000, 2)),
+    "kantorovich": lambda: dasksim.pairwise(_sets(2, 400_001), measure="kantorovich"),
     "cdistance": lambda: dasksim.cdistance(np.ones((400_002, 2)), *[np.arange(400_002) % 2] * 2),
     "no triangle inequality": lambda: _pair(20_000, metric="yule"),
     "POT": lambda: _pair(20_000, solver="pot", tolerance=0),
     "function": lambda: _pair(20_000, metric=lambda x, y: 1.0, tolerance=0),
     "range of float64": lambda: dasksim.distance([[1e200, 0]], [[1e200, 1e-200]]),
     "unproven": lambda: dasksim.distance(
-        *np.random.default_rng(0).normal(size=(2, 200_001, 2)), tolerance=1e-6
+        *np.random.default_rng(0).normal(size=(2, 400_001, 2)), tolerance=1e-6
     ),
     "memory": lambda: pairwise_now(_sets(400_000), None, measures.resolve(), progress=False),
     "lazy tiles": lambda: _in_tiles_of_ten(dasksim.pairwise, _sets(1_010), _sets(10_000)),

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from dasksim import solvers
@@ -47,5 +48,8 @@ def transport(
     """
     a, b, metric = admit(a, b, metric)
     solved = run_exactly(solvers.solve_plan, a, b, metric, solver, progress)
-    plan = csr_array((solved.mass, (solved.rows, solved.columns)), shape=(len(a), len(b)))
+    order = solved.rows.argsort(kind="stable")  # SciPy's own conversion outlasts a small solve
+    starts = solved.rows[order].searchsorted(np.arange(len(a) + 1)).astype(solved.columns.dtype)
+    plan = csr_array((solved.mass[order], solved.columns[order], starts), shape=(len(a), len(b)))
+    plan.sum_duplicates()
     return Transport(solved.cost, plan, solved.potentials)

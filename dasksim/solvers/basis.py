@@ -7,6 +7,7 @@ import numpy as np
 
 from dasksim.core.block import Array
 from dasksim.core.cancel import checkpoint
+from dasksim.errors import SolverError
 from dasksim.jit.memory import aligned, round_up
 from dasksim.metrics.kernels.costs import PANEL
 from dasksim.solvers.kernels import network
@@ -17,8 +18,10 @@ from dasksim.solvers.kernels.tree import NEVER, NODE, TREE_ROWS, tree_room
 Report: TypeAlias = Callable[[str], object]
 
 _VISITS_A_CALL = 10**8  # of arcs and nodes: about half a second
-_SCALING = 4  # between one penalty, or one slack, and the next
-_RUN = 0.5  # arcs priced for a pivot, over the root of the nodes
+_SCALING = 6  # between one penalty, or one slack, and the next
+_MOST_RISES = 64  # far more than lead from one tick to past every cost
+_PATIENCE = 20  # visits for a pivot, over the root of the nodes, at which a rough round ends
+_RUN = 0.3  # arcs priced for a pivot, over the root of the nodes
 
 
 def ignore(status: str) -> None:
@@ -169,37 +172,54 @@ class Basis:
             self.select(np.quantile(pool.cost[some] / self.tick + gaps, keep / pool.count) + 1)
             self.pool, self.active = self.active, pool
 
-    def route(self, penalty: float, reach: float, report: Report) -> float:
+    def route(
+        self, penalty: float, reach: float, report: Report, widen: Callable[[], object] = list
+    ) -> float:
         """Drive the flow off the artificial arcs, which the pool must be able to replace.
 
         They grow dearer by ``penalty`` ticks, and then by ever more, so good potentials move only
         as far as they must. That takes several times fewer pivots than a start from a greedy
-        plan. Returns the last rise, which is also the slack that the pool's arcs were left.
+        plan. Once the rise passes the ceiling, ``widen`` is asked for more direct arcs. Returns
+        the last rise, which is also the slack that the pool's arcs were left.
         """
         rise = max(int(penalty), 1)
-        while network.raise_penalty(self.arrays, rise):
-            self._pivot(rise, reach, report)
+        for _ in range(_MOST_RISES):
+            if not network.raise_penalty(self.arrays, rise):
+                return rise / _SCALING
+            if rise < 1 << 52:
+                self._pivot_roughly(rise, reach, report)
+            else:
+                widen()
+                self.optimise(rise, 2.0**60, report)
             rise = min(_SCALING * rise, 1 << 53)
-        return rise / _SCALING
+        raise SolverError("no feasible plan was found")
 
-    def optimise(self, slack: int, reach: float, report: Report) -> None:
+    def optimise(self, slack: int, reach: float, report: Report, *, roughly: bool = False) -> None:
         """Pivot until no arc of the pool has a reduced cost below ``-slack`` ticks.
 
-        The worst arcs go first (cost scaling), since their pivots undo all finer work.
+        The worst arcs go first (cost scaling), since their pivots undo all finer work. Only arcs
+        below ``reach`` are priced between one look at the whole pool and the next.
         """
         worst = -self.select(-NEVER)
-        while (worst := worst // _SCALING) > max(slack, reach / _SCALING):
-            self._pivot(worst, reach, report)
-        self._pivot(slack, reach, report)
-
-    def _pivot(self, slack: int, reach: float, report: Report) -> None:
-        """Only arcs below ``reach`` are priced between one look at the whole pool and the next."""
-        while self.select(reach) < -slack:
-            run, done = int(_RUN * self.root**0.5) + 16, False
-            while not done:
-                checkpoint()
-                arcs = self.active.arrays
-                pivots, done = network.pivot_arcs(self.arrays, arcs, run, slack, _VISITS_A_CALL)
-                self.pivots += pivots
-                report(f"{self.pivots:,} pivots")
+        while (worst := worst // _SCALING) > max(slack, reach / 16):
+            self._pivot_roughly(worst, reach, report)
+        if roughly:
+            self._pivot_roughly(slack, reach, report)
+        while not roughly and self.select(reach) < -slack:
+            self._pivot(slack, _VISITS_A_CALL, 0, report)
             reach = min(2 * reach, 2.0**60)
+
+    def _pivot_roughly(self, slack: int, reach: float, report: Report) -> None:
+        """Leave the last few arcs below ``-slack``, which take long to find, to a later round."""
+        if self.select(reach + slack) < -slack:
+            visits = min(8 * self.active.count + 10_000, _VISITS_A_CALL)
+            self._pivot(slack, visits, int(visits / (_PATIENCE * self.root**0.5)), report)
+
+    def _pivot(self, slack: int, visits: int, fewest: int, report: Report) -> None:
+        """Pivot on the active arcs until none is left, or ``visits`` yield too few pivots."""
+        run, done, pivots = int(_RUN * self.root**0.5) + 16, False, fewest
+        while not done and pivots >= fewest:
+            checkpoint()
+            pivots, done = network.pivot_arcs(self.arrays, self.active.arrays, run, slack, visits)
+            self.pivots += pivots
+            report(f"{self.pivots:,} pivots")

@@ -9,7 +9,7 @@ from dasksim.solvers.basis import Optimum, Report
 from dasksim.solvers.geometry import Geometry
 from dasksim.solvers.kernels.tree import ceiling_of
 from dasksim.solvers.line import optimum_on_line
-from dasksim.solvers.multiscale import Level
+from dasksim.solvers.multiscale import Resolution
 from dasksim.solvers.refine import refine
 
 _HEADROOM = 16  # of a lowered ceiling, over the dearest arc that a plan uses
@@ -46,7 +46,7 @@ def _at_any_scale(
     """
     ceiling, floor = ceiling_of(geometry.largest()), 0.0
     while True:
-        level = Level(geometry, supply, demand, ceiling, report)
+        level = Resolution(geometry, supply, demand, ceiling, report)
         found = level.optimum()
         dearest = found.arcs.cost.max()
         if not dearest:

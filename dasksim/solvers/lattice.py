@@ -123,14 +123,17 @@ def _solve_grid(excess: Array, places: list[Array], report: Report) -> Basis:
         basis.pool.add(high.ravel(), low.ravel(), costs)
     if excess.size > _COARSEST:
         basis.potential[:-1] = _coarse_potentials(excess, places, report).ravel()
-    step = float(np.median(basis.pool.cost[: basis.pool.count])) + 1
+    step = float(np.median(basis.pool.cost[: basis.pool.count])) + 256  # well above rounding
     basis.route(_PENALTY * step, _REACH * step, report)
     basis.optimise(0, _REACH * step, report)
     return basis
 
 
 def _coarse_potentials(excess: Array, places: list[Array], report: Report) -> Array:
-    """Merge cells in twos along each axis, solve, and interpolate the potentials."""
+    """Merge cells in twos along each axis, solve, and interpolate the potentials.
+
+    They stay feasible but for rounding, so no cycle through artificial arcs has a negative cost.
+    """
     centres = []
     for k, at in enumerate(places):
         starts = np.arange(0, len(at), 2)
@@ -143,7 +146,7 @@ def _coarse_potentials(excess: Array, places: list[Array], report: Report) -> Ar
             potential = potential.repeat(len(at), axis=k)
             continue
         low = (np.arange(len(at)) - 1).clip(0, 2 * len(known) - 3) // 2
-        share = (at - known[low]) / np.maximum(known[low + 1] - known[low], 1)
+        share = ((at - known[low]) / np.maximum(known[low + 1] - known[low], 1)).clip(0, 1)
         along = np.moveaxis(potential, k, -1)
         potential = np.moveaxis(along[..., low] + share * np.diff(along)[..., low], -1, k)
     return np.rint(potential)

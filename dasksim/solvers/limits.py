@@ -8,7 +8,7 @@ from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.solvers.kernels.pairs import DENSE_ARCS
 
-EXACT_LIMIT = 4 * 10**10  # n x m, with no matrix held
+EXACT_LIMIT = 16 * 10**10  # n x m, with no matrix held
 MATRIX_LIMIT = 4 * 10**8  # n x m, where the costs are held: 3.2 GB, and five times that for POT
 
 
@@ -27,7 +27,7 @@ def check_size(n: int, m: int, dims: int, metric: Metric, solver: str, pair: str
     smaller = "Hypercluster or subsample the sets, or allow a tolerance under d_S or wasserstein"
     advice = "Use solver='native'" if native else smaller
     raise InputError(
-        f"{pair}: {n:,} x {m:,} points is past the limit of {limit:.0e} for an exact solve "
+        f"{pair}: {n:,} x {m:,} points is past the limit of {limit:.2g} for an exact solve "
         f"with solver={solver!r} under {metric!r}. {advice}."
     )
 
@@ -42,7 +42,9 @@ def pair_seconds(n: Array, m: Array, dims: int, metric: Metric, solver: str) -> 
     elif np.isinf(size_limit(dims, metric, solver)):
         seconds = 2e-7 + 4e-8 * nodes
     else:
-        seconds = 3e-7 + 8e-8 * nodes + 2e-8 * nodes**1.6 + arcs * (ground + 2e-9)
+        # Past the size of a matrix, few dimensions leave little to price but for d_NT.
+        priced = arcs if dims > 4 else np.minimum(arcs, DENSE_ARCS)
+        seconds = 3e-7 + 8e-8 * nodes + 2e-8 * nodes**1.6 + arcs * ground + priced * 2e-9
     return seconds
 
 

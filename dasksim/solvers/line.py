@@ -43,13 +43,19 @@ def _in_order(geometry: Geometry, x: Array, supply: Array, y: Array, demand: Arr
     return staircase(geometry, supply[rows], demand[columns]).unsorted(rows, columns)
 
 
-def staircase(geometry: Geometry, supply: Array, demand: Array) -> Optimum:
-    """The north-west corner plan. Each step's change in cost is the change in one potential."""
+def north_west_corner(supply: Array, demand: Array) -> tuple[Array, Array, Array]:
+    """The rows, columns and flows of shipping in order. Each arc is one step from the last."""
     levels = np.r_[supply.cumsum()[:-1], demand.cumsum()[:-1]]
     order = levels.argsort(kind="stable")
     down = order < len(supply) - 1
-    rows, columns = np.r_[0, down.cumsum()], np.r_[0, (~down).cumsum()]
-    flow, costs = np.diff(np.r_[0, levels[order], supply.sum()]), geometry.costs_of(rows, columns)
-    steps, used = np.diff(costs), flow > 0
+    flow = np.diff(np.r_[0, levels[order], supply.sum()])
+    return np.r_[0, down.cumsum()], np.r_[0, (~down).cumsum()], flow
+
+
+def staircase(geometry: Geometry, supply: Array, demand: Array) -> Optimum:
+    """The north-west corner plan. Each step's change in cost is the change in one potential."""
+    rows, columns, flow = north_west_corner(supply, demand)
+    costs, down, used = geometry.costs_of(rows, columns), np.diff(rows) > 0, flow > 0
+    steps = np.diff(costs)
     u, v = np.r_[0, steps[down]].cumsum(), np.r_[costs[0], steps[~down]].cumsum()
     return Optimum(Arcs(rows[used], columns[used], flow[used], costs[used]), u, v, 0.0)

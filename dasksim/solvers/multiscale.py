@@ -11,6 +11,7 @@ from dasksim.metrics.kernels.costs import PANEL
 from dasksim.solvers.basis import Basis, Optimum, Report, ignore, optimum_in
 from dasksim.solvers.geometry import Geometry
 from dasksim.solvers.kernels import network
+from dasksim.solvers.line import north_west_corner
 from dasksim.solvers.pricing import ANY, Pricer, c_transform, priced
 
 _MERGED = 4  # points in one of the next coarser level
@@ -18,13 +19,15 @@ _COARSEST = 100  # points in a set that is not worth coarsening
 _STAGES, _SWEEPS, _SHARPER = 4, 24, 0.4
 _PRICED_STAGES = 0, 2
 _FIRST_BLUR = 0.45  # in gaps
-_REACH = 4  # in blurs: the reduced cost up to which an arc is priced between pivots
-_FAR = 8  # in gaps: a move of the potentials after which the listed arcs are stale
+_REACH = 16  # in blurs: the reduced cost up to which an arc is priced between pivots
+_FAR = 3  # in gaps: a move of the potentials after which the listed arcs are stale
+_DESCENT = 100  # between the slack at one pass over all arcs and at the next
 _ARCS_KEPT = 6  # for each node, between passes
 _SLACK = 1e-13  # of the cost: what a reduced cost may be below 0, as ties differ by rounding
+_MOST_SLACK = 24  # ticks
 
 
-class Level:
+class Resolution:
     """One resolution of a problem whose points are in spatial order, with the fewer as sinks.
 
     Once built, it holds a feasible basis that is nearly optimal on its listed arcs. Its ``gap`` is
@@ -53,9 +56,11 @@ class Level:
         if n > _COARSEST:
             self._sinkhorn(margin)
         self.reach = _REACH * self.blur + 1
-        if self.basis.route(self.blur, self.reach, self.report) > _FAR * self.gap:
-            self.basis.optimise(self.gap, self.reach, self.report)
-            self._add_arcs(self.gap // 2)
+        moved = self.basis.route(self.blur, self.reach, self.report, self._list_direct_arcs)
+        while moved > _FAR * self.gap:  # the listed arcs were chosen for other potentials
+            moved /= _DESCENT
+            self.basis.optimise(int(moved), self.reach, self.report, roughly=True)
+            self._add_arcs(int(2 * min(moved, self.gap)))
 
     def _lift(self, geometry: Geometry, report: Report) -> None:
         """Solve a coarser copy. Take c-transforms of its potentials, and list its plan's arcs.
@@ -65,7 +70,7 @@ class Level:
         ceiling, run = self.basis.ceiling, 1 if self.m * _MERGED**2 < self.n else _MERGED
         x, supply = _coarsen(geometry, geometry.x, self.supply, _MERGED)
         y, demand = _coarsen(geometry, geometry.y, self.demand, run)
-        coarse = Level(replace(geometry, x=x, y=y), supply, demand, ceiling, report)
+        coarse = Resolution(replace(geometry, x=x, y=y), supply, demand, ceiling, report)
         coarse.prove(int(coarse.blur))  # a stray arc here would mislead every finer level
         forward, back = replace(geometry, y=y), replace(geometry, x=x).swapped()
         self.sources[:] = -c_transform(forward, coarse.sinks, ceiling, self.report)
@@ -79,6 +84,14 @@ class Level:
     def _list(self, rows: Array, columns: Array) -> None:
         costs = np.minimum(self.geometry.costs_of(rows, columns), self.basis.ceiling)
         self.basis.pool.add(self.first + rows, columns, costs)
+
+    def _list_direct_arcs(self) -> None:
+        """List arcs that could take the place of all artificial ones, so that no path is long."""
+        nodes = self.basis.nodes
+        flow = np.where(nodes["parent"] == self.basis.root, nodes["flow"], 0)
+        tails, heads = np.flatnonzero(flow > 0), np.flatnonzero(flow < 0)
+        rows, columns, _ = north_west_corner(flow[tails], -flow[heads])
+        self._list(tails[rows] - self.first, heads[columns])
 
     def _scales(self) -> tuple[int, int]:
         """From a sample: the gap, and a reduced cost below which most rows have five arcs."""
@@ -141,7 +154,7 @@ class Level:
         basis, slack = self.basis, np.inf
         # The cost only falls, and the slack that it permits with it.
         while slack > 4 * (fair := int(_SLACK * self.held().arcs.mean_cost / basis.tick)):
-            self.prove(slack := fair)
+            self.prove(slack := min(fair, _MOST_SLACK))
         found = self.held()
         arcs = found.arcs._replace(cost=self.geometry.costs_of(*found.arcs[:2]))
         beyond = arcs._replace(cost=np.maximum(arcs.cost - basis.ceiling, 0)).mean_cost

@@ -6,10 +6,11 @@ import numpy as np
 
 from dasksim.core.block import Array
 from dasksim.jit.memory import aligned, round_up
-from dasksim.metrics.kernels.costs import CITYBLOCK, PANEL, SQEUCLIDEAN
+from dasksim.metrics.kernels.costs import CITYBLOCK, EUCLIDEAN, PANEL, SQEUCLIDEAN
 from dasksim.solvers.geometry import Geometry
 from dasksim.solvers.kernels.naive import NAIVE_ROOM
 from dasksim.solvers.kernels.rectangles import naive_rows
+from dasksim.solvers.kernels.roots import rooted_rows
 from dasksim.solvers.lattice import naive_on_lattice
 from dasksim.solvers.threads import spread
 
@@ -26,8 +27,12 @@ def naive_cost(geometry: Geometry, p: Array, q: Array, threads: int) -> float:
     shares, packed = aligned((round_up(len(q), PANEL),)), geometry.packed
     shares[: len(q)], shares[len(q) :] = q, 0
 
+    rows = rooted_rows if packed.formula == EUCLIDEAN else naive_rows
+    if packed.formula == EUCLIDEAN:
+        packed = packed._replace(formula=SQEUCLIDEAN)
+
     def part(thread: int, band: tuple[int, int]) -> float:
-        return naive_rows(packed, p, *band, shares, aligned((NAIVE_ROOM,)))
+        return rows(packed, p, *band, shares, aligned((NAIVE_ROOM,)))
 
     return math.fsum(spread(part, geometry.bands(PANEL), threads))
 

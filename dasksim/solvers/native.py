@@ -4,6 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,20 @@ from dasksim.core.cancel import checkpoint
 from dasksim.jit.memory import aligned
 from dasksim.metrics import Metric
 from dasksim.metrics.formula import FormulaMetric
-from dasksim.metrics.kernels.costs import TABLE
+from dasksim.metrics.kernels.costs import MINKOWSKI, TABLE
 from dasksim.solvers.base import Pairs, Plan
 from dasksim.solvers.basis import Report, ignore
 from dasksim.solvers.geometry import NO_TABLE
 from dasksim.solvers.kernels import pairs as small
+from dasksim.solvers.kernels.plans import read_plan
 from dasksim.solvers.kernels.sets import FACTS, Rule, Sets, prepare_sets
 from dasksim.solvers.kernels.tree import TREE_ROWS, tree_room
 from dasksim.solvers.single import Member, Single
+from dasksim.solvers.vocabulary import LEAST_DIMS, Vocabulary
 
 _ARENA = 12 << 20  # float64 values; only the pages that a pair touches take memory
 _STRIP = 1 << 17  # costs asked of a metric at once, where several pairs fit
+_MANY_PAIRS = 20  # from which a vocabulary is looked for
 _LONG_LINE = 200  # points from which NumPy's vectorised sort beats the kernel's
 _FLOAT, _INTEGER, _NO_WEIGHTS = np.dtype(np.float64), np.dtype(np.int64), np.empty(0)
 _local = threading.local()
@@ -51,6 +55,8 @@ class NativePairs(Pairs):
     def _solve(self, rows: Array, columns: Array, values: Array) -> Array:
         pairs = np.zeros((3, len(rows)), np.int64)
         pairs[0], pairs[1] = rows, columns
+        if self._costs_repeat(rows, columns):
+            return self._run(pairs, self._vocabulary.table, values, self._by_word)
         if self.rule.formula != TABLE:
             return self._run(pairs, NO_TABLE, values)
         for chosen, table, firsts in self._tables(pairs[0], pairs[1]):
@@ -60,13 +66,35 @@ class NativePairs(Pairs):
             values[0, chosen], values[1:, chosen] = solved[0], np.ldexp(solved[1:], -shift)
         return values
 
-    def _run(self, pairs: Array, table: Array, values: Array) -> Array:
+    def _costs_repeat(self, rows: Array, columns: Array) -> bool:
+        if len(rows) < _MANY_PAIRS or self.rule.formula > MINKOWSKI or self.x.shape[1] < LEAST_DIMS:
+            return False
+        return self._vocabulary.pays_for(float(self.a.counts[rows] @ self.b.counts[columns]))
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.x, self.y, self.metric)
+
+    @cached_property
+    def _by_word(self) -> tuple[Rule, Sets, Sets]:
+        """The same sets, with a point's word for its one feature. The parameter bounds a cost."""
+        words, rule = self._vocabulary, self.rule
+        sets = _prepare(self.a, words.x, rule)
+        others = sets if self.b is self.a else _prepare(self.b, words.y, rule)
+        return rule._replace(formula=TABLE, parameter=words.table.max(), degree=0), sets, others
+
+    def _run(
+        self,
+        pairs: Array,
+        table: Array,
+        values: Array,
+        problem: tuple[Rule, Sets, Sets] | None = None,
+    ) -> Array:
+        problem = problem or (self.rule, self.sets, self.others)
         space, done = self._workspace(), 0
         while done < values.shape[1]:
             checkpoint()
-            done = small.solve_small(
-                self.rule, self.sets, self.others, pairs, table, values, done, space
-            )
+            done = small.solve_small(*problem, pairs, table, values, done, space)
             if values[0, done - 1] < 0:
                 self._finish(pairs[:, done - 1], table, values[:, done - 1])
         return values
@@ -112,8 +140,11 @@ class NativePairs(Pairs):
         tabled = self.rule.formula == TABLE
         table, shift = _in_range(self.metric.costs(self.x, self.y)) if tabled else (NO_TABLE, 0)
         pairs, values = np.zeros((3, 1), np.int64), np.full((3, 1), np.inf)
-        space, pair = self._workspace(), self._single(pairs[:, 0], table)
+        space = self._workspace()
         small.solve_small(self.rule, self.sets, self.others, pairs, table, values, 0, space)
+        if not shift and (plan := self._plan_in(space, *values[:, 0].tolist())):
+            return plan
+        pair = self._single(pairs[:, 0], table)
         with self.naming(0, 0):
             if values[0, 0] == small.LARGE:
                 flows = pair.flows()
@@ -124,6 +155,22 @@ class NativePairs(Pairs):
         cost, naive = (math.ldexp(value, -shift) for value in pair.values(flows.cost)[1:])
         u, v = (np.ldexp(pair.unscaled(duals), -shift) for duals in pair.potentials(flows))
         return Plan(cost, naive, flows.rows, flows.columns, flows.mass, (u, v))
+
+    def _plan_in(
+        self, space: small.Workspace, ratio: float, cost: float, naive: float
+    ) -> Plan | None:
+        """The plan that the compiled loop has just proven, if its tree says all there is to say."""
+        n, m, swapped, ceiling, exponent = space.last.tolist()
+        points = len(self.x) + len(self.y)
+        if ratio < 0 or n + m < points or not 1e-250 < naive < 1e250:
+            return None
+        if self.rule.line and points > _LONG_LINE:  # ticks would add up along its potentials
+            return None
+        ends, out = np.empty((2, points), np.int32), np.empty((3, points))
+        tree = space.tree, int(n), int(m), bool(swapped), math.ldexp(ceiling, int(exponent) - 52)
+        count = read_plan(*tree, space.picks, ends, out)
+        potentials = out[0, : len(self.x)], out[1, : len(self.y)]
+        return Plan(cost, naive, ends[0, :count], ends[1, :count], out[2, :count], potentials)
 
 
 def _rule(metric: Metric, dims: int, shortcuts: bool) -> Rule:
@@ -169,5 +216,5 @@ def _new_workspace(points: int, arena: int) -> small.Workspace:
         np.empty((2, points), np.int64),
         aligned((TREE_ROWS * tree_room(points, points),), np.int64),
         aligned((arena,)),
-        np.empty(4),
+        np.empty(5),
     )

@@ -10,14 +10,14 @@ import numpy as np
 from dasksim.core.block import Array
 from dasksim.solvers.basis import Arcs, Optimum
 from dasksim.solvers.kernels.tree import ceiling_of
-from dasksim.solvers.multiscale import Level
+from dasksim.solvers.multiscale import Resolution
 
 _PRECISION = 1e-13  # relative to each arc's cost
 _LIMB_BITS = 26  # so that sums along any path of the tree stay within 53
 _ARCS_A_ROW = 8
 
 
-def refine(level: Level) -> Optimum:
+def refine(level: Resolution) -> Optimum:
     """Make the basis of a solved level optimal for the costs as they are."""
     basis = level.basis
     # An artificial arc keeps the cost that its potential implies.
@@ -33,14 +33,14 @@ def refine(level: Level) -> Optimum:
     return Optimum(arcs, -exact[level.first : -1], exact[: level.m], _PRECISION * arcs.mean_cost)
 
 
-def _tree_arcs(level: Level) -> tuple[Array, Array, Array]:
+def _tree_arcs(level: Resolution) -> tuple[Array, Array, Array]:
     """The nodes that hang by a real arc, and that arc's source and sink."""
     parents = level.basis.nodes["parent"][:-1]
     child = np.flatnonzero(parents != level.basis.root)
     return child, np.maximum(child, parents[child]), np.minimum(child, parents[child])
 
 
-def _exact_potentials(level: Level, artificial: Array) -> Array:
+def _exact_potentials(level: Resolution, artificial: Array) -> Array:
     """The potentials by node, as rows of *limbs* whose differences float64 holds exactly."""
     nodes, rest, (child, tails, heads) = level.basis.nodes, artificial.copy(), _tree_arcs(level)
     rest[child] = np.where(child == heads, 1, -1) * level.geometry.costs_of(
@@ -58,7 +58,7 @@ def _exact_potentials(level: Level, artificial: Array) -> Array:
     return np.array(limbs)
 
 
-def _violations(level: Level, limbs: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _violations(level: Resolution, limbs: Array) -> Iterator[tuple[Array, Array, Array]]:
     """Rows, columns and exact reduced costs of each row's worst violating arcs."""
     rough = limbs.sum(axis=0)
     noise = 1e-14 * abs(limbs).sum(axis=0).max()
@@ -76,7 +76,7 @@ def _violations(level: Level, limbs: Array) -> Iterator[tuple[Array, Array, Arra
             yield i + band.start, j[i, rank], reduced[i, j[i, rank]]
 
 
-def _pivot_on(level: Level, rows: Array, columns: Array, reduced: Array) -> None:
+def _pivot_on(level: Resolution, rows: Array, columns: Array, reduced: Array) -> None:
     """Improve the basis, with reduced costs for costs."""
     basis, (_, tails, heads) = level.basis, _tree_arcs(level)
     # Adding one number to every cost changes no plan, and makes them all positive.

@@ -116,7 +116,7 @@ class Single:
 
     def flows_in(self, space: Workspace) -> Flows:
         """The plan that the compiled loop has just left in its workspace."""
-        n, m, swapped, ceiling = space.last.tolist()
+        n, m, swapped, ceiling, _ = space.last.tolist()
         optimum = optimum_in(space.tree, int(n), int(m), ceiling)
         return (
             (optimum.swapped() if swapped else optimum).flows(self.moving).renumbered(*self.picks)

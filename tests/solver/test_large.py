@@ -53,7 +53,7 @@ def test_a_pair_past_the_limit_is_refused_unread():
 
     side = int(solvers.EXACT_LIMIT**0.5) + 1
     points = da.zeros((side, 2)).map_blocks(unread, meta=np.empty((0, 2)))
-    with pytest.raises(InputError, match="200,001 x 200,001 points is past the limit"):
+    with pytest.raises(InputError, match="400,001 x 400,001 points is past the limit"):
         distance(points, points, tolerance=0)
     with pytest.raises(InputError, match="solver='native'"):
         transport(points[:20_001], points[:20_001], solver="pot")

@@ -6,6 +6,7 @@ import pytest
 from dasksim import PointSet, compare, solvers
 from dasksim.core.block import Block, offsets_of
 from dasksim.metrics import resolve
+from dasksim.solvers.native import NativePairs
 from tests.oracle import reference
 from tests.solver.problems import certify, problem
 
@@ -55,3 +56,15 @@ def test_a_cutoff_drops_only_pairs_above_it(rng, metric):
     np.testing.assert_array_equal(cut[:, ~dropped], exact[:, ~dropped])
     naive = solvers.naive_pairs(block, block, rows, columns, resolve(metric))
     np.testing.assert_allclose(naive, exact[2], rtol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine"])
+def test_sets_from_one_vocabulary(rng, metric):
+    vectors, counts = rng.normal(size=(40, 30)), rng.integers(1, 30, size=16)
+    words, weights = rng.integers(40, size=counts.sum()), rng.random(counts.sum())
+    block = Block.of(vectors[words], weights, offsets_of(counts), range(16))
+    rows, columns = np.indices((16, 16)).reshape(2, -1)
+    pairs = NativePairs(block, block.take(np.arange(16)), resolve(metric))
+    assert pairs._costs_repeat(rows, columns)
+    alone = [pairs.solve(rows[k : k + 1], columns[k : k + 1]) for k in range(len(rows))]
+    np.testing.assert_allclose(pairs.solve(rows, columns), np.hstack(alone), rtol=1e-13)

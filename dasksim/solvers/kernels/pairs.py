@@ -40,7 +40,7 @@ LARGE, DOUBTFUL = -1.0, -2.0  # in place of d_S: for the matrix-free path; for e
 DENSE_ARCS = 1 << 20  # the most that are solved on a matrix, once coincident mass has cancelled
 _FEW_SINKS = 256  # with no more, a matrix pays for as long as it fits
 SMALL_POINTS = 1 << 16  # the most in a set, except on a line
-SOURCES, SINKS, SWAPPED, CEILING = range(4)
+SOURCES, SINKS, SWAPPED, CEILING, EXPONENT = range(5)
 _WORK_A_CALL = 5e7  # arcs: about half a second
 
 
@@ -221,6 +221,7 @@ def solve_small(
         cutoff = values[0, k]
         limit = math.ldexp(cutoff, shift * rule.degree) if rule.cost_only else cutoff
         values[0, k], cost, naive = _solve_pair(rule, pair, limit, space)
+        space.last[EXPONENT] = -shift * rule.degree
         values[1, k] = math.ldexp(cost, -shift * rule.degree)
         values[2, k] = math.ldexp(naive, -shift * rule.degree)
         if values[0, k] < 0:

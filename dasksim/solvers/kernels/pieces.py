@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.jit.policy import shared, step
-from dasksim.jit.simd import Pointer, advance, bits, load, lowest_bit, reinterpret, select, store
+from dasksim.jit.simd import (
+    Pointer,
+    advance,
+    bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    reinterpret,
+    select,
+    store,
+)
 from dasksim.solvers.kernels.tree import SpanningTree, node_at
 
 
@@ -30,28 +40,21 @@ class Pieces(NamedTuple):
 @shared
 def piece_capacity(nodes: int) -> int:
     """The number of pieces at which a pass over them costs a pivot as much as flattening does."""
-    return min(int(6 * nodes**0.5) + 64, 32_000) & -8
+    return min(int(9 * nodes**0.5) + 64, 32_000) & -16
 
 
 @shared
 def pieces_room(nodes: int) -> int:
-    return 4 * piece_capacity(nodes) + 8 + nodes // 4 + 1
+    return 3 * piece_capacity(nodes) + 8 + nodes // 4 + 1
 
 
 @step
 def pieces_in(wide: Pointer, nodes: int) -> Pieces:
     """Lay pieces out in `pieces_room` int64 values. All zeros are one piece, ready to `flatten`."""
     room = piece_capacity(nodes)
-    return Pieces(
-        nodes,
-        room,
-        advance(wide, 4 * room),
-        wide,
-        advance(wide, room),
-        advance(wide, 2 * room),
-        advance(wide, 3 * room),
-        reinterpret(advance(wide, 4 * room + 8), np.int16),
-    )
+    narrow, count = reinterpret(advance(wide, room), np.int32), advance(wide, 3 * room)
+    spans = narrow, advance(narrow, room), advance(narrow, 2 * room)
+    return Pieces(nodes, room, count, *spans, wide, reinterpret(advance(count, 8), np.int16))
 
 
 @step
@@ -82,7 +85,7 @@ def _piece_at(pieces: Pieces, position: int, likely: int) -> int:
         found = bits((within >= 0) & (within < load(pieces.length, piece)))
         if found:
             return int(piece + lowest_bit(found))
-        piece += 8
+        piece += 16
 
 
 @step
@@ -125,13 +128,16 @@ def move_pieces(
     count = stop - start
     low, high, aside = (slot, start, count) if slot <= start else (stop, slot, -count)
     ahead = (slot if slot <= start else slot - count) - turn
-    for piece in range(0, pieces.count[0], 8):
-        shift, offset = load(pieces.shift, piece), load(pieces.offset, piece)
+    lane_bits = 1 << lane_numbers(np.int64)
+    for piece in range(0, pieces.count[0], 16):
+        shift = load(pieces.shift, piece)
         at = load(pieces.first, piece) + shift
         inside = (at >= start) & (at < stop)
         moved = select(at >= turn, shift + ahead, shift + (ahead + count))
         shift = select((at >= low) & (at < high), shift + aside, shift)
         store(pieces.shift, piece, select(inside, moved, shift))
-        store(pieces.offset, piece, select(inside, offset + rise, offset))
+        for half in range(0, 16 if bits(inside) else 0, 8):
+            offset, chosen = load(pieces.offset, piece + half), lane_bits & (bits(inside) >> half)
+            store(pieces.offset, piece + half, select(chosen == 0, offset, offset + rise))
     if pieces.count[0] + 4 > pieces.capacity:
         flatten(tree, pieces)

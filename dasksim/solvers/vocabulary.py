@@ -1,0 +1,40 @@
+"""Sets that draw their points from one vocabulary, as documents draw words.
+
+Their costs repeat from pair to pair, so a table of them is computed once.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from dasksim.core.block import Array
+from dasksim.metrics import Metric
+
+LEAST_DIMS = 24  # with fewer, a cost is as quickly computed as looked up
+_MOST_WORDS = 3500  # a table of 100 MB
+
+
+class Vocabulary:
+    """The distinct ``words`` among two blocks' features, and the word of each point."""
+
+    def __init__(self, x: Array, y: Array, metric: Metric) -> None:
+        self.points, self.metric = x if y is x else np.concatenate([x, y]), metric
+        mixture = np.random.default_rng(0).random(x.shape[1])
+        with np.errstate(all="ignore"):
+            keys = np.einsum("ij,j->i", self.points, mixture)
+        _, self.firsts, self.words = np.unique(keys, return_index=True, return_inverse=True)
+        self.x, self.y = self.words[: len(x), None], self.words[-len(y) :, None]
+
+    def pays_for(self, arcs: float) -> bool:
+        """Whether the table can be used, and saves time on pairs with so many arcs in all."""
+        words = len(self.firsts)
+        return words <= _MOST_WORDS and 2 * words**2 < arcs and self.table.size > 0
+
+    @cached_property
+    def table(self) -> Array:
+        """The costs between words; none if two points share a key, or if they need scaling."""
+        words = self.points[self.firsts]
+        if not 1e-50 < abs(words).max() < 1e50 or (words[self.words] != self.points).any():
+            return np.empty((0, 0))
+        table = np.ascontiguousarray(self.metric.costs(words, words))
+        return table if np.count_nonzero(table < 1e-100) == len(words) else np.empty((0, 0))
