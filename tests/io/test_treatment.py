@@ -138,3 +138,10 @@ def test_sets_that_a_gate_empties(run, low):
     run(f"pack tubes/high.fcs -o t.zarr {gate}")
     assert "--drop-empty" in run("nearest tubes t.zarr -k 1", status=1).stderr
     assert "sets left out: 'low'" in run("nearest tubes t.zarr -k 1 --drop-empty").stderr
+
+
+def test_the_smallest_set_of_both_inputs_gives_the_size(run):
+    np.save("a.npy", [1.0, 2.0, 4.0])
+    np.save("b.npy", [0.0])
+    found = run("compare a.npy b.npy --subsample smallest --json")
+    assert json.loads(found.stdout)["kantorovich"] in (1, 2, 4)

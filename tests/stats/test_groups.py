@@ -77,7 +77,8 @@ def test_a_high_floor_costs_a_model_neither_its_level_nor_its_power(rng, adjust)
             size=(20, known.shape[1] + 1)
         )
         matrix = squareform(np.hypot(pdist(places), 10))
-        return stats.group_test(matrix, arm, known, size="all", permutations=199).pvalue
+        options = {"size": "all", "permutations": 199, "seed": rng.integers(2**32)}
+        return stats.group_test(matrix, arm, known, **options).pvalue
 
     assert kstest([pvalue(0) for _ in range(100)], "uniform").pvalue > 0.01
     assert max(pvalue(0.5) for _ in range(10)) < 0.02
