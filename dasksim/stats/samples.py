@@ -109,10 +109,19 @@ def whole_number(value: Any, option: str, least: int) -> int:
 
 
 def cut(block: Block, size: int) -> Block:
-    """A block of sets of one count, with every run of ``size`` points as a set of its own."""
+    """A block of sets of one count, with every run of ``size`` points as a set of its own.
+
+    Their weights average 1. A total follows the count, and so may a mean weight: a measure that
+    takes weights as given must see neither.
+    """
     offsets = np.arange(0, len(block.points) + 1, size)
     names = np.repeat(np.array(block.names, object), block.counts // size)
-    return Block.of(block.points, block.weights, offsets, names)
+    runs = Block.of(block.points, block.weights, offsets, names)
+    return (
+        runs
+        if runs.weights is None
+        else Block.of(runs.points, runs.shares() * size, offsets, names)
+    )
 
 
 def _survey(source: Source) -> Array:

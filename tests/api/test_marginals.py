@@ -40,3 +40,8 @@ def test_two_collections_on_a_cluster_by_column_name(rng, client):
 def test_large_integers_are_not_rounded():
     sets = [np.array([0, 2]) + 2**62, np.array([1, 5]) + 2**62]
     assert dasksim.per_coordinate(sets).distance.values[0, 1, 0] == 2
+
+
+def test_a_tiny_weight_far_away_counts():
+    sets = dasksim.from_arrays([[0, 1e12], [0]], [[1, 1e-12], [1]])
+    assert dasksim.per_coordinate(sets).distance.values[0, 1, 0] == pytest.approx(1, rel=1e-6)

@@ -190,3 +190,18 @@ def test_refusals(sets, call, message):
 def test_bad_options(sets, option):
     with pytest.raises(InputError, match=next(iter(option))):
         stats.group_test(sets, "arm", **option)
+
+
+@pytest.mark.parametrize("measure", ["wasserstein(p=2)", "energy-movers(R=3)", "partial(mass=0.9)"])
+def test_transport_measures_see_a_shift_and_not_a_count(rng, measure):
+    counts, shifts = [30, 300] * 6, np.repeat([0, 1.5], 6)
+    arrays = [rng.normal(shift, size=(n, 2)) for n, shift in zip(counts, shifts, strict=True)]
+    sets = dasksim.from_arrays(arrays, [rng.random(n) / n for n in counts])
+    assert stats.group_test(sets, shifts, measure=measure).pvalue < 0.01
+    assert stats.group_test(sets, "counts", measure=measure).pvalue > 0.05
+    result = stats.corrected(sets[[0, 1, 7]], measure=measure)
+    assert (result.distance > result.error).values[1].tolist() == [False, False, True]
+    same, other = (
+        stats.two_sample_test(sets[0], sets[n], measure=measure, permutations=99) for n in (1, 7)
+    )
+    assert other.pvalue == 0.01 < same.pvalue
