@@ -110,6 +110,8 @@ def load(
             sides[n] = _beside_files(stores[n], asked, as_is)
         else:
             sides[n] = asked.applied(stores[n], fitted)
+            if as_is and fitted is not None:
+                sides[n] = sides[n].prepared_like(fitted, apply=False)
     found = [sides[n] for n in range(len(groups))]
     return _of_one_size(found, seed) if asked.subsample == "smallest" and found[1:] else found
 

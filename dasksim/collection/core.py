@@ -151,8 +151,9 @@ class Collection(BaseCollection):
                 yield self[sets.start]
                 continue
             block = source.block(np.arange(sets.start, sets.stop))  # one read serves many sets
+            fields = {field: read_only(array) for field, array in block.fields.items()}
             for rows in starmap(slice, pairwise(block.offsets.tolist())):
-                yield PointSet.trusted(take_fields(block.fields, rows), columns, self)
+                yield PointSet.trusted(take_fields(fields, rows), columns, self)
 
     def sel(self, names: Any) -> "PointSet | Collection":
         """The set with one name, or the collection of those in a list of names.

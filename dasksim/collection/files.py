@@ -15,18 +15,17 @@ from dasksim.collection import Collection, from_ragged
 from dasksim.collection.reading import Reading, Report
 from dasksim.core.arrays import refuse_anndata
 from dasksim.core.block import counted
+from dasksim.core.extensions import FCS, KNOWN, LAYERED, TEXT, WORKBOOKS
 from dasksim.core.names import candidates
 from dasksim.core.preprocessing import Panel, Preprocessing, identities
 from dasksim.errors import DasksimError, InputError
 from dasksim.io import npy, paths
 from dasksim.io.fcs import open_fcs
 from dasksim.io.h5ad import open_h5ad
-from dasksim.io.openers import FCS, LAYERED, OPENERS
+from dasksim.io.openers import OPENERS
 from dasksim.io.parquet import open_parquet
 from dasksim.io.tables.sheets import read_sheet
 from dasksim.io.tables.table import Options, Table
-
-KNOWN = (*paths.TEXT, *paths.WORKBOOKS, *OPENERS, *FCS, ".h5ad")
 
 
 def read(
@@ -166,7 +165,7 @@ class _Files:
 
     def _open(self, path: Path) -> tuple[list[Table], Options]:
         suffix, options = paths.suffix(path), self.options
-        if options.layer is not None and suffix not in LAYERED + paths.WORKBOOKS:
+        if options.layer is not None and suffix not in LAYERED:
             raise InputError(f"{path} has no layers; those are for h5ad, NPZ, TIFF and Excel files")
         if suffix in FCS:
             tables, note = open_fcs(path, options)
@@ -175,13 +174,13 @@ class _Files:
         if options.compensate or options.dataset is not None:
             lacking = "spillover matrix to compensate with" if options.compensate else "data sets"
             raise InputError(f"{path} has no {lacking}; only FCS files do")
-        if suffix in LAYERED and options.layer is None and "layer" in self.before:
+        if "layer" in self.before and options.layer is None and suffix in {*LAYERED} - {*WORKBOOKS}:
             options = replace(options, layer=self.before["layer"])
         if suffix == ".h5ad":
             columns = options.columns or self.before.get("columns")
             table, options = open_h5ad(path, replace(options, columns=columns))
             return [table], options
-        if suffix in paths.TEXT + paths.WORKBOOKS:
+        if suffix in TEXT + WORKBOOKS:
             return [self.open_text(path)], options
         return [OPENERS.get(suffix, open_parquet)(path, options)], options  # or a folder
 
@@ -194,8 +193,12 @@ class _Files:
             found = candidates(table.expanded(names), table.header, aliases=table.aliases)
             return all(len(places) == 1 for places in found)
 
-        if options.weight is None and "weight" in self.before and has([self.before["weight"]]):
-            options = replace(options, weight=self.before["weight"])
+        if options.weight is None and (weight := self.before.get("weight")):
+            if has([weight]):
+                options = replace(options, weight=weight)
+            elif table.weight is None:
+                note = f"{table.title}: equal weights, as it lacks the store's column {weight!r}"
+                self.report.notes.append(note)
         if options.columns is None and (named := self.before.get("columns")):
             origin = self.like.preprocessing.origin or Panel.of(self.like)
             markers = identities(origin)[: origin.dims - len(self.before.get("extra", ()))]

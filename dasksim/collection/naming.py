@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dasksim.core.block import Array, counted
-from dasksim.core.names import candidates, index_of, is_numbering, keys_of, match, take
+from dasksim.core.names import as_spelt, candidates, index_of, is_numbering, keys_of, match, take
 from dasksim.errors import InputError
 
 #: The dimensions and variables of collections and results, which a label cannot share.
@@ -92,8 +92,10 @@ def for_each_set(
     wanted, advice = names.tolist(), ""
     if not isinstance(values, Mapping) and len(keys) == len(wanted):
         advice = "; to go by position, pass a list or an array"
-        found = candidates(wanted, keys, loosely=loosely)
         numbered = _is_row_numbers(index_of(values))
+        if not numbered and (places := as_spelt(wanted, keys)) is not None:
+            return take(values, places)
+        found = candidates(wanted, keys, loosely=loosely)
         if not all(found):
             if not named or (numbered and (is_numbering(keys) or not any(found))):
                 return values

@@ -86,6 +86,8 @@ class Reading:
             self._known = chosen, self._aligned(table, chosen)
         choice, count = self._known[1], 0
         for batch in table.batches(choice.numbers, choice.keys):
+            if not count:
+                self.chooser.review(table, options, batch)
             count += self.grouper.add(table, choice, batch, map(str, options.labels), name)
             if self.grouper.held_bytes > _RUN_BYTES:
                 self._spill()

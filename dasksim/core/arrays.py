@@ -150,9 +150,12 @@ def private(array: MaybeLazy) -> MaybeLazy:
 
 def read_only(array: MaybeLazy) -> MaybeLazy:
     """A view for users, whose ``writeable`` flag cannot be turned on; of a Dask array, a copy."""
-    if type(array) is np.ndarray:
-        return np.asarray(array.data.toreadonly())
-    return copy(array)
+    if type(array) is not np.ndarray:
+        return copy(array)
+    owner = getattr(array.base, "base", None)
+    if type(owner) is memoryview and owner.readonly:  # a slice of such a view; ten times quicker
+        return array.view()
+    return np.asarray(array.data.toreadonly())
 
 
 def equal_weights(points: MaybeLazy) -> MaybeLazy:

@@ -24,15 +24,13 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from dasksim.core.block import counted
+from dasksim.core.extensions import KNOWN
 from dasksim.errors import InputError
 
 Columns: TypeAlias = tuple[str, ...] | None
 _Keys: TypeAlias = Callable[[Any], Iterable[Hashable]]
 
-_EXTENSION = re.compile(
-    r"\.(csv|tsv|tab|txt|dat|xyz|pts|asc|xls[xm]|parquet|pq|np[yz]|ply|la[sz]|fcs|lmd|h5ad"
-    r"|png|tiff?|jpe?g|bmp|gif|p[bgn]m|webp)(\.gz)?$"
-)
+_EXTENSION = re.compile("(" + "|".join(map(re.escape, KNOWN)) + r")(\.gz)?$")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
 #: Past this many names, looking for a near miss would delay the error.
 _MOST_COMPARED = 20_000
@@ -64,6 +62,8 @@ def match(
     ``aliases`` are second names, such as the markers of channels; "" is none.
     """
     wanted = list(wanted)
+    if (spelt := as_spelt(wanted, names)) is not None:
+        return spelt
     found = candidates(wanted, names, aliases=aliases, loosely=loosely)
     for name, places in zip(wanted, found, strict=True):
         if len(places) > 1:
@@ -77,6 +77,15 @@ def match(
                 f"{owner} has no {kind} {_missing(name, names, aliases, kind)}{advice}"
             )
     return [places[0] for places in found]
+
+
+def as_spelt(wanted: Sequence[Any], names: Sequence[Any]) -> list[int] | None:
+    """The usual case, quickly: the positions, if ``names`` are distinct and have all ``wanted``."""
+    places = dict(zip(map(str, names), range(len(names)), strict=True))
+    try:
+        return [places[str(name)] for name in wanted] if len(places) == len(names) else None
+    except KeyError:
+        return None
 
 
 def candidates(

@@ -115,8 +115,8 @@ def _table(cells: _Annotated, options: Options) -> tuple[Table, Options]:
     table = typed_table(cells.title, [*names, *obs.columns], chunks, range(len(names)))
     if any(markers):
         table = replace(table, aliases=markers + [""] * len(obs.columns))
-    if cytometry and key in cells.layers:
-        return replace(table, cytometry=True, explicit=True), options
+    if len(cells.var) <= LARGEST_PANEL and key in cells.layers:
+        return replace(table, cytometry=cytometry, explicit=True), options
     return replace(table, usual=table.numeric, explicit=True), options
 
 

@@ -1,4 +1,4 @@
-"""The names that binary formats give to their columns."""
+"""The names of a table's columns."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,5 +9,5 @@ def told_apart(names: Sequence[str]) -> list[str]:
     total, seen, found = Counter(names), Counter[str](), []
     for name in names:
         seen[name] += 1
-        found.append(name if total[name] == 1 else f"{name} ({seen[name]})")
+        found.append(name if total[name] == 1 or not name else f"{name} ({seen[name]})")
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from dasksim.core.extensions import LAS, PARQUET, PICTURES, TIFF
 from dasksim.io.las import open_las
 from dasksim.io.npy import open_npy, open_npz
 from dasksim.io.parquet import open_parquet
@@ -15,11 +16,8 @@ OPENERS: dict[str, Callable[[Path, Options], Table]] = {
     ".npy": open_npy,
     ".npz": open_npz,
     ".ply": open_ply,
-    **dict.fromkeys((".parquet", ".pq"), open_parquet),
-    **dict.fromkeys((".las", ".laz"), open_las),
-    **dict.fromkeys((".tif", ".tiff"), open_tiff),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".gif"), open_picture),
+    **dict.fromkeys(PARQUET, open_parquet),
+    **dict.fromkeys(LAS, open_las),
+    **dict.fromkeys(TIFF, open_tiff),
+    **dict.fromkeys(PICTURES, open_picture),
 }
-FCS = (".fcs", ".lmd")
-#: The kinds of file in which ``layer`` chooses an array.
-LAYERED = (".h5ad", ".npz", ".tif", ".tiff")

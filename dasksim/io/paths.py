@@ -8,12 +8,9 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from dasksim.core.extensions import PARQUET, TEXT
 from dasksim.errors import InputError
 
-TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".xyz", ".pts", ".asc")
-#: Text whose format says that the first three numbers of a row are a position.
-SCANS = (".xyz", ".pts")
-WORKBOOKS = (".xlsx", ".xlsm")
 #: The second is how Excel marks a workbook that is open.
 _HIDDEN = (".", "~$")
 _ABOUT_THE_DATA = re.compile(r"(read_?me|licen[cs]e|notes?|changelog)(\.txt)?", re.IGNORECASE)
@@ -90,7 +87,7 @@ def _is_one_table(path: Path) -> bool:
     """Whether it is a folder of Parquet parts: named as a file, or with subfolders like day=1."""
     if not path.is_dir():
         return False
-    if suffix(path) in (".parquet", ".pq"):
+    if suffix(path) in PARQUET:
         return True
     names = [name for name in os.listdir(path) if not name.startswith((".", "_"))]
     return bool(names) and all("=" in name and (path / name).is_dir() for name in names)
@@ -98,5 +95,5 @@ def _is_one_table(path: Path) -> bool:
 
 def _is_data(path: Path, known: Collection[str], *, asked: bool) -> bool:
     if os.path.isdir(path):
-        return asked or suffix(path) in (".parquet", ".pq")
+        return asked or suffix(path) in PARQUET
     return suffix(path) in known and (asked or not _ABOUT_THE_DATA.fullmatch(path.name))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dasksim.collection.files import KNOWN
+from dasksim.core.extensions import KNOWN
 from dasksim.core.names import match
 from dasksim.errors import InputError
 

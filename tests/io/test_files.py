@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dasksim
-from dasksim.collection.files import KNOWN
+from dasksim.core.extensions import KNOWN
 from dasksim.errors import InputError, StoreError
 from tests.collection.helpers import assert_holds
 

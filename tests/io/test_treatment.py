@@ -145,3 +145,13 @@ def test_the_smallest_set_of_both_inputs_gives_the_size(run):
     np.save("b.npy", [0.0])
     found = run("compare a.npy b.npy --subsample smallest --json")
     assert json.loads(found.stdout)["kantorovich"] in (1, 2, 4)
+
+
+def test_as_is_declares_two_stores_alike(run, rng):
+    frame = pd.DataFrame(rng.lognormal(size=(9, 2)), columns=["CD3", "CD4"])
+    frame.to_csv("raw.csv")
+    np.arcsinh(frame / 5).to_csv("done.csv")
+    run("pack raw.csv --arcsinh 5 -o a.zarr")
+    run("pack done.csv -o b.zarr")
+    assert "--as-is" in run("compare a.zarr b.zarr", 1).output
+    assert json.loads(run("compare a.zarr b.zarr --as-is --json").stdout)["distance"] < 1e-12

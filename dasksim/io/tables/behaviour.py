@@ -11,8 +11,10 @@ import numpy as np
 
 from dasksim.core.block import Array
 
-#: With fewer rows than this, chance makes patterns often; with as many as `MANY`, hardly ever.
-FEW, MANY = 10, 30
+#: Chance seldom sorts `SOME` rows, and seldom makes any pattern in `FEW`. `MANY` show a spread.
+SOME, FEW, MANY = 6, 10, 30
+#: Times since an epoch, dates as digits and serial numbers are above this.
+REMOTE = 10**6
 
 
 class Column:
@@ -47,18 +49,28 @@ class Column:
 
     @property
     def numbers_rows(self) -> bool:
-        """Mostly steps of one, as if restarted or filtered; or consecutive numbers, shuffled."""
-        if self.size < FEW or not self.is_whole:
+        """Mostly steps of one, as if restarted or filtered; or too dense to be all different."""
+        if self.size < SOME or not self.is_whole:
             return False
         ones = max((self.steps == 1).sum(), (self.steps == -1).sum())
-        return bool(ones >= 0.7 * self.size or len(self.levels) == self.size == self.span + 1)
+        is_dense = self.span + 1 <= max(self.size, self.size**2 / 20)
+        return bool(ones >= 0.7 * (self.size - 1) or (is_dense and self.is_distinct))
+
+    @property
+    def is_distinct(self) -> bool:
+        return len(self.levels) == self.size
+
+    @property
+    def starts_at_zero(self) -> bool:
+        """Within a few steps."""
+        return 0 <= self.low <= self.span * min(4 / self.size, 0.25)
 
     @property
     def trends(self) -> bool:
         """Moves one way far more often than chance has it, though it may wrap or restart."""
         more, fewer = max(self.rises, self.falls), min(self.rises, self.falls)
         if not fewer:
-            return more > 0 and self.size >= FEW
+            return more > 0 and self.size >= (SOME if self.is_distinct else FEW)
         return more >= 2 * fewer and more - fewer >= 3 * math.sqrt(more + fewer)
 
     @property
@@ -80,7 +92,7 @@ class Column:
     def resembles(self, other: "Column") -> bool:
         """Covers much the same range as ``other``, as measurements of one kind do."""
         shared = min(self.high, other.high) - max(self.low, other.low)
-        return bool(shared >= 0.6 * max(self.span, other.span) > 0)
+        return bool(shared >= (0.6 if self.size >= MANY else 0.3) * max(self.span, other.span) > 0)
 
     def wraps_with(self, high: "Column") -> bool:
         """Whether this is the low word of a clock: it rises for as long as ``high`` stands."""
@@ -97,8 +109,18 @@ def patterned(rows: Array) -> Array:
     high, low = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
     one_way = (np.maximum(rises, falls) >= 2 * np.minimum(rises, falls)) & (rises + falls > 0)
     constant = (high == low) & (high != 0)
-    found: Array = one_way | constant | (high == low.astype(np.float64) + rows.shape[1] - 1)
+    found: Array = one_way | constant | (low >= REMOTE)
+    found |= (rises + falls == rows.shape[1] - 1) & (rows == rows.round()).all(axis=1)
     return found
+
+
+def rising(rows: Array | list[Array]) -> set[tuple[int, int, bool]]:
+    """The columns that nearly always rise, each with how sure that is; quick for small files."""
+    if (size := len(rows[0])) <= FEW:
+        return set()
+    first = rows[:, :100] if isinstance(rows, np.ndarray) else np.array([r[:100] for r in rows])
+    steps, rises = first.shape[1] - 1, (first[:, 1:] > first[:, :-1]).sum(axis=1).tolist()
+    return {(c, size.bit_length(), n == steps) for c, n in enumerate(rises) if n >= 0.8 * steps}
 
 
 def grid_axes(columns: dict[int, Column]) -> set[int]:

@@ -16,27 +16,40 @@ import numpy as np
 
 from dasksim.core.names import listed
 from dasksim.errors import InputError
-from dasksim.io.tables.judging import Verdict, judge
-from dasksim.io.tables.table import IF_A_SHEET, Choice, Options, Table
-
-#: A run of files with one header is judged by two of them, and by this many if they are tiny.
-_MOST_JUDGED = 8
+from dasksim.io.tables.behaviour import rising
+from dasksim.io.tables.judging import BESIDE, Verdict, judge
+from dasksim.io.tables.table import IF_A_SHEET, Batch, Choice, Options, Table
 
 
 class Chooser:
-    """`choose` for files in turn: the same `Choice` again, once enough alike have been judged."""
+    """`choose` for files in turn. Two with one header are judged, and others if they differ."""
 
     def __init__(self) -> None:
         self.traits: Any = None
         self.judged: list[Choice] = []
+        self.cleared: set[Any] = set()
 
     def __call__(self, table: Table, options: Options) -> Choice:
         traits = table.header, table.numeric, table.usual, table.aliases, table.doubt, table.scan
         if traits != self.traits:
-            self.traits, self.judged = traits, []
-        if len(self.judged) < (2 if any(c.settled for c in self.judged) else _MOST_JUDGED):
+            self.traits, self.judged, self.cleared = traits, [], set()
+        if len(self.judged) < 2:
             self.judged.append(choose(table, options))
         return self.judged[-1]
+
+    def review(self, table: Table, options: Options, first: Batch) -> None:
+        """Judge a file after all if one of its columns rises as it has in none before."""
+        if options.columns is not None or table.usual is not None or len(self.judged) < 2:
+            return
+        if (found := rising(first.numbers)) <= self.cleared:
+            return
+        self.cleared |= found
+        names = choose(table, options).names
+        if lost := [name for name in self.judged[-1].names if name not in names]:
+            raise InputError(
+                f"{table.title}: {listed(lost)} runs like a clock here, but not in the files "
+                f"before; to leave it out of all, pass {columns_option(names)}"
+            )
 
 
 def choose(table: Table, options: Options) -> Choice:
@@ -60,12 +73,12 @@ def choose(table: Table, options: Options) -> Choice:
         verdict = Verdict([column for column in table.usual if column not in taken], {})
     unasked = by is not None and not table.explicit
     if unasked or table.doubt or verdict.doubts or not verdict.coordinates:
-        raise InputError(_refusal(table, verdict, candidates))
+        raise InputError(_refusal(table, verdict, candidates, weight is not None))
     names = [table.header[column] for column in verdict.coordinates]
-    return Choice(verdict.coordinates, weight, by, labels, names, verdict.settled)
+    return Choice(verdict.coordinates, weight, by, labels, names)
 
 
-def _refusal(table: Table, verdict: Verdict, candidates: list[int]) -> str:
+def _refusal(table: Table, verdict: Verdict, candidates: list[int], is_weighted: bool) -> str:
     doubtful: dict[str, list[str]] = {}
     for column, reason in verdict.doubts.items():
         doubtful.setdefault(reason, []).append(table.header[column])
@@ -80,7 +93,13 @@ def _refusal(table: Table, verdict: Verdict, candidates: list[int]) -> str:
     if repeated := sorted({table.header[c] for c in likely} - {"", *names}):
         reasons.append(f"several columns are called {listed(repeated, 3)}, and need new names")
     which = "those that are not in doubt" if len(names) < len(candidates) else "all"
-    advice = f". To take {which}, pass {columns_option(names)}"
+    weighs = list(doubtful) == [BESIDE] and len(doubtful[BESIDE]) == 1 and not is_weighted
+    advice = (
+        f". If it weighs the points, pass --weight={shlex.quote(doubtful[BESIDE][0])}"
+        if weighs
+        else ""
+    )
+    advice += f". To take {which}, pass {columns_option(names)}"
     return (
         f"{table.title}: {''.join(f'{reason}; ' for reason in reasons)}say which columns are the "
         "coordinates (columns= in Python). The candidates are "

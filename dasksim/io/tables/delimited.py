@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from dasksim.core.block import Array, counted
 from dasksim.core.cancel import checkpoint
+from dasksim.core.extensions import SCANS, WORKBOOKS
 from dasksim.errors import InputError
-from dasksim.io.paths import SCANS, WORKBOOKS, suffix
+from dasksim.io.paths import suffix
 from dasksim.io.tables.layout import TextLayout, examine
 from dasksim.io.tables.numerals import Numerals, is_huge
 from dasksim.io.tables.table import Batch, Keys, Options, Table
@@ -38,7 +39,7 @@ _BLOCK_BYTES, _BLOCKS_IN_BATCH = 2**21, 8
 _BARE, _BARE_BYTES = b"0123456789+-.eE\n", 2**15
 #: A point that cannot mark thousands.
 _DECIMAL_POINT = re.compile(rb"\.(?!\d{3}\b)|\b0\.")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 class TextReader:
@@ -60,6 +61,7 @@ class TextReader:
             lambda numbers, keys: _TextPass(text, layout, options, numbers, keys).batches(),
             layout.numeric,
             layout.named,
+            doubt=layout.doubt,
             scan=kind in SCANS,
         )
 
@@ -74,7 +76,6 @@ class _TextPass:
         self.numbers, self.keys, self.width = numbers, keys, len(layout.header)
         self.numerals = Numerals(options.decimal, layout.separator)
         self.seen = self.malformed = self.dropped = 0
-        self.declared = layout.declared
 
     def batches(self) -> Iterator[Batch]:
         if self.keys or (matrix := self._bare_numbers()) is None:
@@ -132,7 +133,7 @@ class _TextPass:
             )
             values = [found[column] for column in self.numbers]
         if is_last and len(rows) > 1:
-            self._refuse_totals(cells, rows[-1])
+            self._refuse_totals(cells, rows)
         return Batch(
             values,
             [_as_keys(cells[column]) for column in self.keys],
@@ -179,10 +180,6 @@ class _TextPass:
         if (skipped := pc.match_substring_regex(lines, f"^($|{COMMENT})")).true_count:
             errors = pc.match_substring_regex(lines, f"^{CELL_ERROR}")
             lines = lines.filter(pc.or_(pc.invert(skipped), errors))
-        if self.declared is not None:  # several scans, each below its count
-            counts = pc.ascii_is_decimal(lines)
-            self.declared += sum(map(int, lines.filter(counts).to_pylist()))
-            lines = lines.filter(pc.invert(counts))
         if is_quoted := pc.match_substring(lines, '"').true_count:
             marked = pc.replace_substring_regex(lines, rf"({SPACED_CELL})\s*", "\\1\x1f")
             rows = pc.split_pattern(pc.ascii_rtrim(marked, "\x1f"), "\x1f")
@@ -203,7 +200,7 @@ class _TextPass:
             line, cells, _ = next(
                 row
                 for row in self._records()
-                if len(row.cells) != self.width and row.filled and not self._is_remark(row)
+                if len(row.cells) != self.width and row.filled and not is_comment(row.cells[0])
             )
             advice = "mend that line"
             if len(cells) > self.width:
@@ -215,20 +212,19 @@ class _TextPass:
         return count
 
     def _check_count(self, found: int) -> None:
-        if self.declared not in (None, found):
+        if (declared := self.layout.declared) not in (None, found):
             raise self._error(
-                f"whose count says {self.declared:,}, has {counted(found, 'point')}; if it is not "
+                f"whose count says {declared:,}, has {counted(found, 'point')}; if it is not "
                 "cut short, correct or remove the count"
             )
 
-    def _refuse_totals(self, cells: list[Any], row: int) -> None:
-        """A spreadsheet's last row of sums would pass for a point."""
-        column = next((column for column in cells if column[-1].as_py().strip()), cells[0])
-        label = column[-1].as_py()
-        if _TOTAL.fullmatch(label.strip()) and pc.equal(column, label).true_count == 1:
-            raise self._error(
-                f"{self._line(row)} ({label!r}) looks like a row of totals, not a point; remove it"
-            )
+    def _refuse_totals(self, cells: list[Any], rows: Array) -> None:
+        """Last rows of sums or means, as spreadsheets and ImageJ add, would pass for points."""
+        for column in (each for c, each in enumerate(cells[:3]) if c not in self.numbers):
+            for row, label in zip(rows[-4:], column[-4:].to_pylist(), strict=True):
+                if _TOTAL.fullmatch(label.strip()) and pc.equal(column, label).true_count == 1:
+                    fault = f"({label!r}) looks like a row of totals, not a point; remove such rows"
+                    raise self._error(f"{self._line(row)} {fault}")
 
     def _error(self, fault: str) -> InputError:
         return InputError(f"{self.text.path}, {fault}")
@@ -240,12 +236,8 @@ class _TextPass:
         """Lines are counted only now, for an error, by reading the file again."""
         parsed = (record for record in self._records() if len(record.cells) == self.width)
         if self.layout.separator == SPACES:
-            parsed = (record for record in parsed if not self._is_remark(record))
+            parsed = (record for record in parsed if not is_comment(record.cells[0]))
         return f"line {next(islice(parsed, row, None)).line}"
-
-    def _is_remark(self, row: TextRow) -> bool:
-        is_count = self.layout.separator == SPACES and self.declared is not None and row.filled == 1
-        return is_comment(row.cells[0]) or (is_count and row.cells[0].isdigit())
 
     def _records(self) -> Iterator[TextRow]:
         separator, skip, *_ = self.layout

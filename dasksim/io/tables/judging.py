@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksim.core.names import folded
-from dasksim.io.tables.behaviour import FEW, MANY, Column, grid_axes, patterned
+from dasksim.io.tables.behaviour import FEW, MANY, REMOTE, Column, grid_axes, patterned
 from dasksim.io.tables.table import Table
 
 _ROWS = 2**16
@@ -20,7 +20,9 @@ _IDENTIFIER = re.compile(
 )
 #: This may as well be how many there are.
 _NUMBER_OF = re.compile(r"(row|cell|event|point|file)[ _.]?(no|num|number)")
-_ORDER_WORDS = {"time", "timestamp", "clock", "frame", "event", "label", "number", "id", "index"}
+#: Words for time anywhere in a name, and words for numbering at its end.
+_TIME = frozenset({"time", "timestamp", "clock"})
+_NUMBERING = frozenset({"frame", "event", "label", "number", "num", "id", "index"})
 #: What cytometers record beside the markers, and nothing in its values gives away.
 _INSTRUMENT = re.compile(r"hdr-.*|(event|cell)_length|center|offset|width|residual|beaddist")
 #: A detector's area, height or width, a mass channel, or a marker.
@@ -35,14 +37,15 @@ _NORMALS_AND_COLOURS = (
 )
 _COUNTS, _CLOCK = "counts the rows, so it may be an index", "runs like a clock"
 _CONSTANT = "is the same in every row, so it may identify the file"
+_NAMED = "is named like an index"
+BESIDE = "stands beside x and y as something else"
 
 
 class Verdict(NamedTuple):
-    """``doubts`` says what each doubtful column does. ``settled`` if more rows would not matter."""
+    """``doubts`` says what each doubtful column does."""
 
     coordinates: list[int]
     doubts: dict[int, str]
-    settled: bool = True
 
 
 class _FirstRows:
@@ -75,15 +78,16 @@ def judge(table: Table, candidates: list[int]) -> Verdict:
     if table.cytometry or looks_like_cytometry(names):
         columns, doubts = _channels(table, sample, columns)
     elif position := _position(sample, columns):
+        is_whole_scan = table.scan and len(position) == 3
         beside = set(columns) - set(position) - _normals_and_colours(sample)
-        columns, beside = position, set() if table.scan else beside
-        doubts = dict.fromkeys(sorted(beside), "stands beside x and y as something else")
-    elif len(columns) > 1:
-        if table.scan and len(columns) > 3 and not _counts(sample, columns[0], columns, False):
-            columns = columns[:3]
-        elif not table.scan or len(columns) > 3:
-            doubts = _doubts(table, sample, columns)
-    return Verdict([c for c in columns if c not in doubts], doubts, sample.size >= MANY)
+        columns, doubts = position, {} if is_whole_scan else dict.fromkeys(sorted(beside), BESIDE)
+    elif table.scan and len(columns) > 3:
+        skipped = _precedes_position(sample, columns)
+        doubts = {columns[0]: "may stand before the position"} if skipped else {}
+        columns = columns[skipped : skipped + 3]
+    elif len(columns) > 1 and not table.scan:
+        doubts = _doubts(table, sample, columns)
+    return Verdict([column for column in columns if column not in doubts], doubts)
 
 
 def looks_like_cytometry(names: Iterable[str]) -> bool:
@@ -103,11 +107,11 @@ def _is_index(sample: _FirstRows, column: int) -> bool:
     name = sample.names[column]
     if not name:  # further in, it has only lost its name
         return not any(sample.header[:column])
+    if _IDENTIFIER.fullmatch(name):
+        return sample.column(column).is_whole
     if _NUMBER_OF.fullmatch(name):
         values = sample.column(column)
         return values.is_whole and (not values.falls or values.numbers_rows)
-    if _IDENTIFIER.fullmatch(name):
-        return sample.column(column).is_whole
     return bool(SAVED_INDEX.fullmatch(name))
 
 
@@ -130,22 +134,31 @@ def _normals_and_colours(sample: _FirstRows) -> set[int]:
     return {column for column, name in sample.names.items() if name in spare}
 
 
+def _precedes_position(sample: _FirstRows, columns: list[int]) -> bool:
+    """Whether a scan's rows may begin with a point's number or time."""
+    first, *rest = map(sample.column, columns[:4])
+    if first.is_whole and first.span and not any(values.is_whole for values in rest):
+        return True
+    named = _named_doubt(sample, columns[0], columns)
+    return bool(named) or first.numbers_rows or _is_remote(sample, columns[0], columns)
+
+
 def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, str]:
     """For a plain table. Without names, up to three columns are as likely a position as not."""
     judged = [column for column in columns if not _GEOGRAPHIC.fullmatch(sample.names[column])]
     doubts = {c: reason for c in judged if (reason := _named_doubt(sample, c, columns))}
-    hinted = set(doubts)
+    hinted, is_position = set(doubts), not table.named and len(columns) <= 3
     for column in sorted(sample.patterned.intersection(judged) - hinted):
-        values = sample.column(column)
         worded = table.named and len(sample.names[column]) > 1
-        is_position = not table.named and len(columns) <= 3
         if _counts(sample, column, columns, worded):
             doubts[column] = _COUNTS
-        elif not values.span:
+        elif _is_remote(sample, column, columns):
+            doubts[column] = "is huge and hardly varies, as times and serial numbers do"
+        elif not sample.column(column).span:
             if not is_position and _is_constant(sample, column, columns, worded):
                 doubts[column] = _CONSTANT
-        elif _ticks(sample, column, columns) and (
-            not is_position or _dominates(sample, column, columns)
+        elif _ticks(sample, column, columns) and not (
+            is_position and _is_axis(sample, column, columns)
         ):
             doubts[column] = _CLOCK
     if doubts and len(columns) <= 5:
@@ -157,20 +170,19 @@ def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, s
 
 
 def _named_doubt(sample: _FirstRows, column: int, columns: list[int]) -> str:
-    """A name that speaks of time or order needs little from the values to be believed."""
-    name, words = sample.names[column], _ORDER_WORDS.intersection(sample.words[column])
+    """A name that speaks of time or numbering needs little from the values to be believed."""
+    name, words = sample.names[column], sample.words[column]
     if _IDENTIFIER.fullmatch(name) or _NUMBER_OF.fullmatch(name):
-        return "is named like an index but does not behave as one"
-    if not words or sample.size < 2:
+        return _NAMED
+    if _NUMBERING.intersection(words[-1:]) and sample.column(column).is_whole:
+        return _NAMED
+    if _TIME.isdisjoint(words) or sample.size < 2:
         return ""
-    values, is_time = sample.column(column), bool(words & {"time", "timestamp", "clock"})
-    if not values.span:
+    if not (values := sample.column(column)).span:
         return _CONSTANT
-    if values.is_sorted and (values.size < MANY or values.is_even):
-        return _CLOCK if is_time else _COUNTS * values.is_whole
-    if name in words and is_time and _dominates(sample, column, columns) and values.is_even:
-        return _CLOCK  # in a table that was shuffled
-    return ""
+    if values.is_sorted:
+        return _CLOCK * (values.size < MANY or values.is_even)
+    return _CLOCK * (name in _TIME and _dominates(sample, column, columns) and values.is_even)
 
 
 def _others(sample: _FirstRows, column: int, columns: list[int]) -> list[Column]:
@@ -184,22 +196,30 @@ def _stands_out(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     return sample.column(column).is_whole and not all(other.is_whole for other in others)
 
 
-def _dominates(sample: _FirstRows, column: int, columns: list[int], times: int = 10) -> bool:
+def _dominates(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     spans = [other.span for other in _others(sample, column, columns)]
-    return sample.column(column).span > times * max(spans, default=0)
+    return sample.column(column).span > 10 * max(spans, default=0)
+
+
+def _is_remote(sample: _FirstRows, column: int, columns: list[int]) -> bool:
+    """Far from zero for its range, and alone in that: a map's northings have their eastings."""
+    values, others = sample.column(column), _others(sample, column, columns)
+    largest = max((max(other.high, -other.low) for other in others), default=np.inf)
+    return values.low > max(REMOTE, 3 * values.span, 100 * largest)
 
 
 def _counts(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
     """The fewer the rows, the more must speak for it; short names are those of coordinates."""
-    values = sample.column(column)
-    if values.numbers_rows or not values.counts_up:
-        return values.numbers_rows
-    if values.low > 1:
-        return worded and values.size >= 4 and _stands_out(sample, column, columns)
-    if _stands_out(sample, column, columns):
-        return values.size >= (4 if not worded else 2 if column == columns[0] else 3)
+    values, stands_out = sample.column(column), _stands_out(sample, column, columns)
+    if values.numbers_rows and (values.size >= FEW or stands_out):
+        return True
+    if not values.counts_up:
+        return False
+    if stands_out:
+        leads = column == columns[0] and values.low <= 1
+        return values.size >= 4 - worded - leads
     alone = not any((other.steps == 1).all() for other in _others(sample, column, columns))
-    return worded and alone and values.size >= 3
+    return worded and alone and values.low <= 1 and values.size >= 3
 
 
 def _is_constant(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
@@ -211,20 +231,26 @@ def _ticks(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     """Whether it runs like a clock, and not like a measurement that the rows were sorted by."""
     values, others = sample.column(column), _others(sample, column, columns)
     dominates = _dominates(sample, column, columns)
-    if values.is_sorted and 4 <= values.size < FEW:
-        if values.is_regular:
-            return dominates or (values.size > 5 and not any(each.is_sorted for each in others))
-        return values.is_whole and _dominates(sample, column, columns, 100) and values.low > 1e4
-    if not values.trends or not values.is_even:
+    is_ordered = values.trends or (values.is_sorted and values.size >= 4 and dominates)
+    if not is_ordered or not values.is_even:
         return False
-    if values.is_regular or (dominates and values.size >= MANY):
-        return not all(other.trends and values.resembles(other) for other in others)
+    if values.is_regular or (dominates and (values.starts_at_zero or values.size >= FEW)):
+        return not all(other.is_sorted and values.resembles(other) for other in others)
     alike = [other for other in others if values.resembles(other) and not other.trends]
     if any(other.is_whole == values.is_whole and other.is_even for other in alike):
         return False
-    # Too few rows to tell by their spread: ticks and numbers never tie, or never skip.
-    is_discrete = values.is_whole and len(values.levels) in (values.size, values.span + 1)
-    return values.size >= 2 * MANY or (not alike and (values.size >= MANY or is_discrete))
+    if values.starts_at_zero:
+        return True
+    if len(values.levels) < 0.8 * values.size < 400:  # rounded, unless it numbers groups
+        return values.is_whole and len(values.levels) == values.span + 1
+    return values.size >= 2 * MANY or (values.is_whole and values.is_distinct and not alike)
+
+
+def _is_axis(sample: _FirstRows, column: int, columns: list[int]) -> bool:
+    """Whether a rising column without a name may be a curve's x, or that which a scanner sweeps."""
+    values = sample.column(column)
+    is_odd = _stands_out(sample, column, columns) or (values.starts_at_zero and len(columns) > 2)
+    return not (_dominates(sample, column, columns) or (is_odd and values.is_distinct))
 
 
 def _is_scan(sample: _FirstRows, columns: list[int]) -> bool:
@@ -238,8 +264,9 @@ def _is_scan(sample: _FirstRows, columns: list[int]) -> bool:
         is_complete = [values.size for values in normal] == [sample.size] * 3
         if is_complete and np.allclose(sum(each.values**2 for each in normal), 1, atol=0.01):
             return True
-    is_chance = sample.size < FEW and not all(values.is_whole for values in rest)
-    return not is_chance and any(values.is_whole and values.span for values in rest)
+    whole = [values for values in rest if values.is_whole]
+    is_enough = len(whole) >= (len(rest) if sample.size < FEW else min(3, len(rest) / 2))
+    return is_enough and any(values.span for values in whole)
 
 
 def _channels(
@@ -247,7 +274,12 @@ def _channels(
 ) -> tuple[list[int], dict[int, str]]:
     """A cytometer's measured channels: not its clocks, counters and pulse shapes."""
     names, doubts = sample.names, {}
-    clocks = {c for c in columns if {"time", "timestamp"}.intersection(sample.words[c])}
+    clocks = {c for c in columns if _TIME.intersection(sample.words[c])}
+    for column in clocks:  # a time of flight or of decay is measured
+        values = sample.column(column)
+        if names[column] not in _TIME and values.span and not (values.trends or values.is_even):
+            doubts[column] = "is named like a clock but does not run as one"
+    clocks -= set(doubts)
     clocks |= {
         c for c in columns if sample.words[c][:1] == ["event"] and not sample.column(c).falls
     }
@@ -258,6 +290,7 @@ def _channels(
         and not _INSTRUMENT.fullmatch(names[column])
         and not _DETECTOR.fullmatch(names[column])
     ]
+    doubts |= {c: _NAMED for c in unknown if _named_doubt(sample, c, columns) == _NAMED}
     for column in sample.patterned.intersection(unknown):
         if not (values := sample.column(column)).span:
             if values.size >= FEW and values.is_whole and values.low > 1:  # 1 is a log scale's zero
@@ -280,8 +313,8 @@ def _keeps_time(sample: _FirstRows, column: int, columns: list[int]) -> bool | N
         return False
     if _counts(sample, column, columns, True) or (values.trends and values.is_even):
         return True
-    is_ordered = values.trends or values.is_sorted
-    return None if is_ordered and len(values.levels) >= 6 else False
+    is_ordered = (values.trends or values.is_sorted) and len(values.levels) >= 5
+    return None if is_ordered or _is_remote(sample, column, columns) else False
 
 
 def _is_word_of(sample: _FirstRows, column: int, clock: int) -> bool:

@@ -6,9 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from dasksim.core.block import counted
+from dasksim.core.extensions import SCANS
 from dasksim.core.names import folded
 from dasksim.errors import InputError
-from dasksim.io.paths import SCANS, suffix
+from dasksim.io.headers import told_apart
+from dasksim.io.paths import suffix
 from dasksim.io.tables.table import Options
 from dasksim.io.tables.text import NUMBER, SPACES, Head, Text, TextRow, records, usual
 
@@ -17,6 +19,7 @@ _NUMBER_LIKE = re.compile(
     r"(?!\d\d?\.\d\d?\.\d)\W{0,2}\d[\d.,'\s]*([eE][-+]?\d+)?(\W|\s[^\W\dA-Z]{1,3})?"
 )
 _MISSING = re.compile(r"|-|\?|[-+]?(nan|inf(inity)?)|n/?a|null|none|#\D.*", re.IGNORECASE)
+_WORD = re.compile(r"[A-Za-z][a-z]+[.,:]?")
 _SAY_HEADER = "give the header's line with header_line= (--header-line), or 0 if there is none"
 
 
@@ -33,6 +36,7 @@ class TextLayout(NamedTuple):
     header: tuple[str, ...]
     named: bool
     numeric: tuple[int, ...]
+    doubt: str
 
     def fits(self, text: Text) -> bool:
         """Whether another file begins in the same way, which saves examining it."""
@@ -62,16 +66,25 @@ def examine(text: Text, options: Options) -> TextLayout:
     elif (header := next((row for row in head.rows if row.line == given), None)) is None and given:
         raise InputError(f"{head.path}, line {given} is empty, so it is no header")
     skip = header.line if header else points[0].line - 1 if points else 0
+    if (
+        header
+        and header.is_comment
+        and any(_is_count(r, width) for r in plain if r.line == skip + 1)
+    ):
+        skip += 1  # CloudCompare's count follows its header
     below = [row for row in head.rows if row.line > skip]
     if not (body := [row for row in below if not row.is_comment] or below):
         raise InputError(f"{head.path} has {'a header but ' * bool(header)}no rows")
-    titles = [row for row in plain if row.line <= skip and row is not header]
-    count = _declared_count(head, titles, width, header)
+    count = _declared_count(head, [row for row in plain if row.line <= skip], width, header)
     names = list(map(str, range(widest)))
     names = column_names(head, header, body, sure=bool(given)) if header else names
     named, heading = not counts_up(list(filter(None, names))), header and head.lines[skip - 1]
-    numeric = [c for c, name in enumerate(names) if _is_numeric(body, c, bool(named and name))]
-    return TextLayout(head.separator, skip, heading, count, tuple(names), named, tuple(numeric))
+    numeric = tuple(c for c, n in enumerate(names) if _is_numeric(body, c, bool(named and n)))
+    distinct = tuple(told_apart(names))
+    doubt = next(
+        (f"it repeats the name {names[c]!r}" for c in numeric if names[c] != distinct[c]), ""
+    )
+    return TextLayout(head.separator, skip, heading, count, distinct, named, numeric, doubt)
 
 
 def _find_header(head: Head, points: list[TextRow], width: int, wanted: set[str]) -> TextRow | None:
@@ -81,6 +94,7 @@ def _find_header(head: Head, points: list[TextRow], width: int, wanted: set[str]
             if wanted <= set(map(folded, row.cells)) and row.filled >= width - 1:
                 return row
     above = [row for row in head.rows if not points or row.line < points[0].line]
+    above = [row for row in above if not _is_count(row, width)]
     words = [row for row in above if not row.numbers and (row is above[-1] or not row.is_comment)]
     if choices := [row for row in words if _may_name(head, row, points, width)]:
         fitting = [row for row in choices if row.filled == width]
@@ -92,10 +106,11 @@ def _find_header(head: Head, points: list[TextRow], width: int, wanted: set[str]
 
 def _may_name(head: Head, row: TextRow, points: list[TextRow], width: int) -> bool:
     """Whether a line of words may be the header. Between spaces, any title is a row of words."""
-    if {"x", "y"} <= set(map(folded, row.cells)) and not row.is_comment:
+    if {"x", "y"} <= (names := set(map(folded, row.cells))) and not row.is_comment:
         return True
     if head.separator == SPACES and (row.is_comment or suffix(head.path) in SCANS):
-        return row.filled == width and "x" in map(folded, row.cells)
+        is_prose = 2 * sum(bool(_WORD.fullmatch(cell)) for cell in row.cells) >= row.filled
+        return row.filled == width and (not is_prose or bool({"x", "easting"} & names))
     if row.filled == width or row.is_comment or not points:
         return row.filled == width
     if head.separator != SPACES and row.filled > 1:
@@ -130,8 +145,8 @@ def column_names(head: Head, header: TextRow, body: list[TextRow], *, sure: bool
         raise InputError(
             f"{head.path}, line {header.line} has {counted(len(names), 'name')} but line "
             f"{next(row.line for row in body if row.filled == width)} has "
-            f"{counted(width, 'cell')}; name every column, or if that line is a title, pass "
-            "header_line=0 (--header-line 0)"
+            f"{counted(width, 'cell')}; name every column; or pass --header-line {header.line} "
+            "if rows begin with R's row numbers, or 0 if that line is a title (header_line=)"
         )
     return names + [""] * (usual(len(row.cells) for row in body) - len(names))
 
@@ -158,14 +173,19 @@ def _declared_count(
     head: Head, titles: list[TextRow], width: int, header: TextRow | None
 ) -> int | None:
     """A lone count of the points may stand above a wide table; other numbers are a short row."""
-    counts = [row for row in titles if row.filled == 1 and row.cells[0].isdigit() and width > 2]
     for row in titles:
-        if row not in counts and len(row.numbers) >= (row.filled if header else min(row.filled, 2)):
+        is_short = len(row.numbers) >= (row.filled if header else min(row.filled, 2))
+        if is_short and row is not header and not _is_count(row, width):
             raise InputError(
                 f"{head.path}, line {row.line} has {counted(row.filled, 'cell')} but the table has "
                 f"{width}; if the table begins further down, {_SAY_HEADER}"
             )
-    return int(counts[0].cells[0]) if counts and suffix(head.path) in SCANS else None
+    is_declared = suffix(head.path) in SCANS or (header and header.is_comment)
+    return next((int(r.cells[0]) for r in titles if is_declared and _is_count(r, width)), None)
+
+
+def _is_count(row: TextRow, width: int) -> bool:
+    return row.filled == 1 and row.cells[0].isdigit() and width > 2
 
 
 def _is_numeric(rows: list[TextRow], column: int, is_named: bool) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dasksim.core.block import counted
+from dasksim.core.extensions import WORKBOOKS
 from dasksim.core.names import candidates, folded, listed, match
 from dasksim.errors import InputError
-from dasksim.io.paths import WORKBOOKS, suffix
+from dasksim.io.paths import suffix
 from dasksim.io.tables.grouping import filled
 from dasksim.io.tables.judging import SAVED_INDEX
 from dasksim.io.tables.layout import best_header, column_names, counts_up

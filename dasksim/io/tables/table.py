@@ -133,17 +133,13 @@ class Table:
 
 
 class Choice(NamedTuple):
-    """The part that each column of one table plays.
-
-    ``names`` are those of the coordinates. ``settled`` is False if they were judged by few rows.
-    """
+    """The part that each column of one table plays; ``names`` are those of the coordinates."""
 
     coordinates: list[int]
     weight: int | None
     by: int | None
     labels: list[int]
     names: list[str]
-    settled: bool = True
 
     @property
     def numbers(self) -> list[int]:

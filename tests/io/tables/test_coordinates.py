@@ -47,6 +47,7 @@ DOUBTFUL = {
     "a steady clock": lambda rng: 1.7e9 + ROWS / 4,
     "a clock that pauses": lambda rng: ticks(rng, 1) + 9000 * (ROWS > 185),
     "a clock that wraps": lambda rng: ticks(rng, 3000).round() % 65536,
+    "shuffled numbers with gaps": lambda rng: rng.permutation(3 * N)[:N],
     "the file's number": lambda rng: np.full(N, 7),
 }
 
@@ -76,6 +77,40 @@ def test_a_clock_in_two_words(rng, names, step, word):
     assert choose(table, Options()).names == ["Ki67", "FoxP3"]
 
 
+@pytest.mark.parametrize("size", [8, 15, 25])
+@pytest.mark.parametrize("kind", ["a count with gaps", "a clock", "a steady clock"])
+def test_few_rows_are_enough(read, rng, kind, size):
+    frame = pd.DataFrame(measured(rng) | {"Q7": DOUBTFUL[kind](rng)})
+    assert advised(read, as_csv(frame[:size])) == ["CD3", "CD4"]
+
+
+@pytest.mark.parametrize("cytometry", [{}, {"FSC-A": np.sin(ROWS)}], ids=["table", "events"])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("Q7", 1.7e9 + np.cos(ROWS)), ("TrackID", ROWS * 7 % 11), ("label", ROWS * 7 % 11)],
+)
+def test_times_and_identifiers_in_no_order(read, rng, name, values, cytometry):
+    text = as_csv(measured(rng) | cytometry | {name: values})
+    assert advised(read, text) == ["CD3", "CD4", *cytometry]
+
+
+def test_a_time_that_a_cytometer_measures_is_not_dropped(read, rng):
+    text = as_csv({"FSC-A": rng.random(N), "Decay time": rng.lognormal(0, 0.5, N)})
+    assert advised(read, text) == ["FSC-A"]
+
+
+def test_a_clock_without_a_header(read, rng):
+    assert advised(read, as_csv({"t": ticks(rng, 1)} | measured(rng), header=False)) == ["1", "2"]
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("name", ["iris", "wine"])
+def test_real_measurements_sorted_by_any_column(read, name, header):
+    frame = getattr(pytest.importorskip("sklearn.datasets"), f"load_{name}")(as_frame=True).data
+    for column in frame:
+        assert read(as_csv(frame.sort_values(column), header=header)).dims == frame.shape[1]
+
+
 def grid(*shape, names=("across", "down", "deep")):
     return dict(zip(names, np.indices(shape).reshape(len(shape), -1), strict=False))
 
@@ -93,6 +128,7 @@ PLAIN = {
     "a grid": lambda rng: grid(5, 6, 7),
     "a grid with heights": lambda rng: grid(20, 10) | {"height": rng.random(N)},
     "a mask": lambda rng: pd.DataFrame(grid(30, 30))[rng.random(900) < 0.5],
+    "a survey": lambda rng: {"E": 5e5 + rng.random(N), "N": 4e6 + rng.random(N)},
     "a track": lambda rng: {"lat": ROWS / 99, "lon": rng.random(N)},
     "two vectors": lambda rng: {f"{v}_{a}": rng.random(N) for v in ("acc", "gyro") for a in "xy"},
     "one column": lambda rng: {"value": ROWS},
@@ -120,6 +156,10 @@ def test_plain_tables_need_no_option(read, rng, kind):
         ("area,centroid_x,centroid_y\n1,2,3\n", ["centroid_x", "centroid_y"]),
         ("0.5 1.5 2.5 200\n1.5 0.5 3.5 90\n", ["0", "1", "2"]),
         ("0.5 1.5 2.5 0.6 0.8 0\n1.5 0.5 3.5 0 0.6 0.8\n", ["0", "1", "2"]),
+        ("Area,Area,Perimeter\n1,2,3\n", ["Area (1)", "Area (2)", "Perimeter"]),
+        ("//X Y Z Intensity\n2\n1 2 3 4\n5 6 7 8\n", ["X", "Y", "Z"]),
+        ("# Time CD3 CD4\n0 5 2\n1 4 7\n", ["CD3", "CD4"]),
+        ('"X","len","wid"\n1,1.5,2\n2,3.5,4\n3,5,1.5\n', ["len", "wid"]),
         ('Time;-a, b;it\'s $(x) "q"\n1;5;2\n2;4;7\n', ["-a, b", 'it\'s $(x) "q"']),
     ],
 )
@@ -133,6 +173,10 @@ def test_scans(read, rng):
     assert read("E,N,H,Intensity\n1,2,3,9\n", "a.xyz").columns == ("E", "N", "H")
     numbered = as_csv(np.column_stack([ROWS, rng.random((N, 3))]), header=False, sep=" ")
     assert advised(read, numbered, "a.xyz") == ["1", "2", "3"]
+    assert advised(read, "101 1.5 2.5 3.5\n105 4.5 2.5 1.5\n", "a.xyz") == ["1", "2", "3"]
+    timed = "Time Easting Northing Height\n0.5 1.5 2.5 3.5\n0.7 4.5 2.5 1.5\n"
+    assert advised(read, timed, "a.xyz") == ["Easting", "Northing", "Height"]
+    assert advised(read, "X Y Elevation\n1.5 2.5 3.5\n", "a.xyz") == ["X", "Y"]
     heights = as_csv(grid(20, 10) | {"z": np.ones(N)}, header=False, sep=" ")
     assert read(heights, "a.txt").dims == 3
 
@@ -144,11 +188,29 @@ def test_a_later_file_is_judged_too(read, rng, tmp_path):
         dasksim.read(tmp_path)
 
 
+@pytest.mark.parametrize("size", [3, N], ids=["after tiny files", "after measurements"])
+def test_a_clock_in_the_last_of_many_files(rng, tmp_path, size):
+    for number in range(12):
+        frame = pd.DataFrame(measured(rng) | {"Q7": rng.random(N)})
+        (tmp_path / f"{number}.csv").write_text(as_csv(frame[:size]))
+    assert dasksim.read(tmp_path).dims == 3
+    (tmp_path / "last.csv").write_text(as_csv(measured(rng) | {"Q7": ticks(rng, 1)}))
+    with pytest.raises(InputError, match=r"last\.csv: column 'Q7' runs like a clock"):
+        dasksim.read(tmp_path)
+
+
+def test_one_column_beside_x_and_y_may_be_the_weight(read):
+    with pytest.raises(InputError, match="--weight=mass"):
+        read("x,y,mass\n0,0,1\n0,1,3\n")
+    assert read("x,y,mass\n0,0,1\n0,1,3\n", weight="mass")[0].weights.tolist() == [0.25, 0.75]
+
+
 def test_every_reader_follows_the_rule(rng, tmp_path):
     frame = pd.DataFrame(measured(rng) | {"Q7": ticks(rng, 50)})
     frame.to_parquet(tmp_path / "a.parquet")
     frame.to_excel(tmp_path / "a.xlsx")
     np.savez(tmp_path / "a.npz", **frame)
+    pytest.importorskip("anndata").AnnData(frame.rename(index=str)).write_h5ad(tmp_path / "a.h5ad")
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match=r"'Q7' runs like a clock.*--columns CD3,CD4$"):
             dasksim.read(path)

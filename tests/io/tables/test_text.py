@@ -108,7 +108,8 @@ def test_xyz_has_three_coordinates(read, text):
 
 
 def test_a_scan_is_held_to_its_count(read):
-    assert len(read("2\n1 2 3\n4 5 6\n1\n7 8 9\n", "two.pts")[0]) == 3
+    with pytest.raises(InputError, match="line 4 has 1 cell"):
+        read("2\n1 2 3\n4 5 6\n1\n7 8 9\n", "two.pts")
     for count in (1, 5):
         with pytest.raises(InputError, match=f"count says {count}, has 2 points"):
             read(f"{count}\n1 2 3\n4 5 6\n", "cut.pts")
@@ -149,13 +150,16 @@ def test_numbers_are_read_to_the_last_bit(read, rng):
         ('x,y,note\n1,2,"open\n3,4,b\n', "line 2 has a quote that is never closed"),
         ('x;y;note\n1,5;2;"open\n3;4;b\n', "line 2 has a quote that is never closed"),
         ("site,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4 .* totals"),
+        (" ,Label,x\n1,a,2\n2,Mean,2\n3,SD,0\n4,Min,2\n5,Max,2\n", "line 3 .* totals"),
+        ("Model,ABC\nRate,100\n\nx,y\n1,2\n", "further down, give its line"),
+        ("//X,Y,Z\n3\n1,2,3\n4,5,6\n", "count says 3, has 2"),
         ("x;y\n950;1\n1.200;2\n", "line 3, column 'x'.*decimals or thousands"),
         ("#DIV/0!,2\n3,4\n", "line 1, column '0': '#DIV/0!'"),
         ("s,x\na,1,5\nb,2,5\n", "line 1 has 2 names but line 2 has 3 cells"),
-        ("u v\n4 1.5 2\n9 3 4\n", "line 1 has 2 names"),
+        ("u v\n4 1.5 2\n9 3 4\n", "line 1 has 2 names.*--header-line 1"),
         ("x,,y\n1,2,3\n", "no name in the header"),
         ("nm,400,450,1000\na,1,2,3\n", "line 1 could be a header or a point"),
-        ("x,x\n1,2\n", "2 columns called 'x'"),
+        ("x,x\n1,2\n", "repeats the name 'x'"),
         ("x,y\n", "a header but no rows"),
         ("", "no rows"),
         ("a,b\nc,d\n", "no column of numbers"),
