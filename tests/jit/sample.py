@@ -20,7 +20,7 @@ import dasksim
 from dasksim import learn, metrics, vectors
 from tests.intervals import test_intervals as intervals
 from tests.metrics import catalogue
-from tests.oracle import reference
+from tests.oracle import from_costs, reference
 
 SIZES = [1, 2, 7, 15, 16, 17, 31, 33, 47, 65]
 CASES = {name: rest for name, *rest in catalogue._cases()}
@@ -119,12 +119,21 @@ def test_a_compiled_metric(rng):
     assert_allclose(vectors.cdist(x, metric=gap).compute(), cdist(x, x))
 
 
+def test_powers_and_periods(rng):
+    a, b = weighted(rng, 33, 3), weighted(rng, 17, 3)
+    p, q, costs = a.weights, b.weights, cdist(a.points, b.points)
+    found = dasksim.distance(a, b, measure="wasserstein(p=1.5)")
+    assert found == pytest.approx(from_costs(costs**1.5, p, q)[1] ** (1 / 1.5))
+    found = dasksim.distance(a, b, measure="partial(mass=0.9)")
+    assert 0 < found < from_costs(costs, p, q)[1]
+    gaps = (a.points[:, None] - b.points + 1) % 2 - 1
+    found = dasksim.distance(a, b, metric=metrics.Periodic([2, 2, 2]))
+    assert found == pytest.approx(from_costs(np.linalg.norm(gaps, axis=2), p, q)[0])
+
+
 def test_each_coordinate(rng):
-    sets = [weighted(rng, count, 2) for count in SIZES]
-    expected = [
-        [wasserstein_distance(a.points[:, 1], b.points[:, 1], a.weights, b.weights) for b in sets]
-        for a in sets
-    ]
+    sets = [rng.normal(size=(count, 2)) for count in SIZES]
+    expected = [[wasserstein_distance(a[:, 1], b[:, 1]) for b in sets] for a in sets]
     assert_allclose(dasksim.per_coordinate(sets).distance[..., 1], expected, atol=1e-12)
 
 
