@@ -23,7 +23,7 @@ from dasksim.neighbors.kernels.ascent import (
     ascend,
     fill_panels,
 )
-from dasksim.neighbors.kernels.bounds import CELLS, Points
+from dasksim.neighbors.kernels.bounds import CELLS, ScaledPoints
 
 _ORDERS = {costs.EUCLIDEAN: 2, costs.SQEUCLIDEAN: 2, costs.CITYBLOCK: 1, costs.CHEBYSHEV: math.inf}
 # Projections use up to this many axes. In more dimensions they see little but the centroids.
@@ -67,7 +67,7 @@ class Bounds:
         origin = np.median(sample, axis=0)
         self._sample, self._dims = sample - origin, len(origin)
         self._sides = [
-            Points(x, block.shares(), np.array(block.offsets), self._scale, origin)
+            ScaledPoints(x, block.shares(), np.array(block.offsets), self._scale, origin)
             for x, block in zip(features, blocks, strict=True)
         ]
         self._moments = [_moments(side) for side in self._sides]
@@ -202,13 +202,13 @@ def _least_costs(a: Array, b: Array, sum_share: float, root_share: float) -> Arr
     return least[:, : len(b)]
 
 
-def _moments(points: Points) -> tuple[Array, Array]:
+def _moments(points: ScaledPoints) -> tuple[Array, Array]:
     means, variances = np.zeros((2, len(points.offsets) - 1, len(points.origin)))
     bounds.fill_moments(points, means, variances)
     return means, variances
 
 
-def _pack(points: Points, width: int, shrink: float) -> Panels:
+def _pack(points: ScaledPoints, width: int, shrink: float) -> Panels:
     offsets = offsets_of(-(-np.diff(points.offsets) // width) * width)
     size = int(offsets[-1])
     shapes = (size, len(points.origin)), (size,), (size,)

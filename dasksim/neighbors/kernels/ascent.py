@@ -29,7 +29,7 @@ from dasksim.jit.simd import (
     store,
     total,
 )
-from dasksim.neighbors.kernels.bounds import Points
+from dasksim.neighbors.kernels.bounds import ScaledPoints
 
 ROWS, COLUMNS = 4, 32  # of the rectangle of costs that is kept in registers
 COLUMN_STATE_ROWS = 4
@@ -63,7 +63,7 @@ class _ColumnState(NamedTuple):
 
 
 @kernel
-def fill_panels(points: Points, width: int, shrink: float, panels: Panels) -> None:
+def fill_panels(points: ScaledPoints, width: int, shrink: float, panels: Panels) -> None:
     """Pack sets into panels of ``width`` points. Their squared lengths are times ``shrink``."""
     features, shares, offsets, scale, origin = points
     dims = len(origin)

@@ -23,7 +23,7 @@ from dasksim.jit.simd import (
 CELLS = 16  # that an axis is cut into
 
 
-class Points(NamedTuple):
+class ScaledPoints(NamedTuple):
     """The sets of a block. Each set's ``shares`` sum to 1."""
 
     features: Array
@@ -34,7 +34,7 @@ class Points(NamedTuple):
 
 
 @kernel
-def fill_moments(points: Points, means: Array, variances: Array) -> None:
+def fill_moments(points: ScaledPoints, means: Array, variances: Array) -> None:
     """Add each set's mean and variance along each axis to (sets, dims) zeros."""
     features, shares, offsets, scale, origin = points
     for index in range(len(means)):
@@ -50,7 +50,7 @@ def fill_moments(points: Points, means: Array, variances: Array) -> None:
 
 
 @kernel
-def fill_profiles(points: Points, axes: Array, edges: Array, profiles: Array) -> None:
+def fill_profiles(points: ScaledPoints, axes: Array, edges: Array, profiles: Array) -> None:
     """Each set's mean position along each axis, clamped to each cell: (sets, axes, CELLS).
 
     The clamped gaps between two positions sum to their whole gap. So the gaps between two sets'
