@@ -75,7 +75,7 @@ def test_small_pairs(rng, metric, dims):
 
 @pytest.mark.parametrize(
     ("n", "m", "dims"),
-    [(301, 257, 2), (5, 4099, 3), (2051, 2307, 2), (2307, 2051, 9), (3001, 2999, 1)],
+    [(33, 17, 2), (301, 257, 2), (5, 4099, 3), (2051, 2307, 2), (2307, 2051, 9), (3001, 2999, 1)],
 )
 def test_large_pairs(rng, n, m, dims):
     a, b = weighted(rng, n, dims), weighted(rng, m, dims)
@@ -131,9 +131,19 @@ def test_powers_and_periods(rng):
     assert found == pytest.approx(from_costs(np.linalg.norm(gaps, axis=2), p, q)[0])
 
 
-def test_each_coordinate(rng):
-    sets = [rng.normal(size=(count, 2)) for count in SIZES]
-    expected = [[wasserstein_distance(a[:, 1], b[:, 1]) for b in sets] for a in sets]
+def test_a_large_pair_under_another_norm(rng):
+    a, b = weighted(rng, 2307, 3), weighted(rng, 131, 3)
+    assert dasksim.distance(a, b, metric="cityblock") == pytest.approx(exact(a, b, "cityblock"))
+
+
+@pytest.mark.parametrize("equal", [True, False])
+def test_each_coordinate(rng, equal):
+    sets = [weighted(rng, count, 2) for count in SIZES]
+    sets = [dasksim.PointSet(each.points) for each in sets] if equal else sets
+    expected = [
+        [wasserstein_distance(a.points[:, 1], b.points[:, 1], a.weights, b.weights) for b in sets]
+        for a in sets
+    ]
     assert_allclose(dasksim.per_coordinate(sets).distance[..., 1], expected, atol=1e-12)
 
 
