@@ -90,7 +90,8 @@ class DeferredPairs:
             np.maximum(self.rows.counts[rows], self.columns.counts[columns]),
         )
         shared = np.array([not is_resident(count, dims) for count in larger.tolist()], bool)
-        return shared | (self._has_few_large & (larger > smallest_part(dims)))
+        shared |= self._has_few_large & (larger > smallest_part(dims))
+        return shared
 
     @cached_property
     def _has_few_large(self) -> bool:
@@ -109,7 +110,7 @@ def pair_of(
 
 
 def prove_now(
-    pair: SetPair, a: tuple[Source, int], b: tuple[Source, int], report: Callable[[str], None]
+    pair: SetPair, a: tuple[Source, int], b: tuple[Source, int], report: Callable[[str], object]
 ) -> Array:
     """One pair's `VALUES`, on the current scheduler. The dear stages get tasks only if needed."""
 

@@ -139,7 +139,7 @@ def _cutoffs(phase: int, patch: Patch, standings: list[_Standing]) -> Array:
     distance, lower, upper = patch.values
     cutoffs = np.full(len(distance), -1.0 if phase == _LOOK else _SKIP)
     for standing, sets in zip(standings, (patch.rows, patch.columns), strict=False):
-        middles, uppers, next_lowers = (each[sets - standing.first] for each in standing[1:])  # type: ignore[index]
+        middles, uppers, next_lowers = (each[sets - standing.first] for each in standing[1:])
         if phase == _PROMISING:
             cutoffs[np.isnan(distance) & ((lower + upper) / 2 <= middles) & (upper - lower < 1)] = (
                 np.inf

@@ -50,7 +50,8 @@ class Cones(NamedTuple):
         lowest, heights = np.full(len(rows), np.inf), self.heights[padded]
         for run, costs in space.strips(rows, self.tips[padded]):
             lowest_in_rows(costs, heights, lowest[run])
-        return self.sign * lowest
+        lowest *= self.sign
+        return lowest
 
     def mean(self, space: Space, rows: Array, mass: Array) -> Mean:
         return Mean.of(self.at(space, rows), mass, self.heights)

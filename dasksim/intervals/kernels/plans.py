@@ -3,6 +3,8 @@
 The arcs of row ``i`` are ``starts[i]:starts[i + 1]``, each with a column and a float32 cost.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dasksim.core.block import Array
@@ -87,7 +89,7 @@ def exponents(
 
 
 @step
-def _rescaled(scaling: float, total: float, limit: float, relaxed: bool) -> float:
+def _rescaled(scaling: float, total: Any, limit: float, relaxed: bool) -> float:
     """The scaling that makes ``total`` 1, or a step 1.75 times as long towards it."""
     ratio = _ONE / (scaling * total + _TINY)
     if relaxed:
@@ -101,9 +103,9 @@ def sinkhorn(
     starts: Array,
     columns: Array,
     gibbs: Array,
-    masses: tuple[Array, Array],
+    masses: tuple[Array, ...],
     scalings: tuple[Array, Array],
-    limits: tuple[Array, Array],
+    limits: tuple[Array, ...],
     outside: Array,
     sweeps: int,
     relaxed: bool,

@@ -58,7 +58,7 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
     """Named tuples of arrays, end to end."""
     if len(parts) == 1:
         return parts[0]
-    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[call-overload]
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class PointCosts(NamedTuple):

@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.cells.survey import Call, now, skippable
+from dasksim.cells.survey import Call, item, now, skippable
 from dasksim.core.block import Array
 from dasksim.intervals.pointwise import sinkhorn
 from dasksim.intervals.pointwise.costs import PointCosts, joined
 from dasksim.intervals.pointwise.levels import SHARD_POINTS, Level, Shard, cell_orders, level_count
 from dasksim.intervals.pointwise.search import Aim, Sharing, search, transform
-from dasksim.intervals.pointwise.sinkhorn import Balanced, Unplaced
+from dasksim.intervals.pointwise.sinkhorn import Balanced, Placed, Unplaced
 
 # Of the width that is aimed for: the mean loss to missed partners, the last regularisation, and
 # what may be wasted on the mass that a sparse plan leaves over.
 _LOSS, _EPSILON, _LEFTOVER = 0.45, 0.4, 0.06
 _LIFT = 2.0  # times that loss, in carrying potentials to the next level
+_PARTNERS = 12, 16  # of each point, in the first round and later
 _SHARDS_A_LEFTOVER = 8
 _DEEPEST = 4  # leftovers of leftovers
 
@@ -46,24 +47,25 @@ def descend(call: Call, aim: Any, problem: Problem) -> Any:
         lifted = search(call, aim, y[level], x[level + 1], f, (4, _LIFT * _LOSS), sharing[level])
         g = transform(call, lifted)
         if level:
+            if level >= min(2, len(sharing) - 2):  # cheap, and it mends the long moves
+                g = call(item, refine(call, aim, problem, level, g).columns, 0)
             f = sinkhorn.row_potentials(call, refine(call, aim, problem, level, g))
     return g
 
 
 def refine(call: Call, aim: Any, problem: Problem, level: int, g: Any, round_: int = 0) -> Balanced:
     """A search each way at one level, and Sinkhorn's iteration on what they find."""
-    x, y, sharing = (each[level] for each in problem)
+    x, y, sharing = problem.x[level], problem.y[level], problem.sharing[level]
     laxity = 1.5 if level else 1.0
-    wanted = 12 if round_ else 8, _LOSS * laxity
+    wanted = _PARTNERS[min(round_, 1)], _LOSS * laxity
     across = search(call, aim, x, y, g, wanted, sharing)
     back = search(call, aim, y, x, transform(call, across), wanted, sharing)
     return sinkhorn.balance(call, aim, (x, y), across, back, (_EPSILON * laxity, 4 * 2**round_))
 
 
-def plan_cost(
-    call: Call, aim: Any, costs: list[Any], x: list[Any], y: list[Any], depth: int = 0
-) -> Any:
-    """The cost of a whole plan, from those of its shards and what they leave `Unplaced`."""
+def plan_cost(call: Call, aim: Any, placed: Placed, depth: int = 0) -> Any:
+    """The cost of a whole plan, from those of its shards and of what they leave over."""
+    costs, x, y = placed
     groups = -(-max(len(x), len(y)) // _SHARDS_A_LEFTOVER)
     rest = [call(_leftover_cost, aim, x, y, group, groups, depth) for group in range(groups)]
     return call(_total, aim, costs + rest)
@@ -110,8 +112,8 @@ def _leftover_cost(
     if len(problem.sharing) == 1:
         return strays + moved * _exact(costs, *problem.x[0].shards, *problem.y[0].shards)[0]
     balanced = refine(now, aim, problem, 0, descend(now, aim, problem))
-    placed = sinkhorn.rounded(now, balanced, problem.x[0], problem.y[0])[:3]
-    return strays + moved * float(plan_cost(now, Aim(costs, 4 * aim.width), *placed, depth + 1))  # type: ignore[call-arg]
+    placed, _ = sinkhorn.rounded(now, balanced, problem.x[0], problem.y[0])
+    return strays + moved * float(plan_cost(now, Aim(costs, 4 * aim.width), placed, depth + 1))
 
 
 def _group(side: list[Unplaced], group: int, groups: int) -> Unplaced:

@@ -3,6 +3,7 @@
 A partner that is missed makes a bound weaker, and never wrong.
 """
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,11 @@ from dasksim.intervals.pointwise.levels import Directory, Level, Shard
 
 # The best few of a group of cells are nearly all in lanes of their own.
 _PROBES_A_GROUP = 8
-# A cell's members are farther than its centre, by about this share of its spread.
-_SPREAD_PENALTY = 0.33
+# A cell's members are farther than its centre, by some share of its spread. The pilot picks one.
+_SPREAD_PENALTIES = 0.0, 0.33
+_FEWEST_PROBES = 4
+# A pilot that sees none of its known partners is taken to lose this many times what the last would.
+_UNSEEN = 2.0
 _ROWS_AT_ONCE, _VISITS_AT_ONCE = 2**15, 2**19
 
 
@@ -152,15 +156,20 @@ def _choose_probing(
     losses, cells = values - values[:, :1], np.searchsorted(among.starts, columns, "right") - 1
     means = np.add.reduceat(potentials, among.starts[:-1], dtype=float) / np.diff(among.starts)
     gap = float(seekers.shares @ losses[:, 4])
-    probing = Probing(among, means - _SPREAD_PENALTY * among.spreads, 2, gap)
-    while 2 * probing.probes < len(among.centres):
-        chosen = _promising_cells(aim.costs, seekers.pilot, probing)
-        seen = (cells[:, :, None] == chosen[:, None]).any(axis=2)
-        lost = np.where(seen, losses, 1.5 * losses[:, -1:]).min(axis=1)
-        if seekers.shares @ lost <= loss * aim.width:
+    probes = _FEWEST_PROBES
+    while 2 * probes < len(among.centres):
+        options = []
+        for penalty in _SPREAD_PENALTIES:
+            probing = Probing(among, means - penalty * among.spreads, probes, gap)
+            chosen = _promising_cells(aim.costs, seekers.pilot, probing)
+            seen = (cells[:, :, None] == chosen[:, None]).any(axis=2)
+            lost = np.where(seen, losses, _UNSEEN * losses[:, -1:]).min(axis=1)
+            options.append((float(seekers.shares @ lost), probing))
+        mean_loss, probing = min(options, key=itemgetter(0))
+        if mean_loss <= loss * aim.width:
             return probing
-        probing = probing._replace(probes=max(probing.probes + 1, probing.probes * 5 // 4))
-    return probing._replace(probes=0)
+        probes = max(probes + 1, probes * 5 // 4)
+    return Probing(among, means, 0, gap)
 
 
 @skippable
@@ -197,7 +206,7 @@ def _scan(
                 here = visits[among.shards[first + k] :][: len(shard.starts)]
                 costs.scan(some, (visitors, here), (shard.rows, shard.starts, g), bases[k], lanes)
         found.append(lanes.best(count) if count else _Scanned(lanes, cells))
-    return joined(found) if count else found  # type: ignore[no-any-return]
+    return joined(found) if count else found
 
 
 def _promising_cells(costs: PointCosts, rows: Array, probing: Probing) -> Array:

@@ -43,6 +43,14 @@ class Balanced(NamedTuple):
     columns: Any
 
 
+class Placed(NamedTuple):
+    """What a `Call` returns for each shard: a plan's cost, and what it leaves `Unplaced`."""
+
+    costs: list[Any]
+    rows: list[Any]
+    columns: list[Any]
+
+
 class _Schedule(NamedTuple):
     """The regularisations, the sweeps at each, and what masses are multiplied by to be near 1."""
 
@@ -51,7 +59,7 @@ class _Schedule(NamedTuple):
     rows: int
 
 
-class _Points(NamedTuple):
+class _Marginal(NamedTuple):
     """Masses in float32, potentials to start from, and the most that those may become."""
 
     mass: Array
@@ -72,8 +80,8 @@ class _ShardArcs(NamedTuple):
 
     arcs: tuple[Array, Array, Array]
     names: Array
-    rows: _Points
-    columns: _Points
+    rows: _Marginal
+    columns: _Marginal
 
 
 class _Sent(NamedTuple):
@@ -129,15 +137,16 @@ def row_potentials(call: Call, balanced: Balanced) -> Any:
     return call(end_to_end, balanced.schedule, [call(item, each, 0) for each in balanced.states])
 
 
-def rounded(call: Call, balanced: Balanced, x: Level, y: Level) -> tuple[list[Any], ...]:
-    """A plan's costs, what it leaves `Unplaced` of each set, and both sets as `Priced` shards."""
+def rounded(call: Call, balanced: Balanced, x: Level, y: Level) -> tuple[Placed, list[list[Any]]]:
+    """A feasible plan for most of the mass, and both sets as `Priced` shards."""
     schedule, columns = balanced.schedule, balanced.columns
     inputs = zip(balanced.arcs, balanced.states, x.shards, strict=True)
     placed = [call(_place, schedule, columns, *each) for each in inputs]
     costs, rows, unfilled, xs = ([call(item, each, k) for each in placed] for k in range(4))
     g, shards = call(item, columns, 0), list(enumerate(y.shards))
     left = [call(_unfilled, schedule, y.directory, *shard, unfilled) for shard in shards]
-    return costs, rows, left, xs, [call(_priced, g, y.directory, *shard) for shard in shards]
+    ys = [call(_priced, g, y.directory, *shard) for shard in shards]
+    return Placed(costs, rows, left), [xs, ys]
 
 
 @skippable
@@ -149,24 +158,24 @@ def _schedule(aim: Aim, across: Probing, back: Probing, finest: float, sweeps: i
     return _Schedule(epsilons, sweeps, int(back.directory.starts[-1]))
 
 
-def _points(schedule: _Schedule, mass: Array, found: Partners, start: Array) -> _Points:
+def _marginal(schedule: _Schedule, mass: Array, found: Partners, start: Array) -> _Marginal:
     room = np.float32(_HEADROOM) * (found.values[:, -1] - found.values[:, 0])
     ceilings = start + np.maximum(room, schedule.epsilons[0])
-    return _Points((mass * schedule.rows).astype(np.float32), start, ceilings)
+    return _Marginal((mass * schedule.rows).astype(np.float32), start, ceilings)
 
 
 @skippable
-def _columns(schedule: _Schedule, shard: Shard, found: Partners) -> _Points:
-    return _points(schedule, shard.mass, found, found.values[:, 0].copy())
+def _columns(schedule: _Schedule, shard: Shard, found: Partners) -> _Marginal:
+    return _marginal(schedule, shard.mass, found, found.values[:, 0].copy())
 
 
 @skippable
-def _all_columns(schedule: _Schedule, parts: list[_Points]) -> _Points:
+def _all_columns(schedule: _Schedule, parts: list[_Marginal]) -> _Marginal:
     return joined(parts)
 
 
 @skippable
-def _start(columns: _Points) -> _Received:
+def _start(columns: _Marginal) -> _Received:
     return _Received(columns.start, np.zeros(0, np.float32))
 
 
@@ -190,7 +199,7 @@ def _deal(
 @skippable
 def _arcs(
     schedule: _Schedule,
-    ends: _Points,
+    ends: _Marginal,
     g: Array,
     shard: Shard,
     found: Partners,
@@ -198,15 +207,15 @@ def _arcs(
 ) -> _ShardArcs:
     listed = found.columns, plans.arc_costs(*found, g)
     starts, targets, costs, names = plans.join_arcs(*listed, *joined(inbound), len(g))
-    columns = _Points(*(each[names] for each in ends))
+    columns = _Marginal(*(each[names] for each in ends))
     f = plans.row_minima(starts, targets, costs, columns.start)
     return _ShardArcs(
-        (starts, targets, costs), names, _points(schedule, shard.mass, found, f), columns
+        (starts, targets, costs), names, _marginal(schedule, shard.mass, found, f), columns
     )
 
 
 def _gibbs(shard: _ShardArcs, f: Array, g: Array, epsilon: np.float32) -> Array:
-    exponents = plans.exponents(*shard.arcs, f, g, 1 / epsilon)
+    exponents = plans.exponents(*shard.arcs, f, g, 1 / float(epsilon))
     return np.exp(exponents, out=exponents)
 
 
@@ -249,7 +258,7 @@ def _sweep(
 
 @skippable
 def _receive(
-    schedule: _Schedule, steps: slice, ends: _Points, before: _Received, sent: list[_Sent]
+    schedule: _Schedule, steps: slice, ends: _Marginal, before: _Received, sent: list[_Sent]
 ) -> _Received:
     fills = np.zeros_like(before.g)
     for each in sent:

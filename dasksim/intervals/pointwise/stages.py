@@ -50,17 +50,18 @@ def bound_by_points(
 ) -> Any:
     """The proof after rounds of searching and balancing, each dearer and sharper than the last."""
     rounding, sharing = call(_rounding, proof, reach), _sharing(pair)
-    problem = multiscale.Problem.of(*levels_of(call, pair, proof, rounding, parts, cache), sharing)  # type: ignore[call-arg]
+    x, y = levels_of(call, pair, proof, rounding, parts, cache)
+    problem = multiscale.Problem.of(x, y, sharing)
     decision: Any = _Decision(np.inf, False, None)
     aim = call(_aim, proof, rounding, decision, 0)
     g = multiscale.descend(call, aim, problem)
     rounds = _ROUNDS if len(problem.x[0].shards) <= _FEW_SHARDS else _FEWER_ROUNDS
     for round_ in range(rounds):
         balanced = multiscale.refine(call, aim, problem, 0, g, round_)
-        *plan, xs, ys = sinkhorn.rounded(call, balanced, problem.x[0], problem.y[0])
+        placed, (xs, ys) = sinkhorn.rounded(call, balanced, problem.x[0], problem.y[0])
         watch(
             proof := call(
-                _with_bounds, proof, rounding, None, multiscale.plan_cost(call, aim, *plan)
+                _with_bounds, proof, rounding, None, multiscale.plan_cost(call, aim, placed)
             )
         )
         costs = call(item, aim, 0)
