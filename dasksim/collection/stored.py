@@ -70,6 +70,7 @@ class StoredSource(RaggedSource):
         self.location, self.manifest, self.token = location, manifest, manifest.record.digest
         self.counts, self.names = manifest.read(location, "counts"), manifest.read(location, "set")
         self.checksums = manifest.read(location, "checksums")
+        self._stored_digests = manifest.read(location, "digests")  # now: an append may move them
         fields = tuple(manifest.arrays[field] for field in manifest.fields)
         self._reader = _FieldReader(location, self.token, fields)
         if (self.offsets[1:] <= self.offsets[:-1]).any() or self.offsets[-1] != fields[0].shape[0]:
@@ -94,7 +95,7 @@ class StoredSource(RaggedSource):
 
     @cached_property
     def _digests(self) -> Array:
-        return self.manifest.read(self.location, "digests").astype("U32")
+        return self._stored_digests.astype("U32")
 
     @cached_property
     def _bounds(self) -> Array:
