@@ -15,7 +15,7 @@ from dasksim.plot.dots import Label, classes_of, scatter
 from dasksim.plot.names import name_points
 from dasksim.plot.style import axes_or_new, new_figure, plain
 from dasksim.plot.table import PlotTable
-from dasksim.plot.tree import Tree
+from dasksim.plot.tree import Linkage
 from dasksim.stats import GroupTest
 
 _MOST_NAMES = 60  # that can be read along an axis, or on a map
@@ -58,7 +58,7 @@ def matrix(
     table, tree = PlotTable.of(result), None
     labels = table.label(by), table.column_label(by)
     if (order == "dendrogram" or (order == "auto" and table.is_self)) and len(table.values) > 1:
-        tree = Tree.of(table, "average")
+        tree = Linkage.of(table, "average")
     orders = [
         _grouped(np.arange(count) if tree is None else tree.leaves, label)
         for count, label in zip(table.values.shape, labels, strict=True)
@@ -107,7 +107,7 @@ def dendrogram(
     """
     table = PlotTable.of(result)
     labels = table.label(by), table.label(shape, "shape")
-    tree = Tree.of(table, method)
+    tree = Linkage.of(table, method)
     names = plain(table.names[1][tree.leaves]) if len(tree.leaves) <= _MOST_LEAVES else []
 
     ax = axes_or_new(ax, height=1 + _LEAF_INCHES * len(names))

@@ -16,14 +16,14 @@ from dasksim.plot.table import PlotTable
 _METHODS = ("average", "complete", "single")
 
 
-class Tree(NamedTuple):
+class Linkage(NamedTuple):
     """The sets in the order of the leaves, and the four corners (place, height) of each join."""
 
     leaves: Array
     joins: Array
 
     @classmethod
-    def of(cls, table: PlotTable, method: str) -> "Tree":
+    def of(cls, table: PlotTable, method: str) -> "Linkage":
         if method not in _METHODS:
             raise InputError(f"method is {method!r}; choose from {', '.join(_METHODS)}")
         distances = table.symmetric("a dendrogram")
