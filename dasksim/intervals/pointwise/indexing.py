@@ -9,6 +9,7 @@ from dasksim.cells.kernels.cells import group_by
 from dasksim.cells.survey import Call, SetPart, item, skippable
 from dasksim.cells.tree import CellTree, TreeBuilder
 from dasksim.core.block import Array
+from dasksim.core.digests import hash_spans
 from dasksim.intervals.pointwise.costs import Rounding, joined
 from dasksim.intervals.pointwise.levels import (
     THINNING,
@@ -71,7 +72,7 @@ def _index(
         rows, mass = _gathered(proof, side, parts, count, convert)
         return cell_orders(rows, mass, len(counts), proof.pair.policy.seed)
 
-    orders = cache.get((count, frame.totals[side].checksums), order)
+    orders = cache.get(tuple(hash_spans(part.read()) for part in parts), order)
     rows, _ = _gathered(proof, side, parts, count, lambda x: rounding.stored(frame.space.scaled(x)))
     return [Shard.cut(rows, *each) for each in zip(orders, counts, strict=True)]
 
