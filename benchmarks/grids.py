@@ -57,7 +57,9 @@ def lemon(*sides):
     for side in sides or (128, 256):
         for kind in IMAGES:
             sets = pair(kind, side)
-            (ours, cost), (theirs, check) = exact(*sets, "cityblock", 1), lemon_solve(*sets, side)
+            runs = range(3 if side <= 128 else 1)
+            ours, cost = min(exact(*sets, "cityblock", 1) for _ in runs)
+            theirs, check = min(lemon_solve(*sets, side) for _ in runs)
             np.testing.assert_allclose(cost, check, rtol=1e-10)
             row(f"{side} x {side}, {kind}", ours, theirs, theirs / ours)
 

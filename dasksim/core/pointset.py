@@ -158,9 +158,14 @@ class PointSet:
             }
         points = fields["points"]
         block = Block(fields, np.array((0, len(points))), (name,))
-        # The full check costs as much as solving a small pair; the usual case needs one count.
-        if len(fields) == 1 and 0 < np.count_nonzero(np.isfinite(points)) == points.size:
-            return block
+        # The full check costs as much as solving a small pair; the usual case needs few counts.
+        if 0 < np.count_nonzero(np.isfinite(points)) == points.size:
+            weights = block.weights
+            if (
+                weights is None
+                or 0 < weights[weights.argmin()] <= weights[weights.argmax()] < np.inf
+            ):
+                return block
         return block.check()
 
     def aligned_to(self, other: "PointSet", name: Any, other_name: Any) -> "PointSet":

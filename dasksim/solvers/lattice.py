@@ -19,7 +19,7 @@ from dasksim.solvers.kernels.tangents import CONVEX
 _CELLS_A_POINT = 8  # the most in a lattice that is worth filling in
 _MOST_DIMS = 4
 _EVEN = 1e-13  # of an axis's length: how far from evenly spaced its values may be
-_PENALTY, _REACH = 0.5, 4  # in steps of the grid
+_PENALTY, _REACH = 0.5, 1  # in steps of the grid
 _COARSEST = 64  # cells
 _CONVOLVED_ARCS = 10**7  # the fewest that repay a Fourier transform
 

@@ -71,7 +71,7 @@ class Resolution:
         x, supply = _coarsen(geometry, geometry.x, self.supply, _MERGED)
         y, demand = _coarsen(geometry, geometry.y, self.demand, run)
         coarse = Resolution(replace(geometry, x=x, y=y), supply, demand, ceiling, report)
-        coarse.prove(int(coarse.blur))  # a stray arc here would mislead every finer level
+        coarse.prove(int(coarse.reach))  # a stray arc here would mislead every finer level
         forward, back = replace(geometry, y=y), replace(geometry, x=x).swapped()
         self.sources[:] = -c_transform(forward, coarse.sinks, ceiling, self.report)
         self.sinks[:] = c_transform(back, -coarse.sources, ceiling, self.report)

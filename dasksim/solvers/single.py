@@ -60,10 +60,11 @@ class Single:
             return Geometry(self.rule, x * self.table.shape[1], y + self.first_column, self.table)
         return Geometry(self.rule, x * 2.0**self.shift, y * 2.0**self.shift, NO_TABLE)
 
-    def _naive(self) -> Callable[[], float]:
-        """The work of d_NT, for any thread to do."""
+    def _naive(self, busy: int = 0) -> Callable[[], float]:
+        """The work of d_NT, for any thread to do, on the cores that are not ``busy``."""
         geometry = self.geometry(self.a.rows, self.b.rows)
-        return partial(naive_cost, geometry, self.a.shares, self.b.shares, geometry.threads)
+        threads = max(1, geometry.threads - busy)
+        return partial(naive_cost, geometry, self.a.shares, self.b.shares, threads)
 
     @cached_property
     def naive(self) -> float:
@@ -95,7 +96,7 @@ class Single:
     def flows(self) -> Flows:
         """An optimal plan for the mass that moves, by the matrix-free path."""
         geometry = self.geometry(*self.picks)
-        with meanwhile(self._naive(), geometry.threads > 1) as naive:
+        with meanwhile(self._naive(busy=1), geometry.threads > 1) as naive:
 
             def precise(cost: float, error: float) -> bool:
                 self.naive = naive()
