@@ -46,7 +46,11 @@ class TextLayout(NamedTuple):
         if row is None or self.declared or not 1 < len(row.cells) == len(self.header):
             return False
         if self.heading is not None:
-            return above[-1] == self.heading
+            words = (cell for c, cell in enumerate(row.cells) if c not in self.numeric)
+            has_words = len(self.numeric) < len(self.header)
+            return above[-1] == self.heading and not (
+                has_words and any(map(NUMBER.fullmatch, words))
+            )
         return not self.skip and row.numbers == row.cells and not counts_up(row.cells)
 
 
@@ -155,13 +159,17 @@ def _is_numbered_header(head: Head, top: TextRow, *below: TextRow) -> bool:
     """Only pandas' ",0,1,2" surely is. A first line of rising years or wavelengths may be."""
     if counts_up(top.cells[1:]) and not top.cells[0]:
         return True
-    if all(map(_is_value, top.cells)):
-        whole = (cell.lstrip("+-").isdigit() for row in below for cell in row.numbers)
-        unclear = counts_up(top.cells) and bool(below) and not any(whole)
-    else:
-        unclear = top.numbers == sorted(set(top.numbers), key=lambda cell: (len(cell), cell))
-        unclear &= len(top.numbers) > 5 or all(map(str.isdigit, top.numbers))
+    unclear = top.numbers == sorted(set(top.numbers), key=lambda cell: (len(cell), cell))
+    is_whole = all(map(str.isdigit, top.numbers))
+    if not all(map(_is_value, top.cells)):  # its first cell is a word, unless that is a set's name
+        unclear &= len(top.numbers) > 5 or is_whole
         unclear &= not any(row.cells[0] == top.cells[0] not in top.numbers for row in below)
+    elif any(c.lstrip("+-").isdigit() for row in below for c in row.cells[not top.cells[0] :]):
+        is_apart = all(row.cells[0] not in ("0", "1", str(top.filled)) for row in below[:1])
+        unclear = counts_up(top.cells) and top.filled > 1 and len(below) > 4 and is_apart
+    else:
+        enough = 1 if counts_up(top.cells) else 3 if len(top.numbers) > 1 else len(below) + 1
+        unclear &= is_whole and len(below) >= enough
     if unclear:
         raise InputError(
             f"{head.path}, line {top.line} could be a header or a point; {_SAY_HEADER}"

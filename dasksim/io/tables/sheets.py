@@ -104,26 +104,29 @@ def _key_column(
     names: Sequence[Any],
     is_index: bool,
 ) -> int:
-    """The column that names the sets: ``by``, the first, or else the only one that does so."""
-    is_numbering = is_index and (counts_up(columns[0]) or counts_up(columns[0], 1))
+    """The column that names the sets: ``by``, the first unless it counts, or the only one."""
+    may_number = counts_up(columns[0]) or counts_up(columns[0], 1)
+    is_numbering = is_index and may_number
     found = [candidates(names, cells) for cells in columns]
     complete = [column for column in range(is_numbering, len(keys)) if all(found[column])]
     first = int(is_numbering or (is_index and 1 in complete and columns[0][0].isdigit()))
-    called = [c for c in complete if by is not None and folded(keys[c]) == folded(str(by))]
-    if called or first in complete:
-        return (called or [first])[0]
+    for title in (by, "set"):
+        if called := [c for c in complete if folded(keys[c]) == folded(str(title))]:
+            return called[0]
+    if first in complete and (first or not may_number):
+        return first
     if is_numbering and not complete and all(found[0]):
         raise InputError(
             f"{path}: only its first column has every set's name, but that looks like saved row "
             "numbers; if it does name the sets, give it a name in the header"
         )
     # A first column that names some of the sets is the right one, and lacks the others.
-    if not complete or any(found[min(first, len(keys) - 1)]):
+    if not complete or (first not in complete and any(found[min(first, len(keys) - 1)])):
         return next((column for column in range(first, len(keys)) if any(found[column])), 0)
     if any(found[column] != found[complete[0]] for column in complete):
         raise InputError(
             f"{path}: each of the columns {listed([keys[column] for column in complete])} could "
-            "name the sets; move the one that does to the front"
+            "name the sets; call the one that does 'set'"
         )
     return complete[0]
 

@@ -81,3 +81,16 @@ def test_a_workbook_among_the_files_gives_labels(read, tmp_path):
     assert sets.names.tolist() == ["7", "b.1"]
     found = {key: values.tolist() for key, values in sets.labels.items()}
     assert found == {"donor": ["ann", "007"], "dose": [2, 0.5]}
+
+
+@pytest.mark.parametrize("first", ["X", "No.", "order"])
+def test_named_row_numbers_do_not_pass_for_numbered_sets(read, tmp_path, first):
+    def groups(header):
+        (tmp_path / "sheet.csv").write_text(f"{header}\n1,3,c\n2,1,a\n3,2,b\n")
+        sets = read("well,x\n1,5\n2,6\n3,7\n", by="well", columns="x", sheet=tmp_path / "sheet.csv")
+        return sets.labels["group"].tolist()
+
+    with pytest.raises(InputError, match="call the one that does 'set'"):
+        groups(f"{first},sample,group")
+    assert groups(f"{first},set,group") == ["a", "b", "c"]
+    assert groups("set,dose,group") == ["c", "a", "b"]

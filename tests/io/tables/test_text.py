@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import dasksim
 from dasksim.errors import InputError
 
 POINTS = [[1.5, -2.25], [1200.125, 0.5], [3.0, 4.0]]
@@ -77,6 +78,7 @@ def test_files_without_names(read, form):
         ("x\n1.5\n2\n", [[1.5], [2]]),
         ("1.5\n2\n", [[1.5], [2]]),
         ("0,1\n2,3\n", [[0, 1], [2, 3]]),
+        ("0,1\n2,3\n4,5\n6,7\n8,9\n10,11\n", np.arange(12).reshape(6, 2).tolist()),
         ("x;y\n1,234;5,678\n", [[1.234, 5.678]]),
         ("x,y,z,nx,ny,nz,red,green,blue\n1,2,3,0,0,1,9,9,9\n", [[1, 2, 3]]),
         ("x  ,y\n1  ,25\n30 ,4\n", [[1, 25], [30, 4]]),
@@ -153,6 +155,9 @@ def test_numbers_are_read_to_the_last_bit(read, rng):
         (" ,Label,x\n1,a,2\n2,Mean,2\n3,SD,0\n4,Min,2\n5,Max,2\n", "line 3 .* totals"),
         ("Model,ABC\nRate,100\n\nx,y\n1,2\n", "further down, give its line"),
         ("//X,Y,Z\n3\n1,2,3\n4,5,6\n", "count says 3, has 2"),
+        ("450,520\n" + "0.5,1.5\n" * 3, "line 1 could be a header or a point"),
+        (",450,520\n0,0.5,1.5\n1,0.5,1.5\n2,0.5,1.5\n", "line 1 could be a header or a point"),
+        ("0,1,2\n" + "40,17,9\n" * 5, "line 1 could be a header or a point"),
         ("x;y\n950;1\n1.200;2\n", "line 3, column 'x'.*decimals or thousands"),
         ("#DIV/0!,2\n3,4\n", "line 1, column '0': '#DIV/0!'"),
         ("s,x\na,1,5\nb,2,5\n", "line 1 has 2 names but line 2 has 3 cells"),
@@ -205,6 +210,13 @@ def test_names_stay_as_typed(read):
     assert sorted(sets.names) == sorted(names)
     assert sets.names[3] == "10"
     assert len(sets.sel("i")) == len(sets.sel("Zoë")) == 2
+
+
+def test_numbers_are_not_dropped_where_an_earlier_file_had_words(read, tmp_path):
+    read("fat,salt\n1,trace\n", "a.csv")
+    read("fat,salt\n1,2\n", "b.csv")
+    with pytest.raises(InputError, match=r"one side only: \['salt'\]"):
+        dasksim.read(tmp_path)
 
 
 def test_mistaken_options(read):
