@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from dasksim.core.names import folded
-from dasksim.io.tables.behaviour import FEW, MANY, REMOTE, Column, grid_axes, patterned
+from dasksim.io.tables.behaviour import FEW, MANY, grid_axes
+from dasksim.io.tables.first_rows import FirstRows
 from dasksim.io.tables.table import Table
 
-_ROWS = 2**16
 #: What pandas and R call the row names that they save.
 SAVED_INDEX = re.compile(r"|unnamed: \d+|(__index_)?level_\d+(__)?|\.\.\.1")
 _IDENTIFIER = re.compile(
@@ -48,28 +47,12 @@ class Verdict(NamedTuple):
     doubts: dict[int, str]
 
 
-class _FirstRows:
-    """The names and first rows of some columns."""
-
-    def __init__(self, table: Table, columns: list[int]) -> None:
-        self.names = {column: folded(table.header[column]) for column in columns}
-        self.header = table.header
-        self.words = {column: _words(table.header[column]) for column in columns}
-        batch = next(table.batches(columns, []), None)
-        numbers = np.empty((len(columns), 0)) if batch is None else batch.numbers
-        rows = {column: values[:_ROWS] for column, values in zip(columns, numbers, strict=True)}
-        self.size = len(rows[columns[0]])
-        self.column = cache(lambda column: Column(rows[column]))
-        marked = patterned(np.array(list(rows.values()))) if self.size > 1 else np.empty(0)
-        self.patterned = {columns[position] for position in np.flatnonzero(marked)}
-
-
 def judge(table: Table, candidates: list[int]) -> Verdict:
     """Sort ``candidates`` into coordinates, doubtful columns, and those left out."""
     names = [folded(table.header[column]) for column in candidates]
     if sorted(names) in (["x", "y"], ["x", "y", "z"]):
         return Verdict(candidates, {})
-    sample = _FirstRows(table, candidates)
+    sample = FirstRows(table, candidates)
     columns = [column for column in candidates if not _is_index(sample, column)]
     doubts: dict[int, str] = {}
     if nameless := [column for column in columns if not sample.names[column]]:
@@ -97,12 +80,7 @@ def looks_like_cytometry(names: Iterable[str]) -> bool:
     )
 
 
-def _words(name: str) -> list[str]:
-    """Split at capitals, too: ImageNumber is an image's number."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
-
-
-def _is_index(sample: _FirstRows, column: int) -> bool:
+def _is_index(sample: FirstRows, column: int) -> bool:
     """Named as an index, and with the values of one: a current may be called Id, too."""
     name = sample.names[column]
     if not name:  # further in, it has only lost its name
@@ -115,7 +93,7 @@ def _is_index(sample: _FirstRows, column: int) -> bool:
     return bool(SAVED_INDEX.fullmatch(name))
 
 
-def _position(sample: _FirstRows, columns: list[int]) -> list[int]:
+def _position(sample: FirstRows, columns: list[int]) -> list[int]:
     """The columns x, y and z; or the only ones whose names differ in just that, as pos_x, pos_y."""
     groups: dict[tuple[str, ...], dict[str, list[int]]] = {}
     for column in columns:
@@ -128,22 +106,22 @@ def _position(sample: _FirstRows, columns: list[int]) -> list[int]:
     return sorted(column for same in axes.values() for column in same)
 
 
-def _normals_and_colours(sample: _FirstRows) -> set[int]:
+def _normals_and_colours(sample: FirstRows) -> set[int]:
     present = set(sample.names.values())
     spare = {name for group in _NORMALS_AND_COLOURS if set(group[:3]) <= present for name in group}
     return {column for column, name in sample.names.items() if name in spare}
 
 
-def _precedes_position(sample: _FirstRows, columns: list[int]) -> bool:
+def _precedes_position(sample: FirstRows, columns: list[int]) -> bool:
     """Whether a scan's rows may begin with a point's number or time."""
     first, *rest = map(sample.column, columns[:4])
     if first.is_whole and first.span and not any(values.is_whole for values in rest):
         return True
     named = _named_doubt(sample, columns[0], columns)
-    return bool(named) or first.numbers_rows or _is_remote(sample, columns[0], columns)
+    return bool(named) or first.numbers_rows or sample.is_remote(columns[0], columns)
 
 
-def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, str]:
+def _doubts(table: Table, sample: FirstRows, columns: list[int]) -> dict[int, str]:
     """For a plain table. Without names, up to three columns are as likely a position as not."""
     judged = [column for column in columns if not _GEOGRAPHIC.fullmatch(sample.names[column])]
     doubts = {c: reason for c in judged if (reason := _named_doubt(sample, c, columns))}
@@ -152,7 +130,7 @@ def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, s
         worded = table.named and len(sample.names[column]) > 1
         if _counts(sample, column, columns, worded):
             doubts[column] = _COUNTS
-        elif _is_remote(sample, column, columns):
+        elif sample.is_remote(column, columns):
             doubts[column] = "is huge and hardly varies, as times and serial numbers do"
         elif not sample.column(column).span:
             if not is_position and _is_constant(sample, column, columns, worded):
@@ -169,7 +147,7 @@ def _doubts(table: Table, sample: _FirstRows, columns: list[int]) -> dict[int, s
     return doubts
 
 
-def _named_doubt(sample: _FirstRows, column: int, columns: list[int]) -> str:
+def _named_doubt(sample: FirstRows, column: int, columns: list[int]) -> str:
     """A name that speaks of time or numbering needs little from the values to be believed."""
     name, words = sample.names[column], sample.words[column]
     if _IDENTIFIER.fullmatch(name) or _NUMBER_OF.fullmatch(name):
@@ -182,35 +160,12 @@ def _named_doubt(sample: _FirstRows, column: int, columns: list[int]) -> str:
         return _CONSTANT
     if values.is_sorted:
         return _CLOCK * (values.size < MANY or values.is_even)
-    return _CLOCK * (name in _TIME and _dominates(sample, column, columns) and values.is_even)
+    return _CLOCK * (name in _TIME and sample.dominates(column, columns) and values.is_even)
 
 
-def _others(sample: _FirstRows, column: int, columns: list[int]) -> list[Column]:
-    """A few dozen are enough to compare with."""
-    return [sample.column(other) for other in columns[:40] if other != column]
-
-
-def _stands_out(sample: _FirstRows, column: int, columns: list[int]) -> bool:
-    """Whole numbers among fractions."""
-    others = _others(sample, column, columns)
-    return sample.column(column).is_whole and not all(other.is_whole for other in others)
-
-
-def _dominates(sample: _FirstRows, column: int, columns: list[int]) -> bool:
-    spans = [other.span for other in _others(sample, column, columns)]
-    return sample.column(column).span > 10 * max(spans, default=0)
-
-
-def _is_remote(sample: _FirstRows, column: int, columns: list[int]) -> bool:
-    """Far from zero for its range, and alone in that: a map's northings have their eastings."""
-    values, others = sample.column(column), _others(sample, column, columns)
-    largest = max((max(other.high, -other.low) for other in others), default=np.inf)
-    return values.low > max(REMOTE, 3 * values.span, 100 * largest)
-
-
-def _counts(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
+def _counts(sample: FirstRows, column: int, columns: list[int], worded: bool) -> bool:
     """The fewer the rows, the more must speak for it; short names are those of coordinates."""
-    values, stands_out = sample.column(column), _stands_out(sample, column, columns)
+    values, stands_out = sample.column(column), sample.stands_out(column, columns)
     if values.numbers_rows and (values.size >= FEW or stands_out):
         return True
     if not values.counts_up:
@@ -218,19 +173,19 @@ def _counts(sample: _FirstRows, column: int, columns: list[int], worded: bool) -
     if stands_out:
         leads = column == columns[0] and values.low <= 1
         return values.size >= 4 - worded - leads
-    alone = not any((other.steps == 1).all() for other in _others(sample, column, columns))
+    alone = not any((other.steps == 1).all() for other in sample.others(column, columns))
     return worded and alone and values.low <= 1 and values.size >= 3
 
 
-def _is_constant(sample: _FirstRows, column: int, columns: list[int], worded: bool) -> bool:
-    enough = 3 if worded and _stands_out(sample, column, columns) else FEW
+def _is_constant(sample: FirstRows, column: int, columns: list[int], worded: bool) -> bool:
+    enough = 3 if worded and sample.stands_out(column, columns) else FEW
     return sample.column(column).size >= enough and sample.column(column).low != 0
 
 
-def _ticks(sample: _FirstRows, column: int, columns: list[int]) -> bool:
+def _ticks(sample: FirstRows, column: int, columns: list[int]) -> bool:
     """Whether it runs like a clock, and not like a measurement that the rows were sorted by."""
-    values, others = sample.column(column), _others(sample, column, columns)
-    dominates = _dominates(sample, column, columns)
+    values, others = sample.column(column), sample.others(column, columns)
+    dominates = sample.dominates(column, columns)
     is_ordered = values.trends or (values.is_sorted and values.size >= 4 and dominates)
     if not is_ordered or not values.is_even:
         return False
@@ -246,14 +201,14 @@ def _ticks(sample: _FirstRows, column: int, columns: list[int]) -> bool:
     return values.size >= 2 * MANY or (values.is_whole and values.is_distinct and not alike)
 
 
-def _is_axis(sample: _FirstRows, column: int, columns: list[int]) -> bool:
+def _is_axis(sample: FirstRows, column: int, columns: list[int]) -> bool:
     """Whether a rising column without a name may be a curve's x, or that which a scanner sweeps."""
     values = sample.column(column)
-    is_odd = _stands_out(sample, column, columns) or (values.starts_at_zero and len(columns) > 2)
-    return not (_dominates(sample, column, columns) or (is_odd and values.is_distinct))
+    is_odd = sample.stands_out(column, columns) or (values.starts_at_zero and len(columns) > 2)
+    return not (sample.dominates(column, columns) or (is_odd and values.is_distinct))
 
 
-def _is_scan(sample: _FirstRows, columns: list[int]) -> bool:
+def _is_scan(sample: FirstRows, columns: list[int]) -> bool:
     """Three fractional columns, and then whole numbers such as colours, or a unit normal."""
     if not 3 < len(columns) <= 16 or sample.size < 2:
         return False
@@ -270,7 +225,7 @@ def _is_scan(sample: _FirstRows, columns: list[int]) -> bool:
 
 
 def _channels(
-    table: Table, sample: _FirstRows, columns: list[int]
+    table: Table, sample: FirstRows, columns: list[int]
 ) -> tuple[list[int], dict[int, str]]:
     """A cytometer's measured channels: not its clocks, counters and pulse shapes."""
     names, doubts = sample.names, {}
@@ -304,20 +259,20 @@ def _channels(
     return measured, {column: doubts[column] for column in measured if column in doubts}
 
 
-def _keeps_time(sample: _FirstRows, column: int, columns: list[int]) -> bool | None:
+def _keeps_time(sample: FirstRows, column: int, columns: list[int]) -> bool | None:
     """Whether a channel is a clock or a counter; None if that is in doubt."""
     values = sample.column(column)
-    if values.is_sorted and values.size >= 3 and _dominates(sample, column, columns):
+    if values.is_sorted and values.size >= 3 and sample.dominates(column, columns):
         return True if values.is_even else None
-    if all(other.is_sorted for other in _others(sample, column, columns)):
+    if all(other.is_sorted for other in sample.others(column, columns)):
         return False
     if _counts(sample, column, columns, True) or (values.trends and values.is_even):
         return True
     is_ordered = (values.trends or values.is_sorted) and len(values.levels) >= 5
-    return None if is_ordered or _is_remote(sample, column, columns) else False
+    return None if is_ordered or sample.is_remote(column, columns) else False
 
 
-def _is_word_of(sample: _FirstRows, column: int, clock: int) -> bool:
+def _is_word_of(sample: FirstRows, column: int, clock: int) -> bool:
     """Whether it holds the other half of the clock beside it: one may stand, one wrap fast."""
     values, other = sample.column(column), sample.column(clock)
     if values.wraps_with(other) or other.wraps_with(values):
