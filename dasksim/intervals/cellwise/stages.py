@@ -25,10 +25,11 @@ _TIPS = 192  # the most cones in a Lipschitz function
 _BLOCK = 200  # rows a side
 # A pass is made for a gain of this share of the allowed width, or for closing the interval.
 _WORTHWHILE = 0.15
-# Fine cells are made if their radius would be at most this many times the allowed width of d_KW.
+# Fine cells are made if their radius would be at most this many times the allowed width of d_KW,
+# or less in over three dimensions.
 _USEFUL_RADIUS = 4.0
 # Blocks are solved if the interval that they should give is at most this many times too wide.
-_PROMISING = 1.15
+_PROMISING = 1.25
 
 
 class Partition(NamedTuple):
@@ -38,14 +39,13 @@ class Partition(NamedTuple):
     ----------
     proof, tree
     origins : a row in each cell
-    spacing : about how far a point is from its partner if the sets overlap; infinite if only
-        coarse cells were worth making
+    dims : about how many the points fill; None if only coarse cells were worth making
     """
 
     proof: Proof
     tree: CellTree
     origins: Array
-    spacing: float
+    dims: float | None
 
 
 class CellGuide(NamedTuple):
@@ -110,16 +110,15 @@ def _partition(proof: Proof, samples: tuple[WeightedSample, WeightedSample]) -> 
     _, rows, mass = pool(frame.in_roles(*samples), (1, 1))
     cells = finest_cells(pair)
     radius, dims, naive = _scaling(pair, rows, mass)
-    spacing = radius * max(pair.counts) ** (-1 / dims) / (naive or 1)
-    useful = _USEFUL_RADIUS * proof.allowed_width * naive
-    if not pair.policy.metric.euclidean or radius * cells ** (-1 / dims) > useful:
-        cells, spacing, stride = min(cells, _COARSE // 2), np.inf, len(rows) // (8 * _COARSE) + 1
+    useful = _USEFUL_RADIUS * proof.allowed_width * naive * min(3 / dims, 1) ** 2
+    if not (is_fine := pair.policy.metric.euclidean and radius * cells ** (-1 / dims) <= useful):
+        cells, stride = min(cells, _COARSE // 2), len(rows) // (8 * _COARSE) + 1
         rows, mass = rows[::stride].copy(), mass[::stride].copy()
     builder = TreeBuilder(rows, mass, cells, pair.policy.seed, copy=None).grow()
     nodes, leaves = builder.nodes, builder.leaves()
     affine = pair.policy.metric.affine
     origins = nodes.centre[leaves] if affine else nodes.rows[builder.central_rows(leaves)]
-    return Partition(proof, builder.tree(), origins, spacing)
+    return Partition(proof, builder.tree(), origins, dims if is_fine else None)
 
 
 def _scaling(pair: SetPair, rows: Array, mass: Array) -> tuple[float, float, float]:
@@ -165,7 +164,7 @@ def _examine(partition: Partition, a: Array, b: Array) -> _Findings:
     if is_fine and proof.excess > 1 and proof.naive_doubt > _WORTHWHILE / 3:
         proof = proof.proving_naive(naive_bounds(space, *levels[4 * _COARSE]))
 
-    raised, has_blocks = proof.proving(low=forecast.bound), partition.spacing < np.inf
+    raised, has_blocks = proof.proving(low=forecast.bound), partition.dims is not None
     closes = not raised.needs_cost and raised.excess < proof.excess and not proof.is_settled
     helps = closes or (has_blocks and raised.excess < proof.excess - _WORTHWHILE)
     finest = None if is_resident(max(proof.pair.counts), proof.pair.dims) else levels.finest
@@ -186,10 +185,10 @@ def _lower_bound(proof: Proof, a: list[Any], b: list[Any]) -> Proof:
 
 @skippable
 def _promising(proof: Proof, guide: CellGuide) -> CellGuide | None:
-    """The blocks' plan pays for the gaps between neighbours, which no bound from cells can see."""
-    drift = proof.ends[0]
-    width = math.hypot(drift, guide.partition.spacing) - drift
-    return guide if proof.needs_cost and width <= _PROMISING * proof.allowed_width else None
+    """The interval should shrink as the gaps between rows do, from the cells to the finest."""
+    rows = max(proof.pair.counts) if guide.finest is None else guide.partition.tree.size
+    shrinking = (len(guide.plan.a.mass) / rows) ** (1 / (guide.partition.dims or 1))
+    return guide if proof.needs_cost and proof.cost_excess * shrinking <= _PROMISING else None
 
 
 @skippable
