@@ -18,7 +18,7 @@ NAVIGATION = {
         *("plots", "cli", "clusters", "limits"),
     ],
     "Reference": ["reference/dasksim", "reference/*", "../CHANGELOG"],
-    "How it works": ["solver", "store-format", "architecture"],
+    "How it works": ["solver", "bounds", "store-format", "architecture"],
     "Measurements": ["performance", "experiments", "../benchmarks/README"],
 }
 

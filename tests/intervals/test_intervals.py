@@ -32,6 +32,7 @@ def force_every_stage(monkeypatch, seed):
     patch(cellwise, "_WORTHWHILE", -1e300)
     patch(levels, "COARSEST", int(rng.choice([4, 16])))
     patch(levels, "_PILOT_ROWS", int(rng.choice([1, 32])))
+    patch(levels, "_MANY_CELLS", int(rng.choice([10, 800])))
     patch(duality, "_PEAKS", np.array([1, 4]))
     patch(pointwise, "_SECONDS_A_TASK", rng.choice([1, 5e-5]))
     patch(Proof, "needs_cost", property(lambda self: True))

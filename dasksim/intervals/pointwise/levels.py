@@ -24,6 +24,7 @@ _CELLS_A_ROOT = (
 _LLOYD_ROUNDS, _FITTED_A_CELL = 3, 24
 _SPREAD_FROM = 16  # members of a cell
 SHARD_POINTS, _MOST_SHARDS = 320_000, 64
+_LARGEST_CELL, _MANY_CELLS = 400, 800
 _PILOT_ROWS = 256
 _CACHE_BYTES = 2**27
 
@@ -64,6 +65,7 @@ class Directory(NamedTuple):
     ----------
     centres, spreads : of each cell; a spread is the mean cost from a member to the centre
     starts : of each cell, among all the rows
+    groups : of many cells: their order, where each group starts, and its centre
     shards : the first cell of each shard, and then the number of cells
     pilot, shares : a few rows, and the share of the level that each stands for
     """
@@ -71,6 +73,7 @@ class Directory(NamedTuple):
     centres: Array
     spreads: Array
     starts: Array
+    groups: tuple[Array, Array, Array] | None
     shards: Array
     pilot: Array
     shares: Array
@@ -92,6 +95,15 @@ class Level(NamedTuple):
     def of(cls, call: Call, costs: Any, shards: list[Any]) -> "Level":
         outlines = [call(_outline, costs, shard, len(shards)) for shard in shards]
         return cls(shards, call(_directory, costs, outlines))
+
+    def unless_skipped(self, call: Call, wanted: Any) -> "Level":
+        """The same, but empty if ``wanted`` is None: even a skipped task loads its inputs."""
+        return Level([call(if_wanted, wanted, shard) for shard in self.shards], self.directory)
+
+
+@skippable
+def if_wanted(wanted: object, value: Any) -> Any:
+    return value
 
 
 @skippable
@@ -118,7 +130,11 @@ def _outline(costs: PointCosts, shard: Shard, shards: int) -> tuple[Array, ...]:
 def _directory(costs: PointCosts, outlines: list[tuple[Array, ...]]) -> Directory:
     centres, spreads, sizes, pilot, mass = map(np.concatenate, zip(*outlines, strict=True))
     shards = offsets_of(np.array([len(outline[0]) for outline in outlines]))
-    return Directory(centres, spreads, offsets_of(sizes), shards, pilot, mass / mass.sum())
+    groups = None
+    if len(centres) > _MANY_CELLS and costs.formula is not None:
+        order, starts = _sort_into_cells(centres, np.random.default_rng(0))
+        groups = order, starts, cell_means(centres, order, starts)
+    return Directory(centres, spreads, offsets_of(sizes), groups, shards, pilot, mass / mass.sum())
 
 
 def shard_counts(points: int) -> list[int]:
@@ -212,6 +228,7 @@ def _sort_into_cells(
 ) -> tuple[Array, Array]:
     """k-means, with neighbouring cells kept close in memory."""
     count = min(math.ceil(_CELLS_A_ROOT * (len(guide) / shards) ** 0.5), len(guide))
+    count = max(count, len(guide) // _LARGEST_CELL)
     fitted = guide[
         random.choice(len(guide), min(len(guide), _FITTED_A_CELL * count), replace=False)
     ]

@@ -15,8 +15,8 @@ from dasksim.intervals.kernels.partners import LANES
 from dasksim.intervals.pointwise.costs import Partners, PointCosts, joined, padded
 from dasksim.intervals.pointwise.levels import Directory, Level, Shard
 
-# The best few of a group of cells are nearly all in lanes of their own.
-_PROBES_A_GROUP = 8
+# So many of the best columns are nearly all in lanes of their own.
+_PROBES_AT_ONCE = 8
 # A cell's members are farther than its centre, by some share of its spread. The pilot picks one.
 _SPREAD_PENALTIES = 0.0, 0.33
 _FEWEST_PROBES = 4
@@ -95,15 +95,21 @@ def search(
     probing = call(
         _choose_probing, aim, seekers.directory, among.directory, potentials, pilot, loss
     )
-    shares, partners = -(-sharing.tasks // len(seekers.shards)), []
-    for shard in seekers.shards:
-        scans: list[Any] = [()] * shares
-        for group in groups:
-            kept = count if group is groups[-1] else 0
-            inputs = aim, probing, potentials, *group, kept, shard, shares
-            scans = [call(_scan, *inputs, share, scan) for share, scan in enumerate(scans)]
-        partners.append(call(_joined, probing, scans) if shares > 1 else scans[0])
-    return Found(probing, partners, potentials)
+    shares = -(-sharing.tasks // len(seekers.shards))
+    jobs = [(shard, shares, share) for shard in seekers.shards for share in range(shares)]
+    scans, turn = list[Any]([()] * len(jobs)), probing
+    for group in groups:
+        inputs = aim, turn, potentials, *group, count if group is groups[-1] else 0
+        scans = [call(_scan, *inputs, *job, scan) for job, scan in zip(jobs, scans, strict=True)]
+        if group is not groups[-1]:  # all finish with some shards, so that workers load them once
+            turn = call(_after, probing, [call(bool, scan) for scan in scans])
+    if shares > 1:
+        scans = [call(_joined, probing, scans[k : k + shares]) for k in range(0, len(jobs), shares)]
+    return Found(probing, scans, potentials)
+
+
+def _after(value: Probing | None, done: list[bool]) -> Probing | None:
+    return value
 
 
 def transform(call: Call, found: Found) -> Any:
@@ -197,8 +203,7 @@ def _scan(
             lanes = Partners.none(len(some))
             cells = _promising_cells(costs, some, probing) if probing.probes else None
         if cells is not None:
-            order, visits = group_by(cells.ravel(), len(among.centres))
-            visitors = order // cells.shape[1]
+            visitors, visits = _visits(cells, len(among.centres))
         for k, (shard, g) in enumerate(zip(shards, own, strict=True)):
             if cells is None:
                 costs.scan_all(some, shard.rows, g, bases[k], lanes)
@@ -210,11 +215,35 @@ def _scan(
 
 
 def _promising_cells(costs: PointCosts, rows: Array, probing: Probing) -> Array:
-    """For each row, the best cells of each of some interleaved groups."""
-    groups, chosen = -(-probing.probes // _PROBES_A_GROUP), []
-    for group in range(groups):
-        centres = probing.directory.centres[group::groups].copy()
-        count = (probing.probes + group) // groups
-        best = costs.best_of_all(rows, centres, probing.of_cells[group::groups], count)
-        chosen.append(best.columns * groups + group)
+    """For each row, the cells whose centres are its best partners."""
+    centres, groups = probing.directory.centres, probing.directory.groups
+    if groups is None or probing.probes > _PROBES_AT_ONCE:
+        return _best_few(costs, rows, centres, probing.of_cells, probing.probes)
+    # With many cells and few probes, the centres are searched as points are: a group at a time.
+    order, starts, middles = groups
+    potentials = probing.of_cells[order]
+    means = np.add.reduceat(potentials, starts[:-1]) / np.diff(starts)
+    cells, chosen = (centres[order], starts, padded(potentials)), []
+    # A centre stands worst for what is close by, so the nearest groups get probes of their own.
+    for scores in means, 0 * means:
+        visits = _visits(_best_few(costs, rows, middles, scores, probing.probes), len(middles))
+        costs.scan(rows, visits, cells, 0, lanes := Partners.none(len(rows)))
+        chosen.append(lanes.best(probing.probes - 1 if scores is means else 2).columns)
+    return order.astype(np.int32).take(np.hstack(chosen))
+
+
+def _best_few(
+    costs: PointCosts, rows: Array, columns: Array, potentials: Array, count: int
+) -> Array:
+    """About the best ``count`` columns for each row: the best of each of some interleaved runs."""
+    step, chosen = -(-count // _PROBES_AT_ONCE), []
+    for first in range(step):
+        run = columns[first::step].copy(), potentials[first::step]
+        chosen.append(costs.best_of_all(rows, *run, (count + first) // step).columns * step + first)
     return np.hstack(chosen)
+
+
+def _visits(chosen: Array, cells: int) -> tuple[Array, Array]:
+    """The rows that chose each cell in turn, and where each cell's start."""
+    order, starts = group_by(chosen.ravel(), cells)
+    return order // chosen.shape[1], starts

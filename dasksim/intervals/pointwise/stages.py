@@ -14,7 +14,7 @@ from dasksim.intervals.pointwise import multiscale, sinkhorn
 from dasksim.intervals.pointwise.costs import Rounding
 from dasksim.intervals.pointwise.duality import Priced, Transforming, dual_bound, expected_bound
 from dasksim.intervals.pointwise.indexing import levels_of
-from dasksim.intervals.pointwise.levels import THINNING, shard_counts
+from dasksim.intervals.pointwise.levels import THINNING, if_wanted, shard_counts
 from dasksim.intervals.pointwise.search import Aim, Sharing
 from dasksim.intervals.policy import interval_seconds, search_seconds
 from dasksim.intervals.proof import Proof, SetPair
@@ -74,7 +74,10 @@ def bound_by_points(
                 _with_bounds, proof, rounding, dual_bound(call, costs, task, *shares), None
             )
         )
-        aim, g = call(_aim, proof, rounding, decision, round_ + 1), call(item, balanced.columns, 0)
+        aim = call(_aim, proof, rounding, decision, round_ + 1)
+        g = call(if_wanted, aim, call(item, balanced.columns, 0))
+        finest = ([side[0].unless_skipped(call, aim)] for side in (x, y))
+        problem = multiscale.Problem(next(finest), next(finest), sharing)
     return proof
 
 
