@@ -167,7 +167,7 @@ def _usable(table: Table, choice: Choice, batch: Batch, drop_invalid: bool) -> A
     advice = _advice(cell, sound[column], is_coordinate=column in choice.coordinates)
     if not blank and row == 0 and not any(sound[each][0] for each in choice.numbers):
         advice = f"if that row holds units, remove it; or else {advice}"
-    if not blank and row == 0 and ", line " in place and not re.search(r"\d", str(cell)):
+    if not blank and row == 0 and ", line " in place and re.fullmatch(r"[^\d#]{4,}", str(cell)):
         advice = f"if the header is further down, give its line (--header-line); {advice}"
     raise InputError(f"{place}{fault}; {advice}")
 
