@@ -5,6 +5,7 @@ python -m benchmarks.solver [tuned|untuned|drawn|plan]
 `wasserstein` needs NumPy 1, so it runs in the interpreter WASSERSTEIN_PYTHON, if that is set.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -34,13 +35,13 @@ def pot_loop(sets, metric):
     return np.array([pot_pair(*shared[i], *shared[j], metric) for i, j in pairs]).T
 
 
-def wasserstein_loop(sets, python):
-    """Its time and its matrix of d_KW. It does not compute d_NT, which we do."""
+def run_peer(python, script, sets, options):
+    """The time and the matrix of costs of a script beside this one. It computes no d_NT."""
     with tempfile.TemporaryDirectory() as folder:
         given, taken = Path(folder, "sets.npz"), Path(folder, "result.npz")
         np.savez(given, *(np.column_stack([w, x]) for x, w in sets))
-        script = Path(__file__).with_name("wasserstein_peer.py")
-        subprocess.run([python, script, given, taken], check=True)
+        script = Path(__file__).with_name(script)
+        subprocess.run([python, script, given, taken, json.dumps(options)], check=True)
         with np.load(taken) as result:
             return float(result["seconds"]), result["costs"]
 
@@ -55,7 +56,7 @@ def measure(workload, python):
     np.testing.assert_allclose(result.distance.values[upper], costs / naive, atol=1e-10)
     peer = None
     if python and workload.metric == "euclidean":
-        peer, matrix = wasserstein_loop(sets, python)
+        peer, matrix = run_peer(python, "wasserstein_peer.py", sets, {"norm": True})
         np.testing.assert_allclose(matrix[upper], costs, rtol=1e-7)
     size = f"{np.mean([len(x) for x, _ in sets]):,.0f} x {sets[0][0].shape[1]}"
     each = (time and time / len(costs) * 1e3 for time in (seconds, pot, peer))

@@ -1,8 +1,10 @@
 """Times the all-pairs loop of the `wasserstein` package, which needs an environment of its own.
 
-Usage: python wasserstein_peer.py SETS.npz RESULT.npz. Each set is rows of (weight, coordinates).
+Usage: python wasserstein_peer.py SETS.npz RESULT.npz OPTIONS, where OPTIONS is a JSON object. Each
+set is rows of (weight, coordinates).
 """
 
+import json
 import sys
 import time
 
@@ -11,7 +13,8 @@ import wasserstein
 
 with np.load(sys.argv[1]) as file:
     events = [file[key] for key in file]
-pairs = wasserstein.PairwiseEMD(norm=True, num_threads=1, verbose=0, n_iter_max=10**9)
+options = json.loads(sys.argv[3])
+pairs = wasserstein.PairwiseEMD(**options, num_threads=1, verbose=0, n_iter_max=10**9)
 start = time.perf_counter()
 pairs(events)
 costs = pairs.emds()
