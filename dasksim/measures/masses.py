@@ -7,7 +7,6 @@ spare points may be free too: using them moves more real mass, which never costs
 
 import math
 from fractions import Fraction
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -48,18 +47,13 @@ class MassRule(NamedTuple):
         return _given(block) if self.as_given else block.shares()
 
     def totals(self, block: Block) -> Totals:
-        rounded, rest = np.ones(len(block)), np.zeros(len(block))
-        if self.as_given and block.weights is None:
-            return Totals(block.counts.astype(float), rest)
-        for k, (start, stop) in enumerate(pairwise(block.offsets) if self.as_given else ()):
-            weights = _given(block)[start:stop].tolist()
-            try:
-                rounded[k] = total = math.fsum(weights)
-            except OverflowError:
-                message = f"the total weight of {block.title(k)} overflows float64: rescale it"
-                raise InputError(message) from None
-            rest[k] = math.fsum([*weights, -total])
-        return Totals(rounded, rest)
+        if not self.as_given:
+            return Totals(np.ones(len(block)), np.zeros(len(block)))
+        totals = _sums(_given(block), block.offsets)
+        if (heavy := np.isinf(totals.rounded)).any():
+            title = block.title(int(heavy.argmax()))
+            raise InputError(f"the total weight of {title} overflows float64: rescale the weights")
+        return totals
 
     def amounts(self, a: Totals, b: Totals, rows: Array, columns: Array) -> Amounts:
         """``rows`` and ``columns`` broadcast."""
@@ -91,10 +85,11 @@ class SpareProblems(NamedTuple):
 def with_spare_points(block: Block, weights: Array) -> Block:
     """The sets with a last feature of 0, and one weightless point more at the end of each.
 
-    They are sorted by their first features here, once, which spares the solver doing so each time.
+    They are sorted by their first feature here, which mostly spares the solver doing so each time.
     """
-    owner = np.repeat(np.arange(len(block)), block.counts)
-    order = np.lexsort((*block.points.T[2::-1], owner))
+    first = block.points[:, 0] / 4
+    within = (first - first.min()) / (2 * np.ptp(first) or 1)
+    order = np.argsort(np.repeat(np.arange(len(block)), block.counts) + within, kind="stable")
     rows = np.insert(order, block.offsets[1:], order[block.offsets[1:] - 1])
     points = np.zeros((len(rows), block.points.shape[1] + 1))
     points[:, :-1] = take_rows(block.points, rows)
@@ -159,10 +154,30 @@ def _given(block: Block) -> Array:
     return np.ones(len(block.points)) if block.weights is None else block.weights
 
 
+def _sums(weights: Array, offsets: Array) -> Totals:
+    """Sums to twice the precision of float64, so that two nearly equal ones can be subtracted.
+
+    Adding a power of two and taking it away again leaves a weight's leading bits, and those sum
+    without rounding (Rump, Ogita and Oishi, 2008).
+    """
+    starts, counts = offsets[:-1], np.diff(offsets)
+    scale = np.frexp(np.maximum.reduceat(weights, starts))[1]
+    rest, room = np.ldexp(weights, np.repeat(-scale, counts)), 2.0 ** np.frexp(counts + 2)[1]
+    parts = []
+    for power in room, room**2 * 2.0**-52:
+        anchor = np.repeat(power, counts)
+        leading = (rest + anchor) - anchor
+        parts.append(np.add.reduceat(leading, starts))
+        rest -= leading
+    rounded = parts[0] + parts[1]
+    left_out = (parts[0] - rounded) + parts[1] + np.add.reduceat(rest, starts)
+    with np.errstate(over="ignore"):
+        return Totals(np.ldexp(rounded, scale), np.ldexp(left_out, scale))
+
+
 def _exact_sum(weights: Array) -> Fraction:
-    rest, total = weights.tolist(), Fraction(0)
-    scale = 2**64 if weights.max() > 1e280 else 1
-    rest = [weight / scale for weight in rest]
+    total, scale = Fraction(0), 2**64 if weights.max() > 1e280 else 1
+    rest = (weights / float(scale)).tolist()
     while part := math.fsum(rest):
         total += Fraction(part)
         rest.append(-part)

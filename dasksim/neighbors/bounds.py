@@ -35,6 +35,10 @@ _FEWEST_POINTS = 6
 # Passes of dual ascent over a pair's costs, and the most costs that are held between passes.
 _PASSES, _HELD_COSTS = 10, 2**21
 _VALUES_A_CALL = 2**32
+# Sorting along an axis takes as long as this many projections on it.
+_SORTING = 32
+# How high above the cutoff a ceiling on costs is put, where all the mass stays behind.
+_CEILING = 0.8
 
 
 def norm_order(metric: Metric) -> float | None:
@@ -49,15 +53,20 @@ def norm_order(metric: Metric) -> float | None:
 class Bounds:
     """Lower bounds between the sets of two blocks: on d_S, or on d_KW unless ``relative``.
 
-    ``metric`` has a `norm_order`.
+    ``metric`` has a `norm_order`. With a ``power``, they are on the root of the least mean of that
+    power of the costs, which must come to a power of the norm from 1 up. That rises with the power,
+    so the bounds here are those for the first or the second.
     """
 
-    def __init__(self, a: Block, b: Block, metric: Metric, relative: bool) -> None:
+    def __init__(
+        self, a: Block, b: Block, metric: Metric, relative: bool, power: float = 1
+    ) -> None:
         order = norm_order(metric)
         assert order is not None
         assert isinstance(metric, FormulaMetric)
         self._order, self._relative = order, relative
         self._degree = 2 if metric.formula == costs.SQEUCLIDEAN else 1
+        self._squared = order == 2 and self._degree * power >= 2
         # Each list below has an entry for a, at 0, and for b, at -1.
         blocks = [a] if a is b else [a, b]
         features = [np.require(metric.features(each), np.float64, ["C", "W"]) for each in blocks]
@@ -76,10 +85,7 @@ class Bounds:
             round_up(int(b.counts.max()), COLUMNS),
         )
         self._has_shape = min(a.counts.mean(), b.counts.mean()) >= _FEWEST_POINTS
-        # Projecting a set must cost little beside the cost matrices that it could spare.
-        costs_per_set = len(a.points) * len(b.points) // (len(a) + len(b))
-        affordable = min(costs_per_set // _COSTS_PER_AXIS, _AXES)
-        self._frame_count = max(affordable // self._dims, 1) if order == 2 else 1
+        self._costs_per_set = len(a.points) * len(b.points) // (len(a) + len(b))
 
     @property
     def pairs_a_call(self) -> int:
@@ -91,39 +97,66 @@ class Bounds:
         """Whether `by_ascent` holds, and is cheap beside a solve."""
         return self._order == 2 and self._dims > 1 and self._has_shape
 
-    def by_projections(self) -> Array:
+    def by_projections(self, staying: tuple[Array, Array] | None = None) -> Array:
         """Every pair's bound from transport along axes, or from centroids in high dimensions.
 
         A plan costs at least the norm of what it costs along each axis. The Euclidean norm is the
-        same in any rotated frame, so there the best of several frames counts.
+        same in any rotated frame, so there the best of several frames counts. ``staying`` has, for
+        each side of each pair, the mass that stays behind over the mass that moves.
         """
+        squared = self._squared and staying is None
         if self._has_shape and self._dims <= _AXES:
-            profiles = self._profiles(_frames(self._dims, self._frame_count))
+            profiles = self._profiles(squared)
         else:
             profiles = [means[:, None, :, None] for means, _ in self._moments]
         shares = [min(1.0, self._dims ** (1 / self._order - 1 / r)) for r in (1, 2)]
-        return self._floor(_least_costs(profiles[0], profiles[-1], *shares), self._most_naive)
+        least = _least_costs(profiles[0], profiles[-1], squared, *shares)
+        return self._floor(least - self._leeway(*staying) if staying else least, self._most_naive)
 
-    def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
-        """Some pairs' bounds from nearest points, raised by dual ascent to pass their cutoffs."""
+    def by_ascent(
+        self, rows: Array, columns: Array, cutoffs: Array, staying: Array | float = 0.0
+    ) -> Array:
+        """Some pairs' bounds from nearest points, raised by dual ascent to pass their cutoffs.
+
+        Where ``staying`` times as much mass stays as moves, costs are cut off at a ceiling. Moving
+        that mass too would add at most the ceiling for each unit of it, which is taken off again.
+        """
         a, b = self._panels
         height, width = self._largest_shape
         room = max(min(height * width, _HELD_COSTS), ROWS * width)
         passes = _PASSES if height * width <= room else max(1, _PASSES * 8 // (self._dims + 6))
         most, missed = self._most_naive[rows, columns], np.full(len(rows), np.inf)
-        if self._degree == 1:
+        if not self._squared:
             # Each squared cost is too small by at most twice the doubt that was taken off it.
             squares = self._mean_squares[0][rows] + self._mean_squares[-1][columns]
             missed = np.sqrt(2 * self._doubt * squares)
-        rounding = (height + 16) * 2.0**-23
+        rounding, power = (height + 16) * 2.0**-23, 1 + self._squared
         factors = np.maximum(cutoffs, 0) ** (1 / self._degree) * (1 + 3 * rounding)
-        goals = np.array([factors, most, missed])
+        goals, ceilings = np.array([factors, most, missed, np.inf + most]) ** power, 0.0
         if not self._relative:
-            goals[1:] = [[self._scale], [np.inf]]
+            # Scaled costs are far below 1e9, and the more of the mass moves, the farther some goes.
+            aims, stays = np.minimum(factors * self._scale, 1e9) ** power, 1 - 1 / (1 + staying)
+            ceilings = aims * (1 + _CEILING / np.sqrt(stays + 1e-12)) ** power
+            goals[0], goals[1], goals[2] = aims + stays * (ceilings - aims), 1, np.inf
+            goals[3] = np.where(stays > 0, ceilings, np.inf)
         least, naive = found = np.empty((2, len(rows)))
         work = aligned((COLUMN_STATE_ROWS * width + room,), np.float32)
         ascend(a, b, np.array([rows, columns]), goals, passes, work, found)
-        return self._floor(least * (1 - 2.0**-20), np.fmin(most, (naive + missed) * (1 + rounding)))
+        least *= 1 - 2.0**-20
+        least = np.maximum(least + staying * (least - ceilings), 0) ** (1 / power)
+        return self._floor(least, np.fmin(most, (naive + missed) * (1 + rounding)))
+
+    def _leeway(self, ours: Array, theirs: Array) -> Array:
+        """How much lower each pair's mean norm can be, for the mass that stays behind.
+
+        If r times as much stays as moves, the Cauchy-Schwarz inequality puts the part that moves
+        within ``sqrt(r)`` standard deviations of the whole set, in transport cost.
+        """
+        spread, other_spread = (self._moments[side][1].sum(axis=1) for side in (0, -1))
+        widening = max(1.0, self._dims ** (1 / self._order - 1 / 2)) * (1 + 1e-9)
+        return np.asarray(
+            widening * (np.sqrt(spread[:, None] * ours) + np.sqrt(other_spread * theirs))
+        )
 
     def _floor(self, least: Array, most: Array) -> Array:
         """The bound itself, lowered by more than its own rounding and the solver's."""
@@ -156,14 +189,20 @@ class Bounds:
         most **= 1 / self._order
         return most
 
-    def _profiles(self, frames: Array) -> list[Array]:
+    def _profiles(self, squared: bool) -> list[Array]:
+        # Projecting a set must cost little beside the cost matrices that it could spare.
+        affordable = min(self._costs_per_set // (_COSTS_PER_AXIS * _SORTING**squared), _AXES)
+        frames = _frames(self._dims, max(affordable // self._dims, 1) if self._order == 2 else 1)
         axes = frames.reshape(-1, self._dims)
         positions = np.sort(axes @ self._sample.T, axis=1)
         edges = positions.take(np.arange(CELLS + 1) * (positions.shape[1] - 1) // CELLS, axis=1)
         edges[:, 0], edges[:, -1] = -np.inf, np.inf
         profiles = [np.empty((len(side.offsets) - 1, len(axes), CELLS)) for side in self._sides]
         for side, out in zip(self._sides, profiles, strict=True):
-            bounds.fill_profiles(side, axes, edges, out)
+            if squared:
+                bounds.fill_quantiles(side, axes, out)
+            else:
+                bounds.fill_profiles(side, axes, edges, out)
         return [each.reshape(len(each), *frames.shape[:2], CELLS) for each in profiles]
 
     @property
@@ -174,7 +213,8 @@ class Bounds:
     @cached_property
     def _panels(self) -> tuple[Panels, Panels]:
         shrink = 1 - self._doubt  # so that no cost comes out too large
-        return _pack(self._sides[0], ROWS, shrink), _pack(self._sides[-1], COLUMNS, shrink)
+        options = shrink, self._squared
+        return _pack(self._sides[0], ROWS, *options), _pack(self._sides[-1], COLUMNS, *options)
 
 
 @cache
@@ -191,14 +231,16 @@ def _frames(dims: int, count: int) -> Array:
     return np.ascontiguousarray(turned)
 
 
-def _least_costs(a: Array, b: Array, sum_share: float, root_share: float) -> Array:
+def _least_costs(a: Array, b: Array, squared: bool, sum_share: float, root_share: float) -> Array:
     """`bounds.fill_least_costs`, with the smaller side laid across the lanes."""
     if len(b) > len(a):
-        return _least_costs(b, a, sum_share, root_share).T
+        return _least_costs(b, a, squared, sum_share, root_share).T
     groups = np.arange(round_up(len(b), 8)).reshape(-1, 8).clip(max=len(b) - 1)
     across_lanes = np.ascontiguousarray(np.moveaxis(b[groups], 1, -1))
     least = np.empty((len(a), groups.size))
-    bounds.fill_least_costs(np.ascontiguousarray(a), across_lanes, sum_share, root_share, least)
+    bounds.fill_least_costs(
+        np.ascontiguousarray(a), across_lanes, squared, sum_share, root_share, least
+    )
     return least[:, : len(b)]
 
 
@@ -208,11 +250,11 @@ def _moments(points: ScaledPoints) -> tuple[Array, Array]:
     return means, variances
 
 
-def _pack(points: ScaledPoints, width: int, shrink: float) -> Panels:
+def _pack(points: ScaledPoints, width: int, shrink: float, squared: bool) -> Panels:
     offsets = offsets_of(-(-np.diff(points.offsets) // width) * width)
     size = int(offsets[-1])
     shapes = (size, len(points.origin)), (size,), (size,)
     features, squares, shares = (aligned(shape, np.float32) for shape in shapes)
-    panels = Panels(features, squares, shares, offsets)
+    panels = Panels(features, squares, shares, offsets, squared)
     fill_panels(points, width, shrink, panels)
     return panels

@@ -10,9 +10,11 @@ from dasksim import solvers
 from dasksim.core.block import Array, Block
 from dasksim.core.cancel import checkpoint
 from dasksim.measures.base import Measure
+from dasksim.measures.masses import Amounts
 from dasksim.measures.similarity import Similarity
 from dasksim.measures.transport import Distances, TransportMeasure
 from dasksim.metrics.precise import resolves
+from dasksim.metrics.raised import degree_of
 from dasksim.neighbors.bounds import Bounds, norm_order
 from dasksim.neighbors.kernels.heap import Heaps, offer_costs
 
@@ -105,25 +107,35 @@ class _ForSimilarity:
 
 
 class _ForTransport:
-    """The stages of a `_Cascade` for a measure that rises with the root of a mean cost.
-
-    That root is at least the mean cost itself, for a power from 1 up.
-    """
+    """The stages of a `_Cascade` for a measure that rises with the root of a mean cost."""
 
     def __init__(self, measure: TransportMeasure, a: Block, b: Block, bounded: bool) -> None:
         self._measure, self._distances = measure, Distances(measure, a, b)
-        self.solve = self._distances.solve
-        bounded = bounded and measure.power >= 1 and measure.rule.is_whole
-        self.bounds = Bounds(a, b, measure.metric, relative=False) if bounded else None
+        self.solve, self.bounds = self._distances.solve, None
+        if bounded and measure.power * degree_of(measure.metric) >= 1:
+            self.bounds = Bounds(a, b, measure.metric, relative=False, power=measure.power)
 
     def by_projections(self, shape: tuple[int, ...]) -> Array:
-        roots = np.zeros(shape) if self.bounds is None else self.bounds.by_projections()
-        amounts = self._distances.amounts(*np.ogrid[: shape[0], : shape[1]])
-        return self._measure.distance_of(np.maximum(roots, 0), amounts)
+        """With no bounds, a difference of totals may still rule out a pair."""
+        amounts, roots = self._distances.amounts(*np.ogrid[: shape[0], : shape[1]]), np.zeros(shape)
+        if self.bounds is not None:
+            staying = None if self._measure.rule.is_whole else _staying(amounts)
+            roots = np.maximum(self.bounds.by_projections(staying), 0)
+        return self._measure.distance_of(roots, amounts)
 
     def by_ascent(self, rows: Array, columns: Array, cutoffs: Array) -> Array:
         assert self.bounds is not None
-        return self.bounds.by_ascent(rows, columns, cutoffs)
+        amounts = self._distances.amounts(rows, columns)
+        limits = self._measure.root_of(cutoffs, amounts)
+        roots = self.bounds.by_ascent(rows, columns, limits, np.maximum(*_staying(amounts)))
+        return self._measure.distance_of(np.maximum(roots, 0), amounts)
+
+
+def _staying(amounts: Amounts) -> tuple[Array, Array]:
+    """For each side, the mass that stays over the mass that moves."""
+    moved, ours, theirs = amounts
+    with np.errstate(over="ignore"):
+        return np.minimum(ours / moved, 1e200), np.minimum(theirs / moved, 1e200)
 
 
 class _Cascade:

@@ -1,4 +1,4 @@
-"""A lower bound on Euclidean d_KW from a few steps of dual ascent in float32.
+"""A lower bound on d_KW, for Euclidean costs or their squares, by dual ascent in float32.
 
 Give each column a price g. Each row then pays f = min(cost - g), its way to the best column, and
 each column h = min(cost - f). No f + h exceeds its cost, so the mean of f plus the mean of h is
@@ -50,6 +50,7 @@ class Panels(NamedTuple):
     squares: Array
     shares: Array
     offsets: Array
+    squared: bool  # whether the costs between them are
 
 
 class _ColumnState(NamedTuple):
@@ -83,9 +84,15 @@ def fill_panels(points: ScaledPoints, width: int, shrink: float, panels: Panels)
 
 
 @step
-def _store_costs(out: Pointer, low: Lanes, high: Lanes, square: float, squares: Pointer) -> None:
-    store(out, 0, sqrt(maximum(fma(low, -2.0, load(squares, 0) + square), _ZERO)))
-    store(out, 16, sqrt(maximum(fma(high, -2.0, load(squares, 16) + square), _ZERO)))
+def _store_costs(
+    out: Pointer, low: Lanes, high: Lanes, square: float, squares: Pointer, squared: bool
+) -> None:
+    low = maximum(fma(low, -2.0, load(squares, 0) + square), _ZERO)
+    high = maximum(fma(high, -2.0, load(squares, 16) + square), _ZERO)
+    if not squared:
+        low, high = sqrt(low), sqrt(high)
+    store(out, 0, low)
+    store(out, 16, high)
 
 
 @step
@@ -104,10 +111,16 @@ def _fill_costs(
             c0, c1 = fma(low, row[2], c0), fma(high, row[2], c1)
             d0, d1 = fma(low, row[3], d0), fma(high, row[3], d1)
         squares = advance(pointer(b.squares), first + j)
-        _store_costs(advance(out, j), a0, a1, row_squares[0], squares)
-        _store_costs(advance(out, j + width), b0, b1, row_squares[1], squares)
-        _store_costs(advance(out, j + 2 * width), c0, c1, row_squares[2], squares)
-        _store_costs(advance(out, j + 3 * width), d0, d1, row_squares[3], squares)
+        _store_costs(advance(out, j), a0, a1, row_squares[0], squares, b.squared)
+        _store_costs(advance(out, j + width), b0, b1, row_squares[1], squares, b.squared)
+        _store_costs(advance(out, j + 2 * width), c0, c1, row_squares[2], squares, b.squared)
+        _store_costs(advance(out, j + 3 * width), d0, d1, row_squares[3], squares, b.squared)
+
+
+@step
+def _cut_off(costs: Pointer, count: int, ceiling: float) -> None:
+    for j in range(0, count if ceiling < _FAR else 0, 16):
+        store(costs, j, minimum(load(costs, j), ceiling))
 
 
 @step
@@ -182,7 +195,8 @@ def ascend(
 ) -> None:
     """For each of the (2, k) ``pairs``, a lower bound on d_KW and an estimate of d_NT: (2, k).
 
-    A pair stops once its bound passes ``factor * min(cap, d_NT + extra)``, the three ``goals``.
+    A pair stops once its bound passes ``factor * min(cap, d_NT + extra)``, the first three rows
+    of ``goals``. No cost counts for more than the fourth.
     ``work`` holds the state and at least four rows of costs; all of them, if they fit.
     """
     dims = a.features.shape[1]
@@ -202,6 +216,7 @@ def ascend(
                 if not (done and held):
                     rows = advance(pointer(a.features), i * dims)
                     _fill_costs(rows, advance(pointer(a.squares), i), b, left, width, dims, costs)
+                    _cut_off(costs, ROWS * width, goals[3, pair])
                 paid, size = _choose(costs, advance(pointer(a.shares), i), state)
                 rows_paid, rows_size = rows_paid + paid, rows_size + size
             paid, size, out[1, pair] = _settle(state, shares)
