@@ -35,7 +35,10 @@ def ours(sets, **options):
 def in_detector_terms(events):
     """Each particle's pseudorapidity and azimuth, weighted by its transverse energy."""
     return [
-        (np.c_[np.arctanh(x[:, 2]), np.arctan2(x[:, 1], x[:, 0]) % math.tau], w * np.hypot(*x.T[:2]))
+        (
+            np.c_[np.arctanh(x[:, 2]), np.arctan2(x[:, 1], x[:, 0]) % math.tau],
+            w * np.hypot(*x.T[:2]),
+        )
         for x, w in events
     ]
 

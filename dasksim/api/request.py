@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from dasksim.collection import Collection, align, as_collection
-from dasksim.core.grid import DIMS, Grid
+from dasksim.core.grid import DIMS, Grid, measure_named
 from dasksim.engine.job import Job
 from dasksim.engine.tiling import check_tiles
 from dasksim.errors import InputError
@@ -59,5 +59,6 @@ class Request:
 
     def label(self, matrices: Mapping[str, Any]) -> xr.Dataset:
         """The Dataset of some (sets, others) arrays."""
-        variables = {name: (DIMS, matrix) for name, matrix in matrices.items()}
+        held = measure_named(self.job.measure.attrs)
+        variables = {name: (DIMS, matrix, held) for name, matrix in matrices.items()}
         return xr.Dataset(variables, self.coords, self.job.measure.attrs)

@@ -16,7 +16,8 @@ from dasksim.errors import InputError
 def as_matrix(result: Any) -> xr.DataArray:
     """The distances of a result, a frame or an array. They are not computed."""
     if isinstance(result, xr.Dataset):
-        result = result["distance" if "distance" in result else next(iter(result))]
+        name = "distance" if "distance" in result else next(iter(result))
+        result = result[name].assign_attrs(result.attrs)
     is_array = isinstance(result, list | tuple) or hasattr(result, "__array__")
     array = xr.DataArray(result if is_array else None)
     if "coordinate" in array.dims:

@@ -1,5 +1,6 @@
 """``dasksim nearest``."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -60,13 +61,15 @@ def _as_text(near: "xr.Dataset") -> str:
     """An aligned table, with the bounds only if some distance is approximate."""
     is_approximate = "lower" in near and bool((near.lower.values < near.upper.values).any())
     count, k = near.distance.shape
-    columns = {
+    columns: dict[str, Iterator[str]] = {
         "set": map(_printable, near.set.values.repeat(k)),
         "neighbor": map(str, [*range(k)] * count),
         "name": map(_printable, near.name.values.flat),
     }
     for name in ["distance", *["lower", "upper"] * is_approximate]:
         columns[name] = map("{:.6g}".format, near[name].values.flat)
+    if near.attrs["measure"] != "similarity-distance":
+        columns["measure"] = iter([near.attrs["measure"]] * (count * k))
     cells = [[title, *column] for title, column in columns.items()]
     line = "  ".join(f"{{:>{max(map(len, column))}}}" for column in cells)
     return "\n".join(map(line.format, *cells))

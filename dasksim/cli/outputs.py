@@ -55,8 +55,13 @@ def atomically(path: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def write_matrix(matrix: "xr.DataArray", path: Path, overwrite: bool) -> None:
-    """Write a matrix as .npy, or as .csv with the names in its first row and column."""
+    """Write a matrix as .npy, or as .csv with the names in its first row and column.
+
+    The corner of a .csv names any measure but d_S.
+    """
     import numpy as np
+
+    from dasksim.core.grid import measure_named
 
     rows, columns = matrix.dims
     with atomically(path, overwrite) as draft:
@@ -67,7 +72,8 @@ def write_matrix(matrix: "xr.DataArray", path: Path, overwrite: bool) -> None:
                 file.writelines(np.ascontiguousarray(band).data for band in _bands(matrix, rows))
             return
         with _csv_writer(draft) as writer:
-            writer.writerow([rows, *_as_text(matrix[columns].values.tolist())])
+            corner = measure_named(matrix.attrs).get("measure", rows)
+            writer.writerow(_as_text([corner, *matrix[columns].values.tolist()]))
             for band in _bands(matrix, rows):
                 named = zip(_as_text(band[rows].values.tolist()), band.values, strict=True)
                 writer.writerows([name, *row.tolist()] for name, row in named)
@@ -75,12 +81,16 @@ def write_matrix(matrix: "xr.DataArray", path: Path, overwrite: bool) -> None:
 
 def write_table(result: "xr.Dataset", path: Path, overwrite: bool) -> None:
     """Write a two-dimensional Dataset as .csv or .parquet, with a row for each of its cells."""
+    from dasksim.core.grid import measure_named
+
     with atomically(path, overwrite) as draft:
         if draft.suffix == ".parquet":
             _write_parquet(_frames(result), draft, result.attrs)
             return
         with _csv_writer(draft) as writer:
             for number, frame in enumerate(_frames(result)):
+                for name, value in measure_named(result.attrs).items():
+                    frame.insert(frame.shape[1], name, value, allow_duplicates=True)
                 if not number:
                     writer.writerow(_as_text(frame.columns))
                 columns = (

@@ -1,8 +1,8 @@
 """The geometry of a matrix of pairs: rectangles of it, and its regular grid of tiles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from dasksim.core.block import Array
 
@@ -104,3 +104,9 @@ class Grid:
 
 def _triangle(side: int) -> int:
     return max(side, 0) * (side + 1) // 2
+
+
+def measure_named(settings: Mapping[Any, Any]) -> dict[str, str]:
+    """What a matrix that is taken out of its result has to say of itself: nothing, if it is d_S."""
+    measure = settings.get("measure")
+    return {} if measure in (None, "similarity-distance") else {"measure": str(measure)}

@@ -164,7 +164,8 @@ def embedding(
     ax = axes_or_new(ax)
     scatter(ax, places, *labels, None if sizes is None else sizes.values)
     ax.margins(0.1)
-    ax.set(xlabel=f"MDS 1 ({shares[0]:.0%})", ylabel=f"MDS 2 ({shares[1]:.0%})")
+    under = f" of {table.title}" * ("measure" in table.array.attrs)
+    ax.set(xlabel=f"MDS 1 ({shares[0]:.0%}){under}", ylabel=f"MDS 2 ({shares[1]:.0%})")
     ax.set_aspect("equal", adjustable="datalim")
     if isinstance(result, GroupTest):
         outcome = f"p = {result.pvalue:.2g},  R\N{SUPERSCRIPT TWO} = {result.r2:.2f}"

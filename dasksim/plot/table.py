@@ -45,7 +45,10 @@ class PlotTable:
 
     @property
     def title(self) -> str:
-        return plain([self.array.name or "distance"])[0]
+        name, measure = self.array.name or "distance", self.array.attrs.get("measure")
+        if measure and name in ("distance", "lower", "upper"):
+            name = measure if name == "distance" else f"{name} bound on {measure}"
+        return plain([name])[0]
 
     def label(self, given: Any, option: str = "by") -> Label | None:
         """What an option says of each row."""

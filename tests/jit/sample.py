@@ -131,6 +131,14 @@ def test_powers_and_periods(rng):
     assert found == pytest.approx(from_costs(np.linalg.norm(gaps, axis=2), p, q)[0])
 
 
+@pytest.mark.parametrize("measure", ["wasserstein(p=2)", "partial(mass=0.9)"])
+def test_a_search_under_another_measure(rng, measure):
+    sets = [weighted(rng, count, 3) for count in SIZES * 3]
+    matrix = dasksim.pairwise(sets, measure=measure).distance.values
+    near = dasksim.nearest(sets, k=3, measure=measure)
+    assert_allclose(near.distance, np.sort(matrix)[:, 1:4], atol=1e-12)
+
+
 def test_a_large_pair_under_another_norm(rng):
     a, b = weighted(rng, 2307, 3), weighted(rng, 131, 3)
     assert dasksim.distance(a, b, metric="cityblock") == pytest.approx(exact(a, b, "cityblock"))

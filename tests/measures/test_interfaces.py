@@ -4,12 +4,13 @@ import json
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dasksim
-from dasksim import PointSet, learn, measures, metrics
+from dasksim import PointSet, learn, measures, metrics, stats
 from dasksim.cli import main
 from dasksim.errors import InputError
 from tests.measures.oracles import around, matrix
@@ -82,6 +83,45 @@ def test_commands_agree_and_verify(measure, events, run):
     assert "20 pairs agree, 0 disagree" in run("verify", "out.zarr")
 
 
+def test_files_and_plots_name_their_measure(events, run):
+    from matplotlib.figure import Figure
+
+    from dasksim import plot
+
+    events.to_zarr("sets.zarr")
+    name, option = "wasserstein(p=2.0)", ("--measure", "wasserstein(2)")
+    run("pairwise", "sets.zarr", "-o", "out.zarr", *option)
+    run("pairwise", "sets.zarr", "-o", "d.csv", *option)
+    run("export", "out.zarr", "-o", "long.csv", "--long")
+    run("export", "out.zarr", "-o", "e.csv")
+    assert {pd.read_csv(f"{file}.csv", index_col=0).index.name for file in "de"} == {name}
+    assert set(pd.read_csv("long.csv").measure) == {name}
+    assert name in run("nearest", "sets.zarr", "-k", "1", *option)
+    for result in dasksim.open_result("out.zarr"), dasksim.pairwise(events, measure=name).distance:
+        assert plot.matrix(result, ax=Figure().add_subplot()).child_axes[0].get_ylabel() == name
+        for draw in plot.dendrogram, plot.embedding:
+            assert name in draw(result, ax=Figure().add_subplot()).get_xlabel()
+
+
+@each_kind
+def test_statistics_tell_shifted_samples_apart(measure, rng):
+    sets = [rng.normal(size=(20, 2)) + 3 * (k > 3) for k in range(8)]
+    assert stats.two_sample_test(sets[0], sets[7], measure=measure).pvalue < 0.01
+    assert stats.group_test(sets, by=list("aaaabbbb"), measure=measure).pvalue < 0.05
+    result = stats.corrected(sets, measure=measure)
+    assert result.distance[0, 7] > 3 * abs(result.distance[0, 1])
+    assert result.attrs["measure"] == NAMES[measure]
+
+
+def test_a_store_is_solved_again_for_a_tighter_tolerance(rng, run):
+    sets = dasksim.from_arrays([rng.normal(size=(3300, 2)) + k for k in (0, 1)]).to_zarr("s.zarr")
+    rough = dasksim.pairwise_to_zarr(
+        sets, store="out.zarr", measure="emd", tolerance=0.05
+    ).compute()
+    exact = dasksim.pairwise_to_zarr(sets, store="out.zarr", measure="emd", tolerance=0).compute()
+    assert rough.lower[0, 1] < exact.lower[0, 1] == exact.upper[0, 1] < rough.upper[0, 1]
+
+
 def test_verify_finds_a_wrong_value(events, run, monkeypatch):
     events.to_zarr("sets.zarr")
     with monkeypatch.context() as patch:
@@ -147,9 +187,9 @@ def test_bad_options_are_refused_by_name(options, message):
 
 @pytest.mark.parametrize("measure", ["energy-movers", "partial(0.9)", "kantorovich"])
 def test_huge_pairs_are_refused_where_there_is_no_tolerance(measure):
-    points = np.zeros((250_000, 2))
+    points = np.zeros((450_000, 2))
     for call in dasksim.distance, lambda a, b, **given: dasksim.pairwise([a, b], **given):
-        with pytest.raises(InputError, match=r"past the limit of 4e\+10.*subsample"):
+        with pytest.raises(InputError, match=r"past the limit of .*subsample"):
             call(points, points, measure=measure)
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from dasksim.core.block import Array
 from dasksim.core.graph import TaskGraph
-from dasksim.core.grid import DIMS, Index, Rect
+from dasksim.core.grid import DIMS, Index, Rect, measure_named
 from dasksim.errors import StoreError
 from dasksim.io.stores import arrays, format1
 from dasksim.io.stores.arrays import BadChunkError, StoredArray
@@ -79,7 +79,8 @@ class StoredResult:
         variables = {}
         for number, name in enumerate(self.job.variables):
             calls = ((at, (_read_chunk, source, number, *at)) for at in chunks)
-            variables[name] = DIMS, graph.array(f"read-{name}", calls, grid.chunks)
+            values = graph.array(f"read-{name}", calls, grid.chunks)
+            variables[name] = DIMS, values, measure_named(self.job.settings)
         attributes = self.job.settings | {KIND: RESULT, VERSION: FORMAT_VERSION}
         return xr.Dataset(variables, self.coords(), attributes)
 
