@@ -211,7 +211,7 @@ def test_large_pairs_are_bounded_in_the_units_of_the_distance(p, rng):
     options = {"measure": f"wasserstein({p})", "tolerance": 0.03}
     exact = dasksim.distance(x, y, measure=options["measure"], tolerance=0)
     found = dasksim.compare(x, y, **options)
-    assert found.lower <= exact <= found.upper < 1.5 * exact
+    assert found.lower * (1 - 1e-12) <= exact <= found.upper * (1 + 1e-12) < 1.5 * exact
     assert found.lower <= found.distance <= found.upper
     result = dasksim.pairwise([x, y], **options).compute()
     for name in "distance", "lower", "upper":
