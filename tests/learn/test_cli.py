@@ -50,6 +50,9 @@ def test_stores_give_what_the_function_gives(rng, tmp_path, measure):
             tmp_path / "n.csv",
         )
     expected = dasksim.nearest(queries, library, measure=measure).to_dataframe().reset_index()
+    expected = expected.drop(columns=["counts", "other_counts"])
+    if measure != "similarity-distance":
+        expected["measure"] = measure
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "n.csv"), expected, check_like=True)
 
 
