@@ -24,17 +24,28 @@ class Vocabulary:
             keys = np.einsum("ij,j->i", self.points, mixture)
         _, self.firsts, self.words = np.unique(keys, return_index=True, return_inverse=True)
         self.x, self.y = self.words[: len(x), None], self.words[-len(y) :, None]
+        self.rows, self.columns = np.unique(self.x), np.unique(self.y)
 
     def pays_for(self, arcs: float) -> bool:
-        """Whether the table can be used, and saves time on pairs with so many arcs in all."""
-        words = len(self.firsts)
-        return words <= _MOST_WORDS and 2 * words**2 < arcs and self.table.size > 0
+        """Whether the table can be used, and saves time on pairs with so many arcs in all.
+
+        It takes fewer costs than the pairs have, and a pair that shares words computes them twice.
+        """
+        few = len(self.firsts) <= _MOST_WORDS and len(self.rows) * len(self.columns) < 0.9 * arcs
+        return few and self.table.size > 0
 
     @cached_property
     def table(self) -> Array:
-        """The costs between words; none if two points share a key, or if they need scaling."""
+        """The costs from the first block's words to the second's, and 0 elsewhere.
+
+        It is empty if two points share a key, or if the costs need scaling.
+        """
         words = self.points[self.firsts]
         if not 1e-50 < abs(words).max() < 1e50 or (words[self.words] != self.points).any():
             return np.empty((0, 0))
-        table = np.ascontiguousarray(self.metric.costs(words, words))
-        return table if np.count_nonzero(table < 1e-100) == len(words) else np.empty((0, 0))
+        costs = self.metric.costs(words[self.rows], words[self.columns])
+        if np.count_nonzero(costs < 1e-100) > len(self.rows) + len(self.columns) - len(words):
+            return np.empty((0, 0))
+        table = np.zeros((len(words), len(words)))
+        table[np.ix_(self.rows, self.columns)] = costs
+        return table
