@@ -8,7 +8,7 @@ from dasksim.core.block import Array
 from dasksim.solvers.basis import Optimum, Report
 from dasksim.solvers.geometry import Geometry
 from dasksim.solvers.kernels.tree import ceiling_of
-from dasksim.solvers.line import optimum_on_line
+from dasksim.solvers.line import north_west_corner, optimum_on_line
 from dasksim.solvers.multiscale import Resolution
 from dasksim.solvers.refine import refine
 
@@ -44,7 +44,10 @@ def _at_any_scale(
 
     A plan that is optimal for the lowered costs, and uses none of them, is optimal.
     """
-    ceiling, floor = ceiling_of(geometry.largest()), 0.0
+    largest, floor = geometry.largest(), 0.0
+    ceiling = ceiling_of(
+        min(largest, _HEADROOM * _dearest_outward(geometry, supply, demand) or largest)
+    )
     while True:
         level = Resolution(geometry, supply, demand, ceiling, report)
         found = level.optimum()
@@ -54,8 +57,18 @@ def _at_any_scale(
         if precise(found.arcs.mean_cost, found.error):
             return found
         if dearest > ceiling:
-            ceiling = floor = ceiling_of(min(_HEADROOM * dearest, geometry.largest()))
+            ceiling = floor = ceiling_of(min(_HEADROOM * dearest, largest))
         elif (lower := max(ceiling_of(_HEADROOM * dearest), floor)) < ceiling:
             ceiling = lower
         else:
             return refine(level)
+
+
+def _dearest_outward(geometry: Geometry, supply: Array, demand: Array) -> float:
+    """The dearest arc of a plan that ships from the middle outward, and so pairs off outliers."""
+    middle = np.median(geometry.x[:: 1 + len(supply) // 100], axis=0)
+    rows, columns = (
+        abs(side - middle).max(axis=1).argsort(kind="stable") for side in (geometry.x, geometry.y)
+    )
+    i, j, flow = north_west_corner(supply[rows], demand[columns])
+    return float(geometry.costs_of(rows[i[flow > 0]], columns[j[flow > 0]]).max())
