@@ -89,6 +89,16 @@ def test_large_pairs(rng, n, m, dims):
     assert dasksim.distance(a, b) == pytest.approx(found.cost / naive, abs=1e-10)
 
 
+@pytest.mark.parametrize("metric", ["chebyshev", "cityblock"])
+def test_large_pairs_under_other_norms(rng, metric):
+    cells = np.argwhere(np.ones((47, 49)))
+    for x, y in (cells, cells), (rng.random((1031, 3)), rng.random((1051, 3))):
+        a, b = (dasksim.PointSet(points, rng.random(len(points))) for points in (x, y))
+        assert dasksim.distance(a, b, metric=metric) == pytest.approx(
+            exact(a, b, metric), abs=1e-10
+        )
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_intervals(monkeypatch, seed):
     intervals.test_each_stage(seed, monkeypatch)
