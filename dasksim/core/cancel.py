@@ -56,7 +56,7 @@ def current_worker() -> Any:
 
 def waiting() -> AbstractContextManager[Any]:
     """A task that waits for others must give up its worker's thread, or they may never start."""
-    return sys.modules["distributed"].worker_client() if current_worker() else nullcontext()  # type: ignore[no-any-return]
+    return sys.modules["distributed"].worker_client() if current_worker() else nullcontext()
 
 
 def _current_checks() -> tuple[Callable[[], None], ...]:

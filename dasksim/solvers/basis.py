@@ -118,10 +118,11 @@ class ArcPool:
 
     def reserve(self, more: int) -> None:
         if (needed := self.count + more + 1) > len(self.cost):
-            kept = self.cost, self.tail, self.head
-            self.cost, self.tail, self.head = (np.empty(2 * needed, old.dtype) for old in kept)
-            for new, old in zip((self.cost, self.tail, self.head), kept, strict=True):
+            kept: tuple[Array, ...] = self.cost, self.tail, self.head
+            grown = [np.empty(2 * needed, old.dtype) for old in kept]
+            for new, old in zip(grown, kept, strict=True):
                 new[: self.count] = old[: self.count]
+            self.cost, self.tail, self.head = grown
 
     def add(self, tail: Array, head: Array, cost: Array | float) -> None:
         self.reserve(len(tail))

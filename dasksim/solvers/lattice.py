@@ -107,7 +107,7 @@ def cost_on_lattice(
 
 def _in_ticks(axis: Array, tick: float) -> Array:
     if _evened(axis)[1] <= _EVEN * axis[-1]:
-        return np.arange(len(axis)) * np.rint(axis[-1] / (len(axis) - 1) / tick)
+        return np.arange(len(axis)) * float(np.rint(axis[-1] / (len(axis) - 1) / tick))
     return np.rint(axis / tick)
 
 
@@ -149,4 +149,5 @@ def _coarse_potentials(excess: Array, places: list[Array], report: Report) -> Ar
         share = ((at - known[low]) / np.maximum(known[low + 1] - known[low], 1)).clip(0, 1)
         along = np.moveaxis(potential, k, -1)
         potential = np.moveaxis(along[..., low] + share * np.diff(along)[..., low], -1, k)
-    return np.rint(potential)
+    rounded: Array = np.rint(potential)
+    return rounded

@@ -48,19 +48,22 @@ class Pricer:
         self.terms = np.full(round_up(n, PANEL), np.inf), np.full(self.first, np.inf)
         panels = panels_of(geometry.x if self.convex else geometry.x[:1]), geometry.packed.panels
         sides = list(zip((geometry.x, geometry.y), panels, self.terms, strict=True))
-        self.clusters = [
-            tuple(
-                ClusterArrays(*side, self._boxes(points, length), length) for points, *side in sides
+
+        def clusters(length: int) -> tuple[ClusterArrays, ClusterArrays]:
+            sources, sinks = (
+                ClusterArrays(packed, terms, self._boxes(points, length), length)
+                for points, packed, terms in sides
             )
-            for length in (self.side, TILE)
-        ]
+            return sources, sinks
+
+        self.clusters = clusters(self.side), clusters(TILE)
 
     def _boxes(self, points: Array, length: int) -> Array:
         if not self.convex:
             return np.empty((0, 0))
         starts = np.arange(0, len(points), length)
         low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
-        return np.c_[(low + high) / 2, (high - low).max(axis=1)]
+        return np.column_stack([(low + high) / 2, (high - low).max(axis=1)])
 
     def _best(self, thread: int) -> sweep.BestArcs:
         columns = self.column_keys[thread], self.column_ends[thread]
@@ -138,4 +141,5 @@ def c_transform(geometry: Geometry, sinks: Array, ceiling: float, report: Report
     else:
         few = slice(None, None, _THINNED)
         upper = c_transform(geometry.take(slice(None), few), sinks[few], ceiling, report)
-    return upper + priced(geometry, -upper, sinks, ceiling, 0, report).min(axis=1, initial=0)
+    least: Array = upper + priced(geometry, -upper, sinks, ceiling, 0, report).min(1, initial=0)
+    return least
