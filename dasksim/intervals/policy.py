@@ -127,10 +127,11 @@ def interval_seconds(n: Array, m: Array, dims: int, policy: Policy) -> Array:
     """Rough time on one core to prove a pair whose sets overlap."""
     metric, points = policy.metric, np.add(n, m, dtype=float)
     tightness = max(AUTO_TOLERANCE / policy.allowed, 0.3) if policy.allowed else 1.0
-    if metric.euclidean and dims <= 3 and tightness <= 1:  # cells are enough
-        return 0.05 + 1e-7 * dims**2 * points * tightness
     searches = search_seconds(n, m, dims, metric) + search_seconds(m, n, dims, metric)
-    seconds: Array = 0.05 + tightness * (2.5 * searches + points * (2.5e-6 + 1.5e-7 * dims))
+    seconds: Array = 0.05 + tightness * (3.2 * searches + points * (3e-6 + 1.5e-7 * dims))
+    if metric.euclidean and dims <= 3 and tightness <= 1:  # cells are mostly enough
+        by_cells = 3e-7 * points if dims < 3 else np.maximum(0.015 * points**0.35, 6e-7 * points)
+        seconds = np.minimum(seconds, 0.05 + tightness * by_cells)
     return seconds
 
 
