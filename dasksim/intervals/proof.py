@@ -192,8 +192,11 @@ class Proof:
         return np.array([distance, cost, naive, lower, upper, low, high])
 
     def _widened(self, cost: Interval) -> tuple[float, float]:
-        noise = 2 * self.frame.noise + _ROUNDING * max(self.naive.low, 0)
-        return cost.low - noise, cost.high + noise
+        """Moving the points moves the q-th root of either cost by no more than they move."""
+        q, moved = self.pair.exponent, 2 * self.frame.noise
+        low, high = np.maximum(np.maximum(cost, 0) ** (1 / q) + [-moved, moved], 0) ** q
+        slack = _ROUNDING * max(self.naive.low, 0)
+        return float(low) - slack, float(high) + slack
 
 
 def describe(lower: float, upper: float) -> str:

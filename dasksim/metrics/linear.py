@@ -84,6 +84,10 @@ class LinearMetric(CenteredMetric):
             raise InputError(f"{locate(row)} overflows float64 under {self!r}")
         return np.ascontiguousarray(features)
 
+    def rescaled(self, coordinate: float) -> float:
+        """A bound on the features before any mixing, given one on the coordinates."""
+        return float(((coordinate + np.abs(self._origin)) * self._units).max())
+
     def rounding(self, largest: float) -> float:
         return 1e-15 * self.dims * largest
 

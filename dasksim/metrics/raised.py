@@ -13,6 +13,7 @@ from dasksim.errors import InputError
 from dasksim.metrics.base import Metric
 from dasksim.metrics.formula import FormulaMetric
 from dasksim.metrics.kernels.costs import EUCLIDEAN, FLOOR, RAISED, SPARE, SQEUCLIDEAN
+from dasksim.metrics.linear import LinearMetric
 from dasksim.metrics.precise import BareFormula
 
 
@@ -47,7 +48,11 @@ class Raised(Metric):
         return self.metric.cost_seconds(dims) + 2e-9 * (self.order not in (1, 2))
 
     def rounding(self, largest: float) -> float:
-        return self.metric.rounding(largest)
+        """As a length. The bounds keep such points as coordinates, so ``largest`` is of those."""
+        metric = self.metric
+        if isinstance(metric, LinearMetric):
+            largest = metric.rescaled(largest)
+        return metric.rounding(largest)
 
     def features(self, block: Block) -> Array:
         return self.metric.features(block)
