@@ -56,7 +56,7 @@ CASES = {
     "exact pair in a search": lambda: dasksim.nearest(_sets(3, 400_001), k=1, tolerance=0),
     "plan": lambda: dasksim.transport(_unreadable(400_001, 2), _unreadable(400_000, 2)),
     "kantorovich": lambda: dasksim.pairwise(_sets(2, 400_001), measure="kantorovich"),
-    "cdistance": lambda: dasksim.cdistance(np.ones((400_002, 2)), *[np.arange(400_002) % 2] * 2),
+    "cdistance": lambda: dasksim.cdistance(np.ones((800_002, 2)), *[np.arange(800_002) % 2] * 2),
     "no triangle inequality": lambda: _pair(20_000, metric="yule"),
     "POT": lambda: _pair(20_000, solver="pot", tolerance=0),
     "function": lambda: _pair(20_000, metric=lambda x, y: 1.0, tolerance=0),

@@ -264,7 +264,7 @@ def test_approximate_pairs_reach_each_output_and_are_held_to_their_bounds(rng, m
     assert result.lower[0, 2] < result.upper[0, 2]
     np.testing.assert_array_equal(np.load("out.upper.npy"), result.upper)
     assert "9 pairs agree" in cli("verify out.zarr")
-    monkeypatch.setattr(audit, "_by_pot", lambda *_: {"distance": 2.0})
+    monkeypatch.setattr(audit, "_by_pot", lambda *_: {"distance": 2.0, "error": 0.3})
     assert "outside the stored bounds" in cli("verify out.zarr", 1)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-EXACT = "InputError: .* points is past the limit of 4e\\+10"
+EXACT = "InputError: .* points is past the limit of 1.6e\\+11"
 TILES = "InputError: .* tiles, past the limit of 100,000; "
 REFUSALS = {
     "exact pair": EXACT,

@@ -73,7 +73,7 @@ class Policy:
         if self.tolerance == 0 or self.reduced:
             solvers.check_size(n, m, dims, self.metric, self.solver, pair)
         raise ToleranceError(
-            f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.0e} for an "
+            f"{pair}: {n:,} x {m:,} points is past the limit of {self.limit(dims):.2g} for an "
             f"exact solve, and no bound can be proven under {self.metric!r}, which has no formula "
             "and lacks the triangle inequality. Choose another metric, or hypercluster or "
             "subsample the sets"

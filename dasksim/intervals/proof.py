@@ -212,6 +212,6 @@ def shortfall(pair: SetPair, values: Array) -> str:
     return (
         f"{pair.titles[0]} against {pair.titles[1]}: {describe(lower, upper)}, "
         f"which is too wide for a tolerance of {policy.allowed:g}, and {n:,} x {m:,} points is "
-        f"past the limit of {policy.limit(pair.dims):.0e} for an exact solve. Allow a tolerance "
+        f"past the limit of {policy.limit(pair.dims):.2g} for an exact solve. Allow a tolerance "
         f"of about {min(enough, 1):g}, or compare sets reduced by hypercluster or subsample"
     )

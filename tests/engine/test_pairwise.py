@@ -99,7 +99,8 @@ def test_building_solves_nothing_and_computing_solves_one_triangle_once(rng, sol
     with tiles(4), dask.config.set(scheduler=refuse):
         result = dasksim.pairwise(ragged(rng, 10))
         repr(result), result._repr_html_()
-    assert {"dasksim-tile", "dasksim-naive"} <= set(map(key_split, result.__dask_graph__()))
+    groups = set(map(key_split, result.__dask_graph__()))
+    assert {"dasksim-tile-lazy", "dasksim-naive-lazy"} <= groups
     assert not solved
     result.compute()
     assert sorted(solved) == [(i, j) for i in range(10) for j in range(i + 1, 10)]

@@ -220,7 +220,7 @@ def test_one_pair_uses_every_worker_and_gives_the_same_answer(rng, tmp_path, cli
     with get_task_stream(client) as stream:
         found = dasksim.pairwise(sets[1:], sets[:1]).compute()
     assert values(found.squeeze()) == values(expected)
-    assert len({task["worker"] for task in stream.data if "tally" in task["key"][0]}) == 2
+    assert len({task["worker"] for task in stream.data if "dasksim" in str(task["key"])}) == 2
     plain = zarr.create_array(tmp_path / "x.zarr", data=x, chunks=(50_001, 2))
     persisted = da.from_array(y, chunks=(99_999, 2)).persist()
     assert values(dasksim.compare(plain, persisted)) == values(expected)

@@ -59,7 +59,7 @@ class _Schedule(NamedTuple):
     rows: int
 
 
-class _Marginal(NamedTuple):
+class _Masses(NamedTuple):
     """Masses in float32, potentials to start from, and the most that those may become."""
 
     mass: Array
@@ -80,8 +80,8 @@ class _ShardArcs(NamedTuple):
 
     arcs: tuple[Array, Array, Array]
     names: Array
-    rows: _Marginal
-    columns: _Marginal
+    rows: _Masses
+    columns: _Masses
 
 
 class _Sent(NamedTuple):
@@ -158,24 +158,24 @@ def _schedule(aim: Aim, across: Probing, back: Probing, finest: float, sweeps: i
     return _Schedule(epsilons, sweeps, int(back.directory.starts[-1]))
 
 
-def _marginal(schedule: _Schedule, mass: Array, found: Partners, start: Array) -> _Marginal:
+def _masses(schedule: _Schedule, mass: Array, found: Partners, start: Array) -> _Masses:
     room = np.float32(_HEADROOM) * (found.values[:, -1] - found.values[:, 0])
     ceilings = start + np.maximum(room, schedule.epsilons[0])
-    return _Marginal((mass * schedule.rows).astype(np.float32), start, ceilings)
+    return _Masses((mass * schedule.rows).astype(np.float32), start, ceilings)
 
 
 @skippable
-def _columns(schedule: _Schedule, shard: Shard, found: Partners) -> _Marginal:
-    return _marginal(schedule, shard.mass, found, found.values[:, 0].copy())
+def _columns(schedule: _Schedule, shard: Shard, found: Partners) -> _Masses:
+    return _masses(schedule, shard.mass, found, found.values[:, 0].copy())
 
 
 @skippable
-def _all_columns(schedule: _Schedule, parts: list[_Marginal]) -> _Marginal:
+def _all_columns(schedule: _Schedule, parts: list[_Masses]) -> _Masses:
     return joined(parts)
 
 
 @skippable
-def _start(columns: _Marginal) -> _Received:
+def _start(columns: _Masses) -> _Received:
     return _Received(columns.start, np.zeros(0, np.float32))
 
 
@@ -199,7 +199,7 @@ def _deal(
 @skippable
 def _arcs(
     schedule: _Schedule,
-    ends: _Marginal,
+    ends: _Masses,
     g: Array,
     shard: Shard,
     found: Partners,
@@ -207,10 +207,10 @@ def _arcs(
 ) -> _ShardArcs:
     listed = found.columns, plans.arc_costs(*found, g)
     starts, targets, costs, names = plans.join_arcs(*listed, *joined(inbound), len(g))
-    columns = _Marginal(*(each[names] for each in ends))
+    columns = _Masses(*(each[names] for each in ends))
     f = plans.row_minima(starts, targets, costs, columns.start)
     return _ShardArcs(
-        (starts, targets, costs), names, _marginal(schedule, shard.mass, found, f), columns
+        (starts, targets, costs), names, _masses(schedule, shard.mass, found, f), columns
     )
 
 
@@ -258,7 +258,7 @@ def _sweep(
 
 @skippable
 def _receive(
-    schedule: _Schedule, steps: slice, ends: _Marginal, before: _Received, sent: list[_Sent]
+    schedule: _Schedule, steps: slice, ends: _Masses, before: _Received, sent: list[_Sent]
 ) -> _Received:
     fills = np.zeros_like(before.g)
     for each in sent:
