@@ -27,11 +27,16 @@ from dasksim.cells.survey import (
     survey_part,
 )
 from dasksim.core.block import Array, Block
-from dasksim.intervals.cellwise.stages import bound_by_blocks, bound_by_cells, finest_cells
+from dasksim.intervals.cellwise.stages import (
+    bound_by_blocks,
+    bound_by_cells,
+    bound_by_dealt_blocks,
+    finest_cells,
+)
 from dasksim.intervals.naive import bound_naive, measure_reach
 from dasksim.intervals.pointwise.levels import evenly
 from dasksim.intervals.pointwise.stages import bound_by_points
-from dasksim.intervals.policy import AUTO_EXACT
+from dasksim.intervals.policy import AUTO_EXACT, is_resident
 from dasksim.intervals.proof import Frame, Proof, SetPair
 
 Watch: TypeAlias = Callable[[Any], object]
@@ -85,6 +90,8 @@ def quick_stages(
     if guide is not None:
         shares = min(max(len(a) + len(b), math.prod(pair.counts) // _COSTS_A_SHARE), _MOST_SHARES)
         proof = _shown(call, watch, bound_by_blocks(call, proof, guide, a, b, shares))
+        if not is_resident(max(pair.counts), pair.dims):
+            proof = _shown(call, watch, bound_by_dealt_blocks(call, proof, guide, a, b, shares))
     return proof, reach
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksim.cells.cloud import Cloud, tally
+from dasksim.cells.cloud import Cloud, inside, tally
 from dasksim.cells.kernels.cells import group_by
 from dasksim.cells.survey import Call, SetPart, WeightedSample, fold, item, pool, skippable
 from dasksim.cells.tree import CellTree, TreeBuilder
@@ -102,6 +102,22 @@ def bound_by_blocks(
         [call(_gather, guide, side, part) for part in parts] for side, parts in enumerate((a, b))
     ]
     costs = [call(_solve_blocks, guide, *clouds, share, shares) for share in range(shares)]
+    return call(_upper_bound, proof, costs)
+
+
+def bound_by_dealt_blocks(
+    call: Call, proof: Any, guide: Any, a: Sequence[Any], b: Sequence[Any], shares: int
+) -> Any:
+    """`bound_by_blocks` on the points of sets too large for a task: each is dealt what it needs."""
+    guide = call(_promising, proof, call(_for_points, guide))
+    dealt = [
+        [call(_deal_out, guide, side, part, shares) for part in parts]
+        for side, parts in enumerate((a, b))
+    ]
+    costs = []
+    for share in range(shares):
+        clouds = ([call(item, each, share) for each in side] for side in dealt)
+        costs.append(call(_solve_blocks, guide, *clouds, share, shares))
     return call(_upper_bound, proof, costs)
 
 
@@ -202,12 +218,32 @@ def _gather(guide: CellGuide, side: int, part: SetPart) -> Cloud | None:
 
 
 @skippable
+def _for_points(guide: CellGuide) -> CellGuide:
+    return guide._replace(finest=None)
+
+
+@skippable
+def _deal_out(guide: CellGuide, side: int, part: SetPart, shares: int) -> list[Cloud]:
+    """The points of a part that each share of the blocks needs."""
+    cloud, plan = _gather(guide, side, part), guide.plan
+    assert cloud is not None
+    if side == guide.partition.proof.frame.swapped:
+        return [inside([cloud], plan.a, region)[0] for region in _regions(guide, shares)]
+    cells = (upper.served_cells(plan, region) for region in _regions(guide, shares))
+    return [inside([cloud], plan.b, each)[0] for each in cells]
+
+
+def _regions(guide: CellGuide, shares: int) -> list[Array]:
+    return np.array_split(np.arange(len(guide.plan.a.mass)), shares)
+
+
+@skippable
 def _solve_blocks(
     guide: CellGuide, a: list[Cloud], b: list[Cloud], share: int, shares: int
 ) -> float:
     frame = guide.partition.proof.frame
     x, y = frame.in_roles(a, b) if guide.finest is None else ([each] for each in guide.finest)
-    region = np.array_split(np.arange(len(guide.plan.a.mass)), shares)[share]
+    region = _regions(guide, shares)[share]
     slack = 0.0 if share else sum(part.slack for part in x + y)
     if not len(region):
         return slack

@@ -113,16 +113,25 @@ def _shortened(mass: Array) -> Array:
     return shortened
 
 
+def _arcs(guide: CellPlan) -> tuple[Array, Array, Array]:
+    """Sources, targets and flows. A cell too light to have been served goes to the first source."""
+    unserved = np.flatnonzero(np.bincount(guide.targets, minlength=len(guide.b.mass)) == 0)
+    sources, flow = (np.append(each, 0 * unserved) for each in (guide.sources, guide.flow))
+    return sources, np.append(guide.targets, unserved).astype(np.int32), flow
+
+
+def served_cells(guide: CellPlan, region: Array) -> Array:
+    """The cells of the second set that a region's sources get any of."""
+    sources, targets, _ = _arcs(guide)
+    return np.unique(targets[np.isin(sources, region)])
+
+
 def _dealt(guide: CellPlan, b: Sequence[Cloud], region: Array) -> tuple[Cloud, Array, Array]:
     """The pieces of ``b`` that a region's sources get, where each source's start, and their rows.
 
     A cell is dealt in the same way whichever region asks, so each piece goes to exactly one.
     """
-    # A cell too light for the guide to have served goes to the first source.
-    unserved = np.flatnonzero(np.bincount(guide.targets, minlength=len(guide.b.mass)) == 0)
-    targets = np.append(guide.targets, unserved).astype(np.int32)
-    sources, flow = (np.append(each, 0 * unserved) for each in (guide.sources, guide.flow))
-    cells = np.unique(targets[(sources >= region[0]) & (sources <= region[-1])])
+    (sources, targets, flow), cells = _arcs(guide), served_cells(guide, region)
     by_target, bounds = group_by(targets, len(guide.b.mass))
     arcs = by_target[rows_of(bounds[cells], bounds[cells + 1])]
     arc_starts = offsets_of(np.diff(bounds)[cells])
