@@ -85,7 +85,7 @@ class SetPart:
     def load(self, metric: Metric) -> tuple[Array, Array, Array]:
         """The coordinates, rows and weights of the points that have any weight."""
         block = self.read()
-        weights = np.ones(len(block.points)) if block.weights is None else block.weights
+        weights = block.weights_or_ones()
         return _with_weight(block.points, rows_of_block(metric, block), weights)
 
 

@@ -69,6 +69,15 @@ class Block:
         counts: Array = self.offsets[1:] - self.offsets[:-1]
         return counts
 
+    def weights_or_ones(self) -> Array:
+        """The weights as given: 1 for each point if there are none."""
+        return np.ones(len(self.points)) if self.weights is None else self.weights
+
+    def largest(self, features: Array) -> Array:
+        """Each set's largest absolute value, among some features with a row for each point."""
+        starts = self.offsets[:-1] * features.shape[1]
+        return np.maximum.reduceat(np.abs(features).ravel(), starts)
+
     def shares(self) -> Array:
         """Each point's share of its set."""
         counts, starts = self.counts, self.offsets[:-1]

@@ -48,7 +48,7 @@ class Hausdorff(Comparator):
         x, y = each_once(self.metric.features, a, b)
         distances, plain = np.zeros(len(rows)), np.zeros(len(rows), bool)
         if self._is_compiled:
-            largest = np.maximum(_largest(x, a)[rows], _largest(y, b)[columns])
+            largest = np.maximum(a.largest(x)[rows], b.largest(y)[columns])
             plain = (_PLAIN_SCALES[0] < largest) & (largest < _PLAIN_SCALES[1])
             ours = _pack(x, a)
             theirs = ours if b is a else _pack(y, b)
@@ -88,11 +88,6 @@ class DirectedHausdorff(Hausdorff):
 
     name = "directed-hausdorff"
     both_ways = False
-
-
-def _largest(features: Array, block: Block) -> Array:
-    starts = block.offsets[:-1] * features.shape[1]
-    return np.maximum.reduceat(np.abs(features).ravel(), starts)
 
 
 def _pack(features: Array, block: Block) -> Packed:

@@ -44,12 +44,12 @@ class MassRule(NamedTuple):
         return self.share == 1 and not self.as_given
 
     def weights(self, block: Block) -> Array:
-        return _given(block) if self.as_given else block.shares()
+        return block.weights_or_ones() if self.as_given else block.shares()
 
     def totals(self, block: Block) -> Totals:
         if not self.as_given:
             return Totals(np.ones(len(block)), np.zeros(len(block)))
-        totals = _sums(_given(block), block.offsets)
+        totals = _sums(block.weights_or_ones(), block.offsets)
         if (heavy := np.isinf(totals.rounded)).any():
             title = block.title(int(heavy.argmax()))
             raise InputError(f"the total weight of {title} overflows float64: rescale the weights")
@@ -107,7 +107,7 @@ def pose(
     """
     sides, sums = (a.take(rows), b.take(columns)), []
     for side in sides:
-        weights = _given(side)
+        weights = side.weights_or_ones()
         with np.errstate(over="ignore"):
             np.minimum(weights / np.repeat(amounts.moved, side.counts), 1, out=weights)
         sums.append(np.add.reduceat(weights, side.offsets[:-1]))
@@ -118,11 +118,11 @@ def pose(
     moved, is_harder, left = 1 + doubt, np.ones(len(rows), bool), []
     for side, held, staying in zip(sides, sums, amounts[1:], strict=True):
         if (short := held < moved).any():
-            _given(side)[:] *= np.repeat(np.maximum(moved / held, 1), side.counts)
+            side.weights_or_ones()[:] *= np.repeat(np.maximum(moved / held, 1), side.counts)
         is_harder &= ~short | (staying == 0)
         left.append(np.maximum(held - moved, 0))
     for side, weights in zip(sides, left[::-1], strict=True):
-        _given(side)[side.offsets[1:] - 1] = weights
+        side.weights_or_ones()[side.offsets[1:] - 1] = weights
     return SpareProblems(*sides, 1 + (left[0] + left[1]) / moved, 2 * doubt, is_harder)
 
 
@@ -131,7 +131,7 @@ def pose_exactly(rule: MassRule, a: Block, b: Block, mark: float) -> tuple[Block
 
     The share is read as the decimal that it prints as: 0.9 of ten points is nine of them.
     """
-    weights = [_given(a), _given(b)]
+    weights = [a.weights_or_ones(), b.weights_or_ones()]
     totals = [_exact_sum(each) for each in weights]
     moved = [Fraction(repr(rule.share)) * (min(totals) if rule.as_given else t) for t in totals]
     for k in range(2):
@@ -148,10 +148,6 @@ def pose_exactly(rule: MassRule, a: Block, b: Block, mark: float) -> tuple[Block
         fields = {"points": points, "weights": np.r_[weights[k], spare]}
         posed.append(Block.sized(fields, [len(points)], block.names))
     return posed[0], posed[1], float(1 + left[0] + left[1])
-
-
-def _given(block: Block) -> Array:
-    return np.ones(len(block.points)) if block.weights is None else block.weights
 
 
 def _sums(weights: Array, offsets: Array) -> Totals:

@@ -58,7 +58,7 @@ class PrecisePairs:
         _, cost, naive = np.minimum.reduce(values, axis=1, initial=np.inf).tolist()
         if not self._doubts(cost, naive, size, size):
             return False
-        sizes = _largest(pairs.x, self.a)[rows] + _largest(pairs.y, self.b)[columns]
+        sizes = self.a.largest(pairs.x)[rows] + self.b.largest(pairs.y)[columns]
         return self._doubts(values[1], values[2], sizes, sizes)
 
     def _again(self, row: Array, column: Array, solve: Callable[[Pairs], Any]) -> Any:
@@ -129,12 +129,6 @@ def _scaled(result: Any, factor: float) -> Any:
 
 def _are_whole(values: Array) -> bool:
     return bool((values == np.floor(values)).all())
-
-
-def _largest(features: Array, block: Block) -> Array:
-    """Each set's largest feature."""
-    starts = block.offsets[:-1] * features.shape[1]
-    return np.maximum.reduceat(np.abs(features).reshape(-1), starts)
 
 
 def _moved(positions: Array, shares: Array, cancels: bool) -> Array:

@@ -134,14 +134,14 @@ def _survey(source: Source) -> Array:
 
 
 def _sums(block: Block) -> Array:
-    weights = np.ones(len(block.points)) if block.weights is None else block.weights
+    weights = block.weights_or_ones()
     terms = np.array([weights > 0, np.minimum(weights, 2.0**54), weights % 1 > 0])
     return np.add.reduceat(terms, block.offsets[:-1], axis=1)
 
 
 def _draw(block: Block, size: int, rounds: int, seed: int, tallied: bool) -> Block:
     rng = np.random.default_rng([seed_for(seed, block.names[0]), 1])
-    weights = np.ones(len(block.points)) if block.weights is None else block.weights
+    weights = block.weights_or_ones()
     ends = np.cumsum(weights.astype(np.int64) if tallied else weights > 0)
     total = int(ends[-1])
     observations = rng.choice(total, min(total, size * rounds), replace=False)
